@@ -1,0 +1,79 @@
+"""Typed columns: what the table reader hands to the classifier."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.errors import Notice
+
+Label = str | int | float | bool
+Kind = Literal["number", "category", "date", "text", "ignore"]
+
+MISSING = -1
+UNSEEN = -2
+WORD_BUCKETS = 2**18
+DATE_PARTS = ("time", "year_sin", "year_cos", "week_sin", "week_cos", "day_sin", "day_cos")
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column is read. It is decided once per job and frozen in the version."""
+
+    name: str
+    kind: Kind
+    values: tuple[str, ...] = ()
+    """A category's values as spelled in training; code i stands for values[i]."""
+    saw_missing: bool = False
+
+
+@dataclass(frozen=True)
+class Words:
+    """One text column: row r holds the distinct buckets[starts[r]:starts[r + 1]]."""
+
+    starts: NDArray[np.int64]
+    buckets: NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Features:
+    """Rows in compact form. Within each field, columns keep the order of the version's."""
+
+    numbers: NDArray[np.float64]
+    """[rows, k], C order, finite or NaN: one per number column, the DATE_PARTS per date column."""
+    codes: NDArray[np.int32]
+    """[rows, category columns], C order: an index into the column's values, MISSING or UNSEEN."""
+    words: tuple[Words, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: NDArray[np.int64]) -> "Features":
+        return Features(
+            self.numbers[rows], self.codes[rows], tuple(_take(text, rows) for text in self.words)
+        )
+
+
+def _take(words: Words, rows: NDArray[np.int64]) -> Words:
+    lengths = words.starts[rows + 1] - words.starts[rows]
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    positions = np.arange(starts[-1]) + np.repeat(words.starts[rows] - starts[:-1], lengths)
+    return Words(starts, words.buckets[positions])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """All the labelled rows of a job."""
+
+    columns: tuple[Column, ...]
+    """Every column but the label, ignored ones included, in the network's order."""
+    label: str
+    classes: tuple[Label, ...]
+    classes_declared: bool
+    features: Features
+    targets: NDArray[np.int32]
+    """[rows]: an index into classes."""
+    row_keys: NDArray[np.uint64]
+    """[rows]: a hash of the row's used cells, label aside. Repeats share one, in every job."""
+    warnings: tuple[Notice, ...] = ()
