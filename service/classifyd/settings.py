@@ -347,5 +347,6 @@ def _describe(schema: Schema) -> str:
         case "object":
             return f"a map with values that are each {_describe(schema['additionalProperties'])}"
     kind = "a whole number" if schema["type"] == "integer" else "a number"
+    highest = f"{schema['maximum']:,}".removesuffix(".0")
     lowest = f"from {schema['minimum']}" if "minimum" in schema else "above 0 and up"
-    return f"{kind} {lowest} to {schema['maximum']:,}"
+    return f"{kind} {lowest} to {highest}"

@@ -1,0 +1,22 @@
+"""The classifier: fitting, predicting, scoring and its serialised forms. It does no I/O."""
+
+from classifyd.model.budget import check_job
+from classifyd.model.classifier import Classifier
+from classifyd.model.fit import Fit
+from classifyd.model.formats import from_json, from_safetensors, to_json, to_safetensors
+from classifyd.model.metrics import score
+from classifyd.model.outcome import Outcome
+from classifyd.network.inference import Prediction
+
+__all__ = [
+    "Classifier",
+    "Fit",
+    "Outcome",
+    "Prediction",
+    "check_job",
+    "from_json",
+    "from_safetensors",
+    "score",
+    "to_json",
+    "to_safetensors",
+]

@@ -1,0 +1,71 @@
+"""How good predictions are. A figure that is undefined for the rows at hand is None."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.network.inference import Prediction
+from classifyd.tables.typed import Label
+
+_LEAST_PROBABILITY = 1e-15
+
+
+def score(
+    prediction: Prediction, targets: NDArray[np.integer[Any]], classes: Sequence[Label]
+) -> dict[str, Any]:
+    """`targets` are indices into `classes`. The baselines guess by these rows' frequencies."""
+    count, rows = len(classes), len(targets)
+    cells = targets.astype(np.int64) * count + prediction.indices
+    confusion = np.bincount(cells, minlength=count * count).reshape(count, count)
+    right, support, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    per_class = [
+        {
+            "label": label,
+            "precision": _ratio(right[index], predicted[index]),
+            "recall": _ratio(right[index], support[index]),
+            "f1": _ratio(2 * right[index], support[index] + predicted[index]),
+            "support": int(support[index]),
+        }
+        for index, label in enumerate(classes)
+    ]
+    metrics = {
+        "rows": rows,
+        "accuracy": _ratio(right.sum(), rows),
+        "balanced_accuracy": _mean([entry["recall"] for entry in per_class]),
+        "macro_f1": _mean([entry["f1"] for entry in per_class]),
+        "log_loss": _ratio(log_losses(prediction, targets).sum(), rows),
+        "baseline_accuracy": _ratio(support.max(), rows),
+        "baseline_log_loss": _ratio(np.log(rows / support[targets]).sum(), rows),
+        "per_class": per_class,
+        "confusion_matrix": confusion.tolist(),
+    }
+    if count == 2:
+        metrics |= _ranking(prediction.probabilities[:, 1], targets == 1)
+    return metrics
+
+
+def log_losses(prediction: Prediction, targets: NDArray[np.integer[Any]]) -> NDArray[np.float64]:
+    chances = prediction.probabilities[np.arange(len(targets)), targets]
+    return np.asarray(-np.log(chances.clip(_LEAST_PROBABILITY, 1)))
+
+
+def _ranking(scores: NDArray[np.float64], positive: NDArray[np.bool_]) -> dict[str, float | None]:
+    """The second class is the positive one. Rows with equal scores pass a threshold together."""
+    _, level = np.unique(-scores, return_inverse=True)
+    hits, alarms = np.bincount(level, positive), np.bincount(level, ~positive)
+    found, raised = hits.cumsum(), alarms.cumsum()
+    return {
+        "roc_auc": _ratio(alarms @ (found - hits / 2), hits.sum() * alarms.sum()),
+        "average_precision": _ratio(hits @ (found / (found + raised)), hits.sum()),
+    }
+
+
+def _ratio(part: Any, whole: Any) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _mean(values: Sequence[Any]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return _ratio(sum(defined), len(defined))

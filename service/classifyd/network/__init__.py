@@ -1,0 +1,1 @@
+"""The mathematics: a multilayer perceptron, backpropagation and its optimisers, on arrays."""

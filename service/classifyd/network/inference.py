@@ -1,0 +1,119 @@
+"""Running trained weights: net inputs, their loss, and their reading as classes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from classifyd.network.architecture import CHUNK_ROWS, Network, scratch_size
+from classifyd.network.compiling import (
+    DoubleMatrix,
+    Doubles,
+    Floats,
+    Indices,
+    Matrix,
+    Offsets,
+    kernel,
+    view,
+)
+from classifyd.network.inputs import Encoder, Rows, expand
+from classifyd.network.matrices import matrix
+from classifyd.network.outputs import Goal, error_signals, read_outputs
+from classifyd.network.propagation import Chunk, forward, level
+from classifyd.network.vectors import LANES, clip, if_equal, load, store
+
+_LARGEST_NET = 1e30
+
+
+class Prediction(NamedTuple):
+    indices: Offsets
+    """[rows]: the predicted class."""
+    confidences: Doubles
+    """[rows]: its probability."""
+    probabilities: DoubleMatrix
+    """[rows, classes]"""
+    activations: DoubleMatrix
+    """[rows, output neurons]"""
+
+
+def net_inputs(
+    network: Network, encoder: Encoder, members: Matrix, rows: Rows, chosen: Indices
+) -> Matrix:
+    """[chosen, padded outputs]: the output neurons' net inputs, averaged over the members."""
+    nets = np.zeros((len(chosen), network.strides[-1]), np.float32)
+    spare = encoder.scaling.shape[1] + LANES
+    scratch = np.empty(scratch_size(network, len(chosen)) + spare, np.float32)
+    _add_net_inputs(network, encoder, members, rows, chosen, nets, scratch)
+    return nets
+
+
+def decode(network: Network, nets: Matrix, temperature: float) -> Prediction:
+    count, stride = nets.shape
+    outputs = 1 if network.floor else network.classes
+    prediction = Prediction(
+        np.empty(count, np.int64),
+        np.empty(count),
+        np.empty((count, network.classes)),
+        np.empty((count, outputs)),
+    )
+    _decode(network, nets, temperature, *prediction, np.empty(stride, np.float32))
+    return prediction
+
+
+def summed_loss(
+    network: Network, goal: Goal, weights: Floats, chosen: Indices, nets: Matrix
+) -> float:
+    return _summed_loss(network, goal, weights, chosen, nets.copy())
+
+
+@view
+def _aligned(scratch: Floats) -> Floats:
+    return scratch[(-np.int64(scratch.ctypes.data) >> 2) % LANES :]
+
+
+@kernel
+def _add_net_inputs(
+    network: Network,
+    encoder: Encoder,
+    members: Matrix,
+    rows: Rows,
+    chosen: Indices,
+    out: Matrix,
+    scratch: Floats,
+) -> None:
+    activations = _aligned(scratch)
+    for start in range(0, len(chosen), CHUNK_ROWS):
+        chunk = Chunk(chosen[start : start + CHUNK_ROWS], activations, 0.0, 0)
+        count = len(chunk.chosen)
+        spare = activations[count * network.level_starts[-1] :]
+        expand(encoder, rows, chunk.chosen, level(network, activations, 0, count), spare)
+        sums = matrix(out, start * out.shape[1], count, out.shape[1])
+        nets = level(network, activations, len(network.widths) - 1, count)
+        for member in range(len(members)):
+            forward(network, encoder, rows, members[member], chunk)
+            for at in range(0, nets.size, LANES):
+                # Finite weights can still overflow, and an answer must never be NaN.
+                net = clip(load(nets, at), -_LARGEST_NET, _LARGEST_NET)
+                store(sums, at, load(sums, at) + if_equal(net, net, net, 0.0) * (1 / len(members)))
+
+
+@kernel
+def _decode(
+    network: Network,
+    nets: Matrix,
+    temperature: float,
+    indices: Offsets,
+    confidences: Doubles,
+    probabilities: DoubleMatrix,
+    activations: DoubleMatrix,
+    spare: Floats,
+) -> None:
+    read_outputs(
+        network, nets, temperature, indices, confidences, probabilities, activations, spare
+    )
+
+
+@kernel
+def _summed_loss(
+    network: Network, goal: Goal, weights: Floats, chosen: Indices, nets: Matrix
+) -> float:
+    return error_signals(network, goal, weights, chosen, nets, 1.0)[0]

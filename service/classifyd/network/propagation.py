@@ -1,0 +1,122 @@
+"""The forward pass, which training and serving share, and the backward pass that mirrors it."""
+
+from typing import NamedTuple
+
+from classifyd.network.activations import activate, pass_back
+from classifyd.network.architecture import Network
+from classifyd.network.compiling import Floats, Indices, Matrix, compiled, inlined, view
+from classifyd.network.inputs import NO_INPUT, Encoder, Rows, sparse_count, sparse_input
+from classifyd.network.matrices import add_product, add_scaled, matrix, set_scaled, transpose
+from classifyd.network.vectors import LANES, splat, store
+
+
+class Chunk(NamedTuple):
+    """The rows that are passing through the network."""
+
+    chosen: Indices
+    activations: Floats
+    """Every level's, one level after another. The last level holds net inputs."""
+    dropout: float
+    key: int
+    """Decides which neurons drop out."""
+
+
+@view
+def level(network: Network, values: Floats, index: int, count: int) -> Matrix:
+    """[count, stride]: one level's part of an array laid out like a chunk's activations."""
+    part: Matrix = matrix(
+        values, network.level_starts[index] * count, count, network.strides[index]
+    )
+    return part
+
+
+@view
+def stored_layer(network: Network, weights: Floats, layer: int) -> Matrix:
+    """[1 + inputs, stride]: the biases, and then the weights from each input."""
+    start, rows = network.layer_starts[layer], 1 + network.widths[layer]
+    part: Matrix = matrix(weights, start, rows, network.strides[layer + 1])
+    return part
+
+
+@view
+def _dense_part(network: Network, stored: Matrix, layer: int) -> Matrix:
+    stride = stored.shape[1]
+    part: Matrix = matrix(stored, stride, len(stored) - 1 if layer else network.dense, stride)
+    return part
+
+
+@inlined
+def _dropout_key(network: Network, chunk: Chunk, index: int) -> int:
+    return int(chunk.key + network.level_starts[index] * len(chunk.chosen))
+
+
+@compiled
+def forward(network: Network, encoder: Encoder, rows: Rows, weights: Floats, chunk: Chunk) -> None:
+    """From the dense inputs at level 0 to the output neurons' net inputs at the last level."""
+    count, layers = len(chunk.chosen), len(network.widths) - 1
+    for layer in range(layers):
+        stored = stored_layer(network, weights, layer)
+        nets = level(network, chunk.activations, layer + 1, count)
+        for position in range(count):
+            set_scaled(nets[position], stored[0], network.bias_input)
+        if layer == 0 and network.dense < network.widths[0]:
+            for position, row in enumerate(chunk.chosen):
+                for entry in range(sparse_count(rows, row)):
+                    index, value = sparse_input(encoder, rows, row, entry)
+                    if index != NO_INPUT:
+                        add_scaled(nets[position], stored[1 + index], value)
+        upstream = level(network, chunk.activations, layer, count)
+        add_product(nets, upstream, _dense_part(network, stored, layer))
+        if layer + 1 < layers:
+            activate(network, nets, chunk.dropout, _dropout_key(network, chunk, layer + 1))
+
+
+@compiled
+def backward(
+    network: Network,
+    encoder: Encoder,
+    rows: Rows,
+    weights: Floats,
+    chunk: Chunk,
+    gradient: Floats,
+    spare: Floats,
+) -> None:
+    """Adds the chunk's gradient, given the output neurons' error signals at the last level.
+
+    `spare` holds the hidden neurons' signals, and after them one layer's weights transposed.
+    """
+    count, layers = len(chunk.chosen), len(network.widths) - 1
+    signals = level(network, chunk.activations, layers, count)
+    for layer in range(layers - 1, -1, -1):
+        stored = stored_layer(network, gradient, layer)
+        upstream = level(network, chunk.activations, layer, count)
+        for position in range(count):
+            add_scaled(stored[0], signals[position], network.bias_input)
+        add_product(_dense_part(network, stored, layer), upstream.T, signals)
+        if layer > 0:
+            earlier = level(network, spare, layer, count)
+            _send_back(network, weights, layer, signals, earlier, spare)
+            pass_back(
+                network, earlier, upstream, chunk.dropout, _dropout_key(network, chunk, layer)
+            )
+            signals = earlier
+        elif network.dense < network.widths[0]:
+            for position, row in enumerate(chunk.chosen):
+                for entry in range(sparse_count(rows, row)):
+                    index, value = sparse_input(encoder, rows, row, entry)
+                    if index != NO_INPUT:
+                        add_scaled(stored[1 + index], signals[position], value)
+
+
+@inlined
+def _send_back(
+    network: Network, weights: Floats, layer: int, signals: Matrix, out: Matrix, spare: Floats
+) -> None:
+    """out = signals @ weights.T"""
+    inputs, neurons = network.strides[layer], network.strides[layer + 1]
+    start = network.level_starts[-1] * len(signals)
+    source = matrix(weights, network.layer_starts[layer] + neurons, inputs, neurons)
+    transpose(matrix(spare, start, neurons, inputs), source)
+    for at in range(0, out.size, LANES):
+        store(out, at, splat(0.0))
+    add_product(out, signals, matrix(spare, start, network.widths[layer + 1], inputs))
