@@ -26,6 +26,11 @@ class Column:
     values: tuple[str, ...] = ()
     """A category's values as spelled in training; code i stands for values[i]."""
     saw_missing: bool = False
+    required: bool = False
+    """Every batch had the column, so a file without it is a mistake."""
+    decimal: str | None = None
+    date_order: str | None = None
+    """How training wrote numbers and dates, for a row that cannot show it alone."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,12 @@ class Words:
 
     starts: NDArray[np.int64]
     buckets: NDArray[np.int32]
+
+    def take(self, rows: NDArray[np.int64]) -> "Words":
+        lengths = self.starts[rows + 1] - self.starts[rows]
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        positions = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], lengths)
+        return Words(starts, self.buckets[positions])
 
 
 @dataclass(frozen=True)
@@ -51,15 +62,8 @@ class Features:
 
     def take(self, rows: NDArray[np.int64]) -> "Features":
         return Features(
-            self.numbers[rows], self.codes[rows], tuple(_take(text, rows) for text in self.words)
+            self.numbers[rows], self.codes[rows], tuple(text.take(rows) for text in self.words)
         )
-
-
-def _take(words: Words, rows: NDArray[np.int64]) -> Words:
-    lengths = words.starts[rows + 1] - words.starts[rows]
-    starts = np.concatenate([[0], np.cumsum(lengths)])
-    positions = np.arange(starts[-1]) + np.repeat(words.starts[rows] - starts[:-1], lengths)
-    return Words(starts, words.buckets[positions])
 
 
 @dataclass(frozen=True)

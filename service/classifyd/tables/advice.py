@@ -1,0 +1,142 @@
+"""What a user would otherwise find out about the data too late."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.errors import Notice, suggestion
+from classifyd.tables.arrays import Rows
+from classifyd.tables.cells import counted, quoted, spell
+from classifyd.tables.names import by_known_name, is_unnamed, match_names
+from classifyd.tables.numerals import read_number
+from classifyd.tables.profile import scramble
+from classifyd.tables.slots import lay_out
+from classifyd.tables.summary import Summary
+from classifyd.tables.typed import Column, Dataset, Kind, Label
+
+_SAMPLE_ROWS = 2048
+
+
+def on_columns(
+    columns: Sequence[Column], summary: Summary, overrides: Mapping[str, Kind], label: str
+) -> Iterator[Notice]:
+    chosen = by_known_name(overrides, summary.profiles)
+    for column in columns:
+        name = column.name
+        if chosen.get(name, column.kind) != column.kind:
+            message = (
+                f"The column {name!r} keeps the kind {column.kind!r} of the version that this job "
+                "starts from. Train without from_version to change it."
+            )
+            yield Notice("kind_inherited", message, name)
+        elif column.kind != "ignore" or name in chosen:
+            continue
+        elif not summary.profiles[name].filled:
+            yield Notice("empty_column", f"The column {name!r} is empty, and is left out.", name)
+        else:
+            guess = "an unnamed index" if is_unnamed(name) else "a row id"
+            message = (
+                f"The column {name!r} looks like {guess}, and is left out. "
+                "To learn from it, give it a kind in the network's `columns`."
+            )
+            yield Notice("id_column", message, name)
+    matched = match_names(overrides, [*summary.profiles, label])
+    for name in overrides:
+        if name not in matched:
+            message = f"The network's `columns` names {name!r}, which no batch has."
+            yield Notice("unknown_column", message + suggestion(name, summary.profiles), name)
+
+
+def on_classes(label: str, counts: Sequence[tuple[Label, int]]) -> Iterator[Notice]:
+    rows = sum(count for _, count in counts)
+    numbers = [read_number(spell(name), None) for name, _ in counts]
+    numeric = None not in numbers
+    fractional = numeric and any(number and number % 1 for number in numbers)
+    mostly_single = len(counts) >= 10 and rows < 2 * len(counts)
+    if (fractional and len(counts) > 10) or (numeric and len(counts) > 30) or mostly_single:
+        guess = "an id" if mostly_single and not fractional else "a measurement"
+        message = (
+            f"The label {label!r} has {len(counts):,} different values in {rows:,} rows, so it "
+            f"looks like {guess}. Each value is learned as a class of its own: group them."
+        )
+        yield Notice(f"label_like_{guess.split()[1]}", message, label)
+    commonest = max(count for _, count in counts)
+    rare = [(name, count) for name, count in counts if count < 10 and 5 * count < commonest]
+    if rare:
+        listed = ", ".join(
+            f"{quoted([name])} ({counted(count, 'row')})" for name, count in rare[:5]
+        )
+        others = f" and {len(rare) - 5:,} more" if len(rare) > 5 else ""
+        message = f"Too rare to learn well: {listed}{others}. Upload more rows, or merge classes."
+        yield Notice("rare_class", message, label)
+
+
+def on_repeats(dataset: Dataset, batch_starts: Rows) -> Iterator[Notice]:
+    rows = len(dataset.targets)
+    repeated = np.ones(rows, bool)
+    repeated[np.unique(_labelled_keys(dataset), return_index=True)[1]] = False
+    repeats = int(repeated.sum())
+    if not repeats:
+        return
+    sizes = np.diff(batch_starts, append=rows)
+    whole_batch = (np.add.reduceat(repeated, batch_starts, dtype=np.int64) == sizes) & (sizes >= 10)
+    # Among few possible rows, repeats are natural: about rows² / 2 / possible of them.
+    if (whole_batch.any() or 10 * repeats > rows) and repeats > rows**2 / _possible_rows(dataset):
+        message = (
+            f"{counted(repeats, 'row')} of {rows:,} repeat an earlier row. Was something uploaded "
+            "twice? Repeats are kept together, so that they do not flatter the metrics."
+        )
+        yield Notice("duplicate_rows", message)
+
+
+def on_giveaways(dataset: Dataset) -> Iterator[Notice]:
+    """Sorted by a column that gives the label away, the rows' labels hardly ever change."""
+    slots = lay_out(dataset.columns).slots
+    rows = _sample(dataset)
+    targets = dataset.targets[rows]
+    shares = np.bincount(targets) / len(rows)
+    by_chance = 1 - shares @ shares
+    if len(slots) < 2 or by_chance * len(rows) < 12:
+        return
+    numbers, codes = dataset.features.numbers[rows].T, dataset.features.codes[rows].T
+    for slot in slots:
+        if slot.column.kind == "text":
+            continue
+        values = (codes if slot.column.kind == "category" else numbers)[slot.place]
+        pairs, changes = _neighbours(values, targets, slot.column.kind, int((shares > 0).sum()))
+        if 2 * pairs >= len(rows) and changes <= 0.02 * by_chance * pairs:
+            message = (
+                f"The column {slot.column.name!r} alone all but gives the label away. If it is not "
+                "known at the time of a prediction, set it to ignore in the network's `columns`."
+            )
+            yield Notice("label_leak", message, slot.column.name)
+
+
+def _neighbours(
+    values: NDArray[np.generic], targets: NDArray[np.int32], kind: Kind, classes: int
+) -> tuple[int, int]:
+    """How many neighbouring rows can be compared, and how often their labels differ needlessly."""
+    order = np.argsort(values)
+    changes = np.diff(targets[order]) != 0
+    if kind != "category":
+        return len(changes), max(0, int(np.count_nonzero(changes)) - (classes - 1))
+    alike = np.diff(values[order]) == 0
+    return int(np.count_nonzero(alike)), int(np.count_nonzero(changes & alike))
+
+
+def _labelled_keys(dataset: Dataset) -> NDArray[np.uint64]:
+    return scramble(dataset.row_keys + dataset.targets.astype(np.uint64))
+
+
+def _sample(dataset: Dataset) -> Rows:
+    """Different rows, in the order of their hashes, which is as good as a random one."""
+    return np.unique(_labelled_keys(dataset), return_index=True)[1][:_SAMPLE_ROWS]
+
+
+def _possible_rows(dataset: Dataset) -> float:
+    features = dataset.features.take(_sample(dataset))
+    if features.words:
+        return np.inf
+    values = [len(np.unique(column)) for column in (*features.numbers.T, *features.codes.T)]
+    return float(np.exp(min(np.log(values).sum(), 100)))

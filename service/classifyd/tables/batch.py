@@ -1,0 +1,149 @@
+"""From an uploaded table to a batch that can be stored, or to the reason why it cannot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.errors import Invalid, Notice
+from classifyd.limits import Limits
+from classifyd.tables.arrays import Cells, distinct, take
+from classifyd.tables.categories import case_notices
+from classifyd.tables.cells import quoted, spell
+from classifyd.tables.labels import (
+    check_class_count,
+    class_indices,
+    new_classes,
+    split_labels,
+    undeclared_class,
+)
+from classifyd.tables.names import (
+    align,
+    by_known_name,
+    name_positions,
+    refuse_incomplete,
+    refuse_misspelt,
+)
+from classifyd.tables.notes import Notes
+from classifyd.tables.profile import Profile, guess_kind, profile_of
+from classifyd.tables.reading import Reading
+from classifyd.tables.stored import pack
+from classifyd.tables.summary import Summary
+from classifyd.tables.table import Table, check_width, no_rows
+from classifyd.tables.typed import MISSING, UNSEEN, Kind, Label
+
+
+@dataclass(frozen=True)
+class Batch:
+    data: bytes
+    summary: Summary
+    warnings: list[Notice]
+
+    @property
+    def rows(self) -> int:
+        return self.summary.rows
+
+
+def prepare_batch(
+    table: Table,
+    *,
+    label: str,
+    classes: Sequence[Label] | None,
+    columns: Mapping[str, Kind],
+    known: Summary,
+    limits: Limits,
+) -> Batch:
+    """Checks the table against the network. `known` summarises the batches that it has already."""
+    if not len(table):
+        raise no_rows()
+    notes = Notes()
+    if table.names is None:
+        table = name_positions(table, known.column_names, label)
+    table, label_cells = split_labels(align(table, [*known.column_names, label]), label)
+    _check_columns(table, columns, known, limits, notes)
+
+    known_classes = classes or [known_class for known_class, _ in known.labels]
+    all_classes, targets = _read_labels(
+        table, label, label_cells, known_classes, bool(classes), notes
+    )
+    check_class_count(len(all_classes), label, limits)
+    kept = np.flatnonzero(targets != MISSING)
+    if not len(kept):
+        raise Invalid("no_rows", f"No row has a label in the column {label!r}.", column=label)
+    counts = np.bincount(targets[kept], minlength=len(all_classes)).tolist()
+    labels = [(name, count) for name, count in zip(all_classes, counts, strict=True) if count]
+
+    labelled = table if len(kept) == len(table) else table.take(kept)
+    profiles, settled = _survey(labelled, columns, known, notes)
+    summary = Summary(len(kept), 1, profiles, labels)
+    cells = chain(labelled.columns, [take(label_cells, kept)])
+    return Batch(pack([*profiles, label], cells, summary, settled), summary, notes.to_list())
+
+
+def _check_columns(
+    table: Table, overrides: Mapping[str, Kind], known: Summary, limits: Limits, notes: Notes
+) -> None:
+    names = table.names or ()
+    if not names:
+        raise Invalid("no_columns", "The rows have a label, and nothing to predict it from.")
+    new = [name for name in names if name not in known.profiles]
+    check_width(len(known.profiles) + len(new), limits)
+    if not known.batches or names == known.column_names:
+        return
+    kinds = known.kinds(overrides)
+    required = [name for name in kinds if kinds[name] != "ignore" and known.in_every_batch(name)]
+    # Naming a column in the network's `columns` says that it is meant.
+    meant = by_known_name(overrides, new)
+    refuse_misspelt(table, [name for name in new if name not in meant], required)
+    refuse_incomplete(table, required)
+    if new and table.has_header:
+        message = (
+            f"Earlier batches lack {quoted(new, most=8)}, so their rows count as missing there."
+        )
+        notes.add(Notice("new_column", message, new[0]))
+
+
+def _read_labels(
+    table: Table, label: str, cells: Cells, known: Sequence[Label], closed: bool, notes: Notes
+) -> tuple[list[Label], NDArray[np.int32]]:
+    """The known classes and any new ones, and each row's index among them or MISSING."""
+    labels = distinct(cells)
+    classes = list(known)
+    targets = class_indices(labels, classes)
+    if len(unseen := np.flatnonzero(targets == UNSEEN)):
+        if closed:
+            row = int(unseen[0])
+            raise undeclared_class(labels.texts[labels.index[row]], known, table.row_number(row))
+        classes += new_classes(cells, labels, unseen, known, typed=table.separator is None)
+        targets = class_indices(labels, classes)
+    notes.count_rows("missing_label", label, table, targets == MISSING)
+    present = [spell(classes[target]) for target in np.unique(targets) if target != MISSING]
+    for notice in case_notices(label, [*present, *labels.texts]):
+        notes.add(notice)
+    return classes, targets
+
+
+def _survey(
+    table: Table, overrides: Mapping[str, Kind], known: Summary, notes: Notes
+) -> tuple[dict[str, Profile], dict[str, dict[str, str]]]:
+    """Each column's profile, and the decimal marks and date orders to keep with the batch."""
+    profiles: dict[str, Profile] = {}
+    settled: dict[str, dict[str, str]] = {}
+    chosen = by_known_name(overrides, table.names or ())
+    for position, name in enumerate(table.names or ()):
+        before = known.profiles.get(name) or Profile()
+        reading = Reading(table, position, before.decimal, before.date_order)
+        profile = profiles[name] = profile_of(reading)
+        if reading.decimal:
+            settled.setdefault("decimal", {})[name] = reading.decimal
+        if profile.dates and reading.date_order:
+            settled.setdefault("date_order", {})[name] = reading.date_order
+        if profile.numbers == profile.filled and not reading.decimal:
+            continue
+        kind = chosen.get(name) or guess_kind(name, Profile.merge([before, profile]), leads=False)
+        reading.refuse_unclear(kind)
+        if kind in ("number", "date") and profile.texts:
+            notes.count_strays(kind, name, table, reading.measurements(kind))
+    return profiles, settled

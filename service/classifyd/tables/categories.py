@@ -1,0 +1,87 @@
+"""A category column's values: choosing them in training, and finding them again later."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from classifyd.errors import Notice
+from classifyd.tables.cells import (
+    is_boolean,
+    is_missing_category,
+    missing_categories,
+    plain_form,
+    quoted,
+    value_key,
+)
+from classifyd.tables.typed import MISSING, UNSEEN
+
+MOST_VALUES = 2_000
+
+
+class Lookup:
+    """From a cell's text to its code among a column's values."""
+
+    def __init__(self, values: Sequence[str]) -> None:
+        self.exact = {value: code for code, value in enumerate(values)}
+        self._values = values
+        self._loose: tuple[dict[str, int], dict[str, int]] | None = None
+
+    def code(self, text: str) -> int:
+        if (code := self.exact.get(text)) is not None:
+            return code
+        # NA for "no value" must not be taken for the element Na, nor NaN for the name Nan.
+        return (
+            MISSING if is_missing_category(text) else self._keys()[0].get(value_key(text), UNSEEN)
+        )
+
+    def code_in_any_case(self, text: str) -> int:
+        """For a short code such as tx, unless training showed that case matters in this column."""
+        return self._keys()[1].get(value_key(text).casefold(), UNSEEN)
+
+    def _keys(self) -> tuple[dict[str, int], dict[str, int]]:
+        # Made on first use, since most requests spell values as training did.
+        if self._loose is None:
+            keys = {value_key(value): code for code, value in enumerate(self._values)}
+            folded = {key.casefold(): code for key, code in keys.items()}
+            self._loose = keys, folded if len(folded) == len(keys) else {}
+        return self._loose
+
+
+def choose_values(
+    counts: Mapping[str, int], inherited: Sequence[str]
+) -> tuple[tuple[str, ...], int]:
+    """The inherited values, then the commonest others; and how many did not fit.
+
+    Each is in its commonest spelling. The order of the rows makes no difference.
+    """
+    missing = missing_categories({*counts, *inherited})
+    known = set(map(value_key, inherited))
+    totals: Counter[str] = Counter()
+    spelling: dict[str, str] = {}
+    for text in _commonest_first(counts):
+        if text not in missing and (key := value_key(text)) not in known:
+            totals[key] += counts[text]
+            spelling.setdefault(key, text)
+    chosen = _commonest_first(totals)[: max(0, MOST_VALUES - len(inherited))]
+    return (*inherited, *(spelling[key] for key in sorted(chosen))), len(totals) - len(chosen)
+
+
+def _commonest_first(counts: Mapping[str, int]) -> list[str]:
+    return sorted(sorted(counts), key=counts.__getitem__, reverse=True)
+
+
+def case_notices(column: str, texts: Iterable[str]) -> list[Notice]:
+    """Says what became of the values that differ only in letter case."""
+    first: dict[str, str] = {}
+    notices: dict[str, Notice] = {}
+    for text in map(plain_form, texts):
+        other = first.setdefault(text.casefold(), text)
+        if other == text or is_missing_category(text) or is_boolean(text):
+            continue
+        if value_key(other) == value_key(text):
+            code, outcome = "case_folded", "count as one value"
+        else:
+            code, outcome = "case_kept", "stay apart, since case can carry meaning in short codes"
+        pair = f"{quoted([other])} and {quoted([text])}"
+        message = f"In the column {column!r}, spellings such as {pair} {outcome}."
+        notices.setdefault(code, Notice(code, message, column))
+    return list(notices.values())

@@ -1,0 +1,93 @@
+"""One cell as text, and when two cells are the same value."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+
+Cell = str | int | float | bool | None
+SCALARS = frozenset({str, int, float, bool, type(None)})
+
+FORMULA_STARTS = "=+-@\t\r"
+EXACT_DIGITS = 15
+"""A double, and so any JavaScript client, holds this many digits without rounding."""
+
+_ERROR_MARKERS = {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_MARKERS = frozenset({"n/a", "n.a.", "?", "<na>", "\\n", "null", "nan", "nat"} | _ERROR_MARKERS)
+_MARKERS_AMONG_NUMBERS = _MARKERS | {"", "na", "none", "nil", "missing", ".", "-", "--", "–", "—"}
+_GUARDED = re.compile(f"'+(?=[{re.escape(FORMULA_STARTS)}])")
+_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
+_CAPITALS = re.compile(r"[A-Z]{2,5}")
+_CASED_CODE = re.compile(r"..?|(?:([a-z])\1)+", re.IGNORECASE)
+_SHORT_WORDS = frozenset({"no", "ok", "on", "ja", "si", "sí"})
+
+
+def spell(cell: Cell) -> str:
+    """The cell as trimmed text, which is what every other rule reads. Blank means missing."""
+    if isinstance(cell, str):
+        if cell.startswith("'") and (guard := _GUARDED.match(cell)):
+            cell = cell[guard.end() :]  # our own CSV output puts it there
+        return cell.strip()
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    return repr(cell).removesuffix(".0")
+
+
+def plain_form(text: str) -> str:
+    """The text without differences that never matter: spacing, Unicode form, 1.0 for 1."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+    if _DECIMAL.fullmatch(text):
+        return text.rstrip("0").removesuffix(".")
+    return " ".join(text.split())
+
+
+def value_key(text: str) -> str:
+    """Equal for two spellings of one category or class.
+
+    Letter case is dropped, except in codes such as a and A, or the genotypes AaBb and AABb.
+    """
+    text = plain_form(text)
+    folded = text.casefold()
+    if folded != text and folded not in _SHORT_WORDS and _CASED_CODE.fullmatch(text):
+        return text
+    return folded
+
+
+def is_boolean(text: str) -> bool:
+    return text.lower() in ("true", "false")
+
+
+def is_missing_measurement(text: str) -> bool:
+    """Whether the text says "no value" where a number or a date belongs."""
+    return text.lower() in _MARKERS_AMONG_NUMBERS
+
+
+def is_missing_category(text: str) -> bool:
+    """Whether the text may say "no value" among words, where "None" and "-" can be answers."""
+    return text in ("", "NA") or (text.lower() in _MARKERS and text not in ("Nan", "Nat"))
+
+
+def missing_categories(texts: Collection[str]) -> set[str]:
+    """The texts that stand for no value. Among codes such as DE and FR, NA is one more code."""
+    missing = set(filter(is_missing_category, texts))
+    if "NA" in missing:
+        others = [text for text in texts if text not in missing and not is_boolean(text)]
+        codes = sum(1 for text in others if _CAPITALS.fullmatch(text))
+        if 2 * codes > len(others):
+            missing.remove("NA")
+    return missing
+
+
+def quoted(texts: Iterable[object], most: int = 3) -> str:
+    """The first few of the texts, each cut to a length that suits a message."""
+    shown = [repr(text) for text in texts]
+    listed = ", ".join(
+        text if len(text) <= 60 else f"{text[:56]}...{text[-1]}" for text in shown[:most]
+    )
+    return listed if len(shown) <= most else f"{listed} and {len(shown) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,0 +1,52 @@
+"""Tables as CSV that is safe to open in a spreadsheet, and that reads back as the same rows."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
+from classifyd.tables.arrays import Cells, first_match, to_list
+from classifyd.tables.cells import FORMULA_STARTS, Cell, spell
+from classifyd.tables.reading import Reading
+from classifyd.tables.table import Table
+
+_FORMULA = rf"^ *[{re.escape(FORMULA_STARTS)}]"
+_NEGATIVE_NUMBER = re.compile(r" *[+-][0-9]*[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%? *")
+_STARTS = frozenset(FORMULA_STARTS)
+
+
+def to_csv(
+    table: Table, added: Mapping[str, Sequence[Cell]] = MappingProxyType({}), *, header: bool = True
+) -> bytes:
+    """The table's columns, then the added ones, which replace any of the same name."""
+    kept = [at for at in range(len(table.columns)) if table.name(at) not in added]
+    columns = [*(_portable(table, position) for position in kept), *added.values()]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    if header:
+        writer.writerow(_written([*map(table.name, kept), *added]))
+    writer.writerows(zip(*map(_written, columns), strict=True))
+    return text.getvalue().encode()
+
+
+def _portable(table: Table, position: int) -> Cells:
+    """The cells, respelled if they could be misread without the options that they came with."""
+    reading = Reading(table, position)
+    cells = reading.unambiguous()
+    return reading.cells if cells is None else cells.spread(cells.texts, object).tolist()
+
+
+def _written(cells: Cells) -> Sequence[Cell]:
+    values = to_list(cells)
+    types = set(map(type, values))
+    if bool in types or (float in types and any(value != value for value in values)):
+        values = [value if isinstance(value, str) else spell(value) for value in values]
+    if str in types and first_match(cells, _FORMULA):
+        values = [_guarded(value) if isinstance(value, str) else value for value in values]
+    return values
+
+
+def _guarded(text: str) -> str:
+    is_formula = text.lstrip(" ")[:1] in _STARTS and not _NEGATIVE_NUMBER.fullmatch(text)
+    return f"'{text.lstrip(' ')}" if is_formula else text

@@ -1,0 +1,121 @@
+"""Dates and times as people write them, and the inputs that are made of them."""
+
+import re
+from datetime import UTC, datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+DAY = 86_400
+_YEAR = 365.2425 * DAY
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_CLOCK = (
+    r"(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]m)?"
+    r" ?(?:Z|UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_NAMED_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\.?"
+_SPELLINGS = tuple(
+    re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII)
+    for date in (
+        r"(?P<year>\d{4})(?P<gap>[-/.])(?P<month>\d\d?)(?P=gap)(?P<day>\d\d?)",
+        # With points and a short year, only padded parts tell a date from a version like 1.2.10.
+        r"(?!\d\.\d\d?\.\d\d\b|\d\d\.\d\.\d\d\b)"
+        r"(?P<first>\d\d?)(?P<gap>[-/.])(?P<second>\d\d?)(?P=gap)(?P<year>\d{4}|\d\d)",
+        rf"{_WEEKDAY}{_DAY}[- /]{_NAMED_MONTH},?[- /](?P<year>\d{{4}}|\d\d)",
+        rf"{_WEEKDAY}{_NAMED_MONTH} {_DAY},? (?P<year>\d{{4}})",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+        rf"{_NAMED_MONTH}[- ](?P<year>\d{{4}})",
+    )
+)
+_SPREADSHEET_DAYS = (10_000, 80_000)
+_SPREADSHEET_1970 = 25_569
+
+
+def read_date(text: str, order: str | None) -> float | None:
+    """Seconds since 1970, taking a time without a zone as UTC.
+
+    The order decides only between two possible readings, as of 03/04/2024.
+    """
+    if not 7 <= len(text) <= 48:
+        return None
+    if text[4] == "-":
+        try:
+            return _seconds(text)
+        except ValueError:
+            pass
+    match = _match(text)
+    try:
+        return _seconds(_iso(match.groupdict(), order)) if match else None
+    except ValueError:
+        return None
+
+
+def as_iso(text: str, order: str | None) -> str:
+    """A date whose reading may depend on the order as ISO 8601. Other text is left alone."""
+    match = _match(text)
+    if match and "first" in match.groupdict() and read_date(text, order) is not None:
+        return _iso(match.groupdict(), order)
+    return text
+
+
+def _match(text: str) -> re.Match[str] | None:
+    return next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
+
+
+def date_from_number(number: float) -> float | None:
+    """A number in a date column: 20240131, a spreadsheet's day count, or Unix time."""
+    if _SPREADSHEET_DAYS[0] <= number <= _SPREADSHEET_DAYS[1]:
+        return (number - _SPREADSHEET_1970) * DAY
+    if 1e7 <= number < 1e8:
+        digits = str(int(number))
+        return read_date(f"{digits[:4]}-{digits[4:6]}-{digits[6:]}", None)
+    if 1e8 <= number < 1e14:
+        return number if number < 1e11 else number / 1000
+    return None
+
+
+def _seconds(iso: str) -> float:
+    moment = datetime.fromisoformat(iso)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _iso(parts: dict[str, str], order: str | None) -> str:
+    year, month, day = parts["year"], parts.get("month", ""), parts.get("day", "1")
+    if "first" in parts:
+        first, second = parts["first"], parts["second"]
+        if order == "ymd" and len(year) == 2:
+            year, month, day = first, second, year
+        elif int(second) > 12 or (order == "mdy" and int(first) <= 12):
+            month, day = first, second
+        else:
+            day, month = first, second
+    if len(year) <= 2:
+        year = str(int(year) + (2000 if int(year) < 69 else 1900))
+    month_number = int(month) if month.isdigit() else _MONTHS[month.lower()]
+    date = f"{year}-{month_number:02}-{int(day):02}"
+    if not parts["hour"]:
+        return date
+    hour = int(parts["hour"])
+    if parts["half"]:
+        hour = hour % 12 + (12 if parts["half"].lower() == "pm" else 0)
+    return f"{date}T{hour:02}{parts['rest']}{parts['offset'] or ''}"
+
+
+def date_parts(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[rows, DATE_PARTS]: days since 1970, then the place in the year, the week and the day."""
+    periods = np.array([_YEAR, 7 * DAY, DAY])
+    angles = 2 * np.pi * (seconds[:, None] % periods) / periods
+    parts = np.empty((len(seconds), 1 + 2 * len(periods)))
+    parts[:, 0] = seconds / DAY
+    parts[:, 1::2] = np.sin(angles)
+    parts[:, 2::2] = np.cos(angles)
+    return parts

@@ -1,0 +1,179 @@
+"""Parquet and Arrow."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from classifyd.errors import Invalid, Malformed
+from classifyd.limits import Limits
+from classifyd.tables.arrays import ArrowCells, Cells
+from classifyd.tables.formats.records import table_from_records
+from classifyd.tables.options import ReadOptions
+from classifyd.tables.table import Table, check_size, check_width
+
+_CHUNK_CELLS = 2**19
+_SMALLEST_CELL_BYTES = 4
+_COMPRESSED_FRAMES = (0x184D2204, 0xFD2FB528)  # LZ4 and Zstandard
+_FAILURES = (pa.ArrowException, OSError, ValueError, OverflowError, EOFError)
+
+
+def read_parquet(
+    file: BinaryIO, options: ReadOptions, limits: Limits, whole: bool
+) -> Iterator[Table]:
+    try:
+        metadata = pq.read_metadata(file)
+        check_width(metadata.num_columns, limits)
+        check_size(metadata.num_rows * metadata.num_columns * _SMALLEST_CELL_BYTES, limits)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        check_size(sum(group.total_byte_size for group in groups), limits)
+        # Text stays in its dictionary until its unpacked size is known.
+        paths = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+        reader = pq.ParquetFile(
+            file, metadata=metadata, read_dictionary=paths, pre_buffer=False, buffer_size=2**16
+        )
+        batches = reader.iter_batches(_chunk_rows(metadata.num_columns), use_threads=False)
+        yield from _tables(batches, reader.schema_arrow, options, limits, whole)
+    except _FAILURES as error:
+        raise Malformed("malformed_file", f"The Parquet file cannot be read: {error}") from None
+
+
+def read_arrow(
+    file: BinaryIO, options: ReadOptions, limits: Limits, whole: bool
+) -> Iterator[Table]:
+    """The file format, also called Feather, or the stream format."""
+    is_file = file.read(6) == b"ARROW1"
+    check_size(_declared_size(file), limits)
+    # From memory, Arrow reads without copying.
+    source = pa.py_buffer(file.getvalue()) if hasattr(file, "getvalue") else file
+    settings = pa.ipc.IpcReadOptions(use_threads=False)
+    try:
+        if is_file:
+            reader = pa.ipc.open_file(source, options=settings)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        else:
+            batches = reader = pa.ipc.open_stream(source, options=settings)
+        yield from _tables(batches, reader.schema, options, limits, whole)
+    except _FAILURES as error:
+        raise Malformed("malformed_file", f"The Arrow file cannot be read: {error}") from None
+
+
+def _declared_size(file: BinaryIO) -> int:
+    """What the compressed buffers unpack to. pyarrow would allocate that without asking.
+
+    Each such buffer is aligned to 8 bytes, and has its length just before the codec's signature.
+    """
+    total, carried = 0, b""
+    file.seek(0)
+    while block := file.read(2**22):
+        block = carried + block
+        words = np.frombuffer(block, "<i8", len(block) // 8)
+        signatures = words.view("<u4")[2::2]
+        for signature in _COMPRESSED_FRAMES:
+            lengths = words[:-1][signatures == signature].tolist()
+            total += sum(length for length in lengths if 0 < length < 2**40)
+        carried = block[-8:]
+    file.seek(0)
+    return total
+
+
+def _chunk_rows(columns: int) -> int:
+    return max(1, _CHUNK_CELLS // max(1, columns))
+
+
+def _tables(
+    batches: Iterable[Any], schema: Any, options: ReadOptions, limits: Limits, whole: bool
+) -> Iterator[Table]:
+    check_width(len(schema), limits)
+    if not len(schema):
+        return
+    for arrays in gather(_plain_batches(batches, limits), whole):
+        columns = [
+            column
+            for name, array in zip(schema.names, arrays, strict=True)
+            for column in _columns(name, array, limits)
+        ]
+        names, cells = tuple(name for name, _ in columns), [cells for _, cells in columns]
+        yield Table(names, cells, len(arrays[0]), options, has_header=True)
+
+
+def _plain_batches(batches: Iterable[Any], limits: Limits) -> Iterator[list[ArrowCells]]:
+    size = 0
+    for batch in batches:
+        batch.validate(full=True)
+        step = _chunk_rows(batch.num_columns)
+        check_size(size + len(batch) * batch.num_columns * _SMALLEST_CELL_BYTES, limits)
+        for start in range(0, len(batch), step):
+            arrays = batch.slice(start, step).columns
+            size += sum(map(_unpacked_size, arrays))
+            check_size(size, limits)
+            yield [_decoded(array) for array in arrays]
+
+
+def _decoded(array: ArrowCells) -> ArrowCells:
+    return array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array
+
+
+def _unpacked_size(array: ArrowCells) -> int:
+    if isinstance(array, pa.NumericArray):
+        return int(len(array) * array.type.byte_width)
+    if isinstance(array, pa.StructArray):
+        return sum(map(_unpacked_size, array.flatten()))
+    if isinstance(array, pa.ListArray | pa.LargeListArray) and not isinstance(array, pa.MapArray):
+        return _unpacked_size(array.flatten())
+    if isinstance(array, pa.DictionaryArray) and _is_bytes(array.type.value_type):
+        lengths = pc.binary_length(array.dictionary).take(array.indices)
+        return int(pc.sum(lengths).as_py() or 0) + len(array) * _SMALLEST_CELL_BYTES
+    return max(int(array.nbytes), len(array) * _SMALLEST_CELL_BYTES)
+
+
+def _is_bytes(kind: Any) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+def _columns(name: str, array: ArrowCells, limits: Limits) -> list[tuple[str, Cells]]:
+    """The array as columns of the types that cells have. A nested one reads as its JSON would."""
+    kind = array.type
+    if isinstance(array, pa.IntegerArray | pa.FloatingPointArray | pa.BooleanArray):
+        return [(name, array.cast(pa.float32()) if isinstance(array, pa.HalfFloatArray) else array)]
+    if pa.types.is_nested(kind):
+        records = [{name: value} for value in array.to_pylist(maps_as_pydicts="strict")]
+        table = table_from_records(records, ReadOptions(), limits)
+        return list(zip(table.names or (), table.columns, strict=True))
+    if pa.types.is_timestamp(kind):
+        array = array.view(pa.timestamp(kind.unit))  # as UTC, which needs no database of zones
+    try:
+        return [(name, array.cast(pa.string()))]
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        detail = f"The column {name!r} is of the type {kind}, which is neither numbers nor text."
+        raise Invalid("unsupported_column", detail, column=name) from None
+
+
+def gather(blocks: Iterable[list[ArrowCells]], whole: bool) -> Iterator[list[ArrowCells]]:
+    """Joins blocks of columns into chunks of a useful size, or into a single one."""
+    pending: list[list[ArrowCells]] = []
+    cells = 0
+    for block in blocks:
+        if not len(block[0]):
+            continue
+        pending = pending or [[] for _ in block]
+        for pieces, piece in zip(pending, block, strict=True):
+            pieces.append(piece)
+        cells += len(block) * len(block[0])
+        if not whole and 2 * cells >= _CHUNK_CELLS:
+            yield _join(pending)
+            cells = 0
+    if pending:
+        yield _join(pending)
+
+
+def _join(pending: list[list[ArrowCells]]) -> list[ArrowCells]:
+    """Empties `pending` as it goes, so that only one column at a time is held twice."""
+    columns = []
+    while pending:
+        pieces = pending.pop()
+        columns.append(pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces))
+    return columns[::-1]

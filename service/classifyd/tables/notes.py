@@ -1,0 +1,95 @@
+"""Warnings about cells and rows, gathered so that each column and cause is reported once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.errors import Notice
+from classifyd.tables.arrays import Distinct
+from classifyd.tables.cells import counted, quoted
+from classifyd.tables.reading import Measurements
+from classifyd.tables.table import Table
+from classifyd.tables.typed import Kind
+
+_EXAMPLES = 5
+_MESSAGES = {
+    "not_a_number": "The column {column} holds numbers, so {texts} counted as missing in {rows}.",
+    "not_a_date": "The column {column} holds dates, so {texts} counted as missing in {rows}.",
+    "missing_value": "The column {column} is missing in {rows}, and never was in training.",
+    "unseen_category": "Training learned nothing about {texts} in the column {column}, in {rows}.",
+    "case_folded": "In the column {column}, {texts} matched in another letter case, in {rows}.",
+    "missing_label": "Left out for having no label in {column}: {rows}.",
+    "unknown_class": "Left out of the metrics, as the version has no class {texts}: {rows}.",
+}
+
+
+@dataclass
+class _Tally:
+    count: int
+    first: str
+    texts: dict[str, None]
+
+
+class Notes:
+    """The warnings of one request or job, over all its chunks or batches."""
+
+    def __init__(self) -> None:
+        self._notes: dict[tuple[str, str | None], Notice | _Tally] = {}
+
+    def add(self, notice: Notice) -> None:
+        self._notes.setdefault((notice.code, notice.column), notice)
+
+    def count(
+        self, code: str, column: str, rows: int, first: str, texts: Iterable[str] = ()
+    ) -> None:
+        """Counts rows towards one of the messages above. `first` names the first, as "row 7"."""
+        tally = self._notes.setdefault((code, column), _Tally(0, first, {}))
+        if isinstance(tally, _Tally):
+            tally.count += rows
+            for text in texts:
+                if len(tally.texts) > _EXAMPLES:
+                    break
+                tally.texts[text] = None
+
+    def count_rows(
+        self,
+        code: str,
+        column: str,
+        table: Table,
+        chosen: NDArray[np.bool_],
+        cells: Distinct | None = None,
+    ) -> None:
+        """Counts the chosen rows of a table, with their cells as examples."""
+        if len(rows := np.flatnonzero(chosen)):
+            texts = examples(Distinct(cells.texts, cells.index[rows])) if cells else ()
+            self.count(code, column, len(rows), f"row {table.row_number(rows[0])}", texts)
+
+    def count_strays(self, kind: Kind, column: str, table: Table, found: Measurements) -> None:
+        if len(rows := found.stray_rows):
+            first = f"row {table.row_number(rows[0])}"
+            self.count(f"not_a_{kind}", column, len(rows), first, examples(found.strays))
+
+    def to_list(self) -> list[Notice]:
+        return [
+            note if isinstance(note, Notice) else _notice(code, column, note)
+            for (code, column), note in self._notes.items()
+        ]
+
+
+def examples(cells: Distinct) -> list[str]:
+    """Enough of the texts that the rows hold for a message, in the order of the rows."""
+    firsts = np.sort(np.unique(cells.index, return_index=True)[1])[: _EXAMPLES + 1]
+    return [cells.texts[text] for text in cells.index[firsts]]
+
+
+def _notice(code: str, column: str | None, tally: _Tally) -> Notice:
+    where = tally.first if tally.count == 1 else f"the first is {tally.first}"
+    texts = quoted(list(tally.texts)[:_EXAMPLES], most=_EXAMPLES)
+    message = _MESSAGES[code].format(
+        column=repr(column),
+        texts=f"{texts} and others" if len(tally.texts) > _EXAMPLES else texts,
+        rows=f"{counted(tally.count, 'row')} ({where})",
+    )
+    return Notice(code, message, column)

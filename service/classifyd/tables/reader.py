@@ -1,0 +1,151 @@
+"""From a request's body to tables. The format is told from the content alone."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+from charset_normalizer import from_bytes
+
+from classifyd.errors import Malformed
+from classifyd.limits import Limits
+from classifyd.tables.formats.columnar import read_arrow, read_parquet
+from classifyd.tables.formats.delimited import read_delimited, unsupported_format
+from classifyd.tables.formats.json_rows import read_json, read_json_chunks
+from classifyd.tables.formats.workbook import read_workbook
+from classifyd.tables.options import ReadOptions
+from classifyd.tables.table import Table, check_size, check_width, no_rows
+
+_BLOCK = 2**20
+_GZIP = b"\x1f\x8b"
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+
+
+def read_table(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+    (table,) = _read(source, options, limits, whole=True)
+    return table
+
+
+def read_chunks(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+    """The rows of `read_table`, a bounded number at a time where the format allows it."""
+    return _read(source, options, limits, whole=False)
+
+
+def _read(
+    source: bytes | BinaryIO, options: ReadOptions, limits: Limits, whole: bool
+) -> Iterator[Table]:
+    if isinstance(source, bytes):
+        if len(source) < 4 * _BLOCK and _is_json(source[:64], options):
+            table = read_json(source, options, limits)
+            check_width(len(table.columns), limits)
+            yield table
+            return
+        source = io.BytesIO(source)
+    rows = 0
+    settled: dict[str, dict[str, str]] = {}
+    with ExitStack() as files:
+        for table in _tables(source, options, limits, whole, files):
+            check_width(len(table.columns), limits)
+            table.first_row, table.settled = rows + 1, settled
+            rows += len(table)
+            yield table
+    if not rows:
+        raise no_rows()
+
+
+def _tables(
+    file: BinaryIO, options: ReadOptions, limits: Limits, whole: bool, files: ExitStack
+) -> Iterable[Table]:
+    # A gzip file may be sent with Content-Encoding: gzip on top.
+    for _ in range(2):
+        if _start(file).startswith(_GZIP):
+            file = _copy(_unzipped(file, limits), files)
+    start = _start(file)
+    if start.startswith(b"PAR1\x15"):
+        return read_parquet(file, options, limits, whole)
+    if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+        return read_arrow(file, options, limits, whole)
+    if start.startswith(b"PK\x03\x04"):
+        return [read_workbook(file, options, limits)]
+    file = _as_utf8(file, files)
+    if not _is_json(_start(file), options):
+        return read_delimited(file, options, limits, whole)
+    return (
+        [read_json(file.read(), options, limits)]
+        if whole
+        else read_json_chunks(file, options, limits)
+    )
+
+
+def _start(file: BinaryIO) -> bytes:
+    file.seek(0)
+    start = file.read(1024)
+    file.seek(0)
+    return start
+
+
+def _is_json(start: bytes, options: ReadOptions) -> bool:
+    return start.lstrip().startswith((b"{", b"[")) and b"\0" not in start and not options.separator
+
+
+def _unzipped(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
+    try:
+        with gzip.GzipFile(fileobj=file, mode="rb") as unzipped:
+            while block := unzipped.read(_BLOCK):
+                check_size(unzipped.tell(), limits)
+                yield block
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Malformed("malformed_file", f"The gzip data cannot be unpacked: {error}") from None
+
+
+def _as_utf8(file: BinaryIO, files: ExitStack) -> BinaryIO:
+    sample = _telling_sample(file)
+    file.seek(0)
+    if not sample:
+        return file
+    match = from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise unsupported_format()
+    if match.encoding == "utf_8" and not match.bom:
+        return file
+    text = io.TextIOWrapper(
+        file, "utf_8_sig" if match.encoding == "utf_8" else match.encoding, newline=""
+    )
+    try:
+        return _copy(map(str.encode, iter(partial(text.read, _BLOCK), "")), files)
+    except UnicodeError:
+        detail = (
+            f"The text begins as {match.encoding} and goes on as something else. Save it as UTF-8."
+        )
+        raise Malformed("malformed_file", detail) from None
+    finally:
+        text.detach()
+
+
+def _telling_sample(file: BinaryIO) -> bytes:
+    """The first block that is not plain ASCII, which may lie deep in a large file."""
+    while block := file.read(2**16):
+        if b"\0" in block:
+            return block
+        block += file.readline(_BLOCK)
+        if not block.isascii():
+            return block
+    return b""
+
+
+def _copy(blocks: Iterator[bytes], files: ExitStack) -> BinaryIO:
+    """The blocks as a file, which is on disk unless there is only one."""
+    first, second = next(blocks, b""), next(blocks, b"")
+    if not second:
+        return io.BytesIO(first)
+    file = files.enter_context(TemporaryFile())  # noqa: SIM115
+    file.writelines(chain([first, second], blocks))
+    file.seek(0)
+    return file
