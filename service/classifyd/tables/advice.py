@@ -136,7 +136,8 @@ def _sample(dataset: Dataset) -> Rows:
 
 def _possible_rows(dataset: Dataset) -> float:
     features = dataset.features.take(_sample(dataset))
-    if features.words:
+    values = [np.unique(column) for column in (*features.numbers.T, *features.codes.T)]
+    measured = any(len(column) > 20 and np.nansum(column % 1) for column in values)
+    if measured or features.words:
         return np.inf
-    values = [len(np.unique(column)) for column in (*features.numbers.T, *features.codes.T)]
-    return float(np.exp(min(np.log(values).sum(), 100)))
+    return float(np.exp(min(np.log(list(map(len, values))).sum(), 100)))

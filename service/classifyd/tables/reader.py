@@ -23,7 +23,8 @@ from classifyd.tables.table import Table, check_size, check_width, no_rows
 
 _BLOCK = 2**20
 _GZIP = b"\x1f\x8b"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_NARROW_ENCODINGS = ["utf_8", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
 
 
 def read_table(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Table:
@@ -108,9 +109,10 @@ def _as_utf8(file: BinaryIO, files: ExitStack) -> BinaryIO:
     file.seek(0)
     if not sample:
         return file
-    match = from_bytes(
-        sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
-    ).best()
+    encodings = _WIDE_ENCODINGS if b"\0" in sample else _NARROW_ENCODINGS
+    matches = from_bytes(sample, cp_isolation=encodings, threshold=10, preemptive_behaviour=False)
+    # Nearly any bytes are valid Windows-1252, while hardly any are valid UTF-8 by chance.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise unsupported_format()
     if match.encoding == "utf_8" and not match.bom:

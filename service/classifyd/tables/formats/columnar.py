@@ -107,10 +107,17 @@ def _plain_batches(batches: Iterable[Any], limits: Limits) -> Iterator[list[Arro
         step = _chunk_rows(batch.num_columns)
         check_size(size + len(batch) * batch.num_columns * _SMALLEST_CELL_BYTES, limits)
         for start in range(0, len(batch), step):
-            arrays = batch.slice(start, step).columns
+            arrays = list(map(_without_views, batch.slice(start, step).columns))
             size += sum(map(_unpacked_size, arrays))
             check_size(size, limits)
             yield [_decoded(array) for array in arrays]
+
+
+def _without_views(array: ArrowCells) -> ArrowCells:
+    """Polars writes categories as a dictionary of string views, which pyarrow cannot decode."""
+    if isinstance(array, pa.DictionaryArray) and array.type.value_type == pa.string_view():
+        return pa.DictionaryArray.from_arrays(array.indices, array.dictionary.cast(pa.string()))
+    return array
 
 
 def _decoded(array: ArrowCells) -> ArrowCells:

@@ -6,6 +6,7 @@ Either way every cell stays a string: inferring types would turn 007 into 7.
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, BinaryIO
@@ -29,6 +30,8 @@ _HEAD_ROWS = 64
 _SAMPLE_LINES = 16
 _SAMPLE_BYTES = 2**13
 _BLOCK_BYTES = 2**21
+# Only the separator is in question, so the detector is not shown what it might take for quoting.
+_NOT_SEPARATING = re.compile(r'"[^"]*"|[^\w\s,;|.-]')
 
 
 def read_delimited(
@@ -63,7 +66,7 @@ def _find_separator(start: bytes, options: ReadOptions) -> str:
     lines = start[:_SAMPLE_BYTES].splitlines()
     below_title = lines[max(0, int(options.header_row or 0) - 1) :] or lines
     sample = b"\n".join(below_title[:_SAMPLE_LINES]).decode(errors="ignore")
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    dialect = Detector().detect(_NOT_SEPARATING.sub("x", sample), delimiters=[",", ";", "\t", "|"])
     return str((dialect and dialect.delimiter) or ",")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 from classifyd.errors import Invalid
 from classifyd.tables.cells import Cell, spell
@@ -52,8 +53,9 @@ def read_header(rows: Grid, options: ReadOptions) -> Header:
 def _find(rows: Grid, candidates: list[int]) -> int:
     """The first row that is not a title, a comment or a row of group names."""
     filled = {at: sum(1 for cell in rows[at] if spell(cell)) for at in candidates}
-    widest = max(filled.values())
-    usual_length = len(rows[candidates[-1]])
+    lengths = [len(rows[at]) for at in reversed(candidates)]
+    usual_length = mode(length for length in lengths if length > 1 or lengths[0] == 1)
+    widest = max(filled[at] for at in candidates if len(rows[at]) == usual_length)
     for at in candidates:
         first = spell(rows[at][0])
         above_index = widest == usual_length == len(rows[at]) == 2 and not first

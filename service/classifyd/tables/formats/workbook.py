@@ -84,7 +84,9 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> Grid:
 
 
 def _rows(workbook: CalamineWorkbook, name: str) -> Grid:
-    rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+        skip_empty_area=False
+    )
     return [[None if value == "" else as_cell(value) for value in row] for row in rows]
 
 
