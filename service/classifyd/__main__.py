@@ -1,0 +1,3 @@
+from classifyd.cli.main import main
+
+main(prog_name="classifyd")

@@ -1,0 +1,129 @@
+"""Storing, replacing and deleting batches of labelled rows."""
+
+from collections.abc import Callable
+from uuid import uuid4
+
+from classifyd.catalog.replies import Page, Reply, moment, page_of
+from classifyd.errors import NotFound
+from classifyd.limits import Limits
+from classifyd.store import Store, Transaction, batch_rows, network_rows, retry_rows
+from classifyd.store.batch_rows import Batch
+from classifyd.store.network_rows import Network
+from classifyd.store.retry_rows import Retry
+from classifyd.tables import Summary, Table, load_batch, prepare_batch
+
+# Small batches live in the database: a file each would cost two more syncs and a slow job start.
+_INLINE_BYTES = 32 * 1024
+
+
+def describe(batch: Batch) -> Reply:
+    return {
+        "id": batch.id,
+        "rows": batch.rows,
+        "warnings": batch.warnings,
+        "created_at": moment(batch.created_at),
+    }
+
+
+def put(
+    store: Store,
+    name: str,
+    batch_id: str | None,
+    read_table: Callable[[], Table],
+    limits: Limits,
+    retry: Retry | None = None,
+) -> tuple[Reply, bool]:
+    """Store the batch whole, in place of any with that id. Also tells whether it is new."""
+    with store.reading() as transaction:
+        network = network_rows.named(transaction, name)
+    prepared = prepare_batch(
+        read_table(),
+        label=network.label,
+        classes=network.classes,
+        columns=network.kinds,
+        known=Summary.from_json(network.summary),
+        limits=limits,
+    )
+    with (
+        store.blobs.staged(prepared.data, "batch", _INLINE_BYTES) as blob,
+        store.writing() as transaction,
+    ):
+        retry_rows.refuse_repeat(transaction, retry)
+        store.blobs.confirm(blob)
+        network = network_rows.by_id(transaction, network.id)
+        clock = network.clock + 1
+        replaced = batch_rows.find(transaction, network.id, batch_id) if batch_id else None
+        if replaced:
+            batch_rows.mark_removed(transaction, replaced, clock)
+        batch = batch_rows.add(
+            transaction,
+            blob,
+            network_id=network.id,
+            id=batch_id or uuid4().hex,
+            position=replaced.position if replaced else clock,
+            added=clock,
+            rows=prepared.rows,
+            summary=prepared.summary.to_json(),
+            warnings=[warning.to_json() for warning in prepared.warnings],
+        )
+        if replaced:
+            summary = _summary_of_all(transaction, network)
+        else:
+            summary = Summary.merge([Summary.from_json(network.summary), prepared.summary])
+        if network.classes:
+            summary.class_counts(network.classes)  # They may have been declared meanwhile.
+        network_rows.change(transaction, network, clock=clock, summary=summary.to_json())
+        reply = retry_rows.remember(transaction, retry, network.id, describe(batch))
+    if replaced:
+        purge(store)
+    return reply, replaced is None
+
+
+def read(store: Store, name: str, batch_id: str) -> Reply:
+    with store.reading() as transaction:
+        return describe(_existing(transaction, network_rows.named(transaction, name), batch_id))
+
+
+def read_rows(store: Store, name: str, batch_id: str) -> Table:
+    with store.reading() as transaction:
+        batch = _existing(transaction, network_rows.named(transaction, name), batch_id)
+        blob = batch_rows.content(transaction, batch)
+    return load_batch(store.blobs.read(blob, f"batch {batch_id!r}"))
+
+
+def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
+    with store.reading() as transaction:
+        network = network_rows.named(transaction, name)
+        batches = batch_rows.page(transaction, network.id, after, limit + 1)
+    return page_of(batches, limit, describe, lambda batch: batch.position)
+
+
+def delete(store: Store, name: str, batch_id: str) -> None:
+    with store.writing() as transaction:
+        network = network_rows.named(transaction, name)
+        clock = network.clock + 1
+        batch_rows.mark_removed(transaction, _existing(transaction, network, batch_id), clock)
+        summary = _summary_of_all(transaction, network)
+        network_rows.change(transaction, network, clock=clock, summary=summary.to_json())
+    purge(store)
+
+
+def purge(store: Store) -> None:
+    """Erase the deleted and replaced batches that no unfinished job still trains on."""
+    with store.reading() as transaction:
+        if not batch_rows.any_purgeable(transaction):
+            return
+    with store.writing() as transaction:
+        files = batch_rows.purge(transaction)
+    store.blobs.discard(files)
+    store.database.scrub()
+
+
+def _existing(transaction: Transaction, network: Network, batch_id: str) -> Batch:
+    if batch := batch_rows.find(transaction, network.id, batch_id):
+        return batch
+    raise NotFound("batch_not_found", f"The network {network.name!r} has no batch {batch_id!r}.")
+
+
+def _summary_of_all(transaction: Transaction, network: Network) -> Summary:
+    return Summary.merge(map(Summary.from_json, batch_rows.summaries(transaction, network.id)))

@@ -1,0 +1,130 @@
+"""Submitting, following and cancelling jobs."""
+
+import time
+from collections.abc import Mapping
+from threading import Event
+from typing import Any
+
+from classifyd.catalog import batches, versions
+from classifyd.catalog.networks import merged
+from classifyd.catalog.replies import Page, Reply, moment, page_of
+from classifyd.errors import Busy, Conflict, Invalid
+from classifyd.limits import Limits
+from classifyd.model import check_job
+from classifyd.settings import check_settings
+from classifyd.store import Store, job_rows, network_rows, retry_rows, version_rows
+from classifyd.store.job_rows import UNFINISHED, Job
+from classifyd.store.network_rows import Network
+from classifyd.store.retry_rows import Retry
+from classifyd.tables import Summary
+
+
+def describe(job: Job) -> Reply:
+    return {
+        "id": job.id,
+        "network": job.network,
+        "state": job.state,
+        "progress": job.progress,
+        "version": job.version,
+        "promoted": job.promoted,
+        "promotion_reason": job.promotion_reason,
+        "error": job.error,
+        "warnings": job.warnings,
+        "settings": job.plan["settings"],
+        "from_version": job.plan["from_version"],
+        "attempts": job.attempt,
+        "created_at": moment(job.created_at),
+        "started_at": moment(job.started_at),
+        "ended_at": moment(job.ended_at),
+        "history": job.history,
+    }
+
+
+def submit(
+    store: Store, name: str, given: Mapping[str, Any], limits: Limits, retry: Retry | None
+) -> Reply:
+    parent = None
+    if given["from_version"] is not None:
+        parent = versions.load(store, versions.locate(store, name, given["from_version"]))
+    with store.writing() as transaction:
+        retry_rows.refuse_repeat(transaction, retry)
+        network = network_rows.named(transaction, name)
+        if parent:
+            version_rows.numbered(transaction, network, given["from_version"])
+        settings = check_settings(merged(network.settings, given["settings"] or {}))
+        summary = _trainable(network, continues=parent is not None)
+        check_job(
+            settings,
+            rows=summary.rows,
+            columns=len(summary.column_names),
+            classes=[label for label, _ in summary.class_counts(network.classes)],
+            parent=parent,
+            limits=limits,
+        )
+        if job_rows.count(transaction, "queued") >= limits.max_queued_jobs:
+            detail = f"{limits.max_queued_jobs} jobs are queued already. Wait, or cancel some."
+            raise Busy("too_many_jobs", detail)
+        # A copy of all that a PATCH could change: that affects later jobs only.
+        plan = {**given, "settings": settings, "label": network.label}
+        plan |= {"classes": network.classes, "kinds": network.kinds}
+        network = network_rows.change(transaction, network, clock=network.clock + 1)
+        job = job_rows.add(transaction, network.id, network.clock, plan)
+        reply = retry_rows.remember(transaction, retry, network.id, describe(job))
+    store.queue.offer(job.id)
+    return reply
+
+
+def _trainable(network: Network, continues: bool) -> Summary:
+    summary = Summary.from_json(network.summary)
+    if not summary.rows:
+        detail = f"The network {network.name!r} has no batches. Upload labelled rows first."
+        raise Conflict("no_batches", detail)
+    present = [label for label, count in summary.class_counts(network.classes) if count]
+    if len(present) < 2 and not continues:
+        detail = f"Every row has the label {present[0]!r}. Training needs at least two classes."
+        raise Invalid("one_class", detail, column=network.label)
+    return summary
+
+
+def read(store: Store, job_id: str) -> Reply:
+    with store.reading() as transaction:
+        return describe(job_rows.by_id(transaction, job_id))
+
+
+def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
+    with store.reading() as transaction:
+        network = network_rows.named(transaction, name)
+        jobs = job_rows.page(transaction, network.id, after, limit + 1)
+    return page_of(jobs, limit, describe, lambda job: job.clock)
+
+
+def wait(store: Store, job_id: str, seconds: float, give_up: Event) -> None:
+    """Return when the job has ended, the time is up, or `give_up` is set."""
+    started = time.monotonic()
+    while (waited := time.monotonic() - started) < seconds:
+        with store.reading() as transaction:
+            if not job_rows.is_unfinished(transaction, job_id):
+                return
+        # Looking less often as time passes keeps the delay a small part of the job's length.
+        if give_up.wait(min(0.005 + waited / 50, 0.2, seconds - waited)):
+            return
+
+
+def cancel(store: Store, job_id: str) -> Reply:
+    """The job ends here and now. Its worker finds out at its next write, which is refused."""
+    checkpoint = None
+    with store.writing() as transaction:
+        job = job_rows.by_id(transaction, job_id)
+        if job.state in UNFINISHED:
+            checkpoint = job_rows.end(transaction, job, "cancelled")
+        elif job.state != "cancelled":
+            raise Conflict("job_ended", f"The job has {job.state} already.")
+        reply = describe(job_rows.by_id(transaction, job_id))
+    clean_up_after(store, checkpoint)
+    return reply
+
+
+def clean_up_after(store: Store, checkpoint: str | None) -> None:
+    """Remove what only the job that has just ended was keeping."""
+    store.blobs.discard([checkpoint])
+    batches.purge(store)

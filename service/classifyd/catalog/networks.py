@@ -1,0 +1,122 @@
+"""Creating, changing and deleting networks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from classifyd.catalog.replies import Page, Reply, moment, page_of
+from classifyd.errors import Conflict, Invalid, TooLarge
+from classifyd.limits import Limits
+from classifyd.settings import check_settings
+from classifyd.store import Store, network_rows, retry_rows, version_rows
+from classifyd.store.blobs import named_files
+from classifyd.store.network_rows import Network
+from classifyd.store.retry_rows import Retry
+from classifyd.tables import Summary, check_classes
+
+
+def describe(network: Network) -> Reply:
+    summary = Summary.from_json(network.summary)
+    counts = summary.class_counts(network.classes)
+    return {
+        "name": network.name,
+        "label": network.label,
+        "classes": [label for label, _ in counts],
+        "classes_declared": network.classes is not None,
+        "class_counts": {
+            label if isinstance(label, str) else orjson.dumps(label).decode(): count
+            for label, count in counts
+        },
+        "columns": summary.kinds(network.kinds) if summary.rows else network.kinds,
+        "column_overrides": network.kinds,
+        "settings": network.settings,
+        "rows": summary.rows,
+        "live_version": network.live_version,
+        "created_at": moment(network.created_at),
+    }
+
+
+def create(store: Store, given: Mapping[str, Any], limits: Limits, retry: Retry | None) -> Reply:
+    with store.writing() as transaction:
+        retry_rows.refuse_repeat(transaction, retry)
+        if network_rows.find(transaction, given["name"]):
+            raise Conflict("network_exists", f"A network named {given['name']!r} exists already.")
+        network = network_rows.add(
+            transaction,
+            name=given["name"],
+            label=given["label"],
+            classes=given.get("classes"),
+            kinds=merged({}, given.get("columns")),
+            settings=check_settings(merged({}, given.get("settings"))),
+            summary=Summary.merge([]).to_json(),
+        )
+        _check(network, limits)
+        return retry_rows.remember(transaction, retry, network.id, describe(network))
+
+
+def read(store: Store, name: str) -> Reply:
+    with store.reading() as transaction:
+        return describe(network_rows.named(transaction, name))
+
+
+def read_page(store: Store, after: str | None, limit: int) -> Page:
+    with store.reading() as transaction:
+        networks = network_rows.page(transaction, after, limit + 1)
+    return page_of(networks, limit, describe, lambda network: network.name)
+
+
+def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) -> Reply:
+    with store.writing() as transaction:
+        network = network_rows.named(transaction, name)
+        fields: dict[str, Any] = {}
+        if "settings" in patch:
+            fields["settings"] = check_settings(merged(network.settings, patch["settings"]))
+        if "columns" in patch:
+            fields["kinds"] = merged(network.kinds, patch["columns"])
+        if "classes" in patch:
+            fields["classes"] = patch["classes"]
+        if "live_version" in patch:
+            if patch["live_version"] is not None:
+                version_rows.numbered(transaction, network, patch["live_version"])
+            fields |= promotion_by_hand(network, patch["live_version"])
+        network = network_rows.change(transaction, network, **fields)
+        _check(network, limits)
+        return describe(network)
+
+
+def promotion_by_hand(network: Network, number: int | None) -> dict[str, Any]:
+    """It takes its place on the clock, so that no job submitted earlier undoes it."""
+    return {"live_version": number, "clock": network.clock + 1, "live_clock": network.clock + 1}
+
+
+def delete(store: Store, name: str) -> None:
+    with store.writing() as transaction:
+        network = network_rows.named(transaction, name)
+        files = named_files(transaction, network.id)
+        network_rows.remove(transaction, network)
+    store.blobs.discard(files)
+    store.database.scrub()
+
+
+def merged(current: Mapping[str, Any], patch: Mapping[str, Any] | None) -> dict[str, Any]:
+    """As in a JSON merge patch: a null removes one key, and a null patch removes all."""
+    if patch is None:
+        return {}
+    return {key: value for key, value in {**current, **patch}.items() if value is not None}
+
+
+def _check(network: Network, limits: Limits) -> None:
+    if network.classes is not None:
+        if len(network.classes) > limits.max_classes:
+            detail = (
+                f"{len(network.classes)} classes are more than the {limits.max_classes} allowed."
+            )
+            raise TooLarge("too_many_classes", detail)
+        check_classes(network.classes)
+    if len(network.kinds) > limits.max_columns:
+        detail = f"{len(network.kinds)} columns are more than the {limits.max_columns} allowed."
+        raise TooLarge("too_many_columns", detail)
+    if network.label in network.kinds:
+        detail = f"{network.label!r} is the label, so it cannot be given a kind in `columns`."
+        raise Invalid("label_in_columns", detail, column=network.label)

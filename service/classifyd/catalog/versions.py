@@ -1,0 +1,94 @@
+"""Reading and deleting versions."""
+
+from typing import Any
+
+from classifyd.catalog.replies import Page, Reply, moment, page_of
+from classifyd.errors import Conflict
+from classifyd.limits import Limits
+from classifyd.model import Classifier, from_safetensors
+from classifyd.store import Store, job_rows, network_rows, version_rows
+from classifyd.store.network_rows import Network
+from classifyd.store.version_rows import Version, Weights
+
+_VALUES_SHOWN = 100
+
+# What was stored once always opens, even after the service's limits were lowered.
+_NO_LIMITS = Limits(max_columns=2**31, max_classes=2**31, max_parameters=2**62)
+
+
+def description(classifier: Classifier, **report: Any) -> dict[str, Any]:
+    """All that a version says of itself, kept in its row so that reading it loads no weights."""
+    return {
+        "label": classifier.label,
+        "classes": list(classifier.classes),
+        "columns": {column.name: column.kind for column in classifier.columns},
+        "categories": {
+            column.name: list(column.values[:_VALUES_SHOWN])
+            for column in classifier.columns
+            if column.kind == "category"
+        },
+        "settings": dict(classifier.settings),
+        "job": None,
+        "rows": None,
+        "batches": [],
+        "metrics": None,
+        "importance": {},
+        "warnings": [],
+        **report,
+    }
+
+
+def describe(network: Network, version: Version) -> Reply:
+    return {
+        "version": version.number,
+        "network": network.name,
+        "live": version.number == network.live_version,
+        "created_at": moment(version.created_at),
+        **version.description,
+    }
+
+
+def read(store: Store, name: str, number: int) -> Reply:
+    with store.reading() as transaction:
+        network = network_rows.named(transaction, name)
+        return describe(network, version_rows.numbered(transaction, network, number))
+
+
+def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
+    with store.reading() as transaction:
+        network = network_rows.named(transaction, name)
+        versions = version_rows.page(transaction, network.id, after, limit + 1)
+    return page_of(
+        versions, limit, lambda version: describe(network, version), lambda version: version.number
+    )
+
+
+def numbers(store: Store, name: str) -> list[int]:
+    with store.reading() as transaction:
+        return version_rows.numbers(transaction, network_rows.named(transaction, name).id)
+
+
+def locate(store: Store, name: str, number: int | None) -> Weights:
+    with store.reading() as transaction:
+        return version_rows.weights(transaction, name, number)
+
+
+def load(store: Store, weights: Weights) -> Classifier:
+    data = store.blobs.read(weights.blob, f"the weights of version {weights.number}")
+    return from_safetensors(data, _NO_LIMITS)
+
+
+def delete(store: Store, name: str, number: int) -> None:
+    with store.writing() as transaction:
+        network = network_rows.named(transaction, name)
+        version = version_rows.numbered(transaction, network, number)
+        if number == network.live_version:
+            detail = f"Version {number} is live. Set another live_version before deleting it."
+            raise Conflict("version_is_live", detail)
+        for job in job_rows.unfinished(transaction, network.id):
+            if job.plan["from_version"] == number:
+                detail = f"Job {job.id} starts from version {number}. Wait for it, or cancel it."
+                raise Conflict("version_in_use", detail)
+        version_rows.remove(transaction, version)
+    store.blobs.discard([version.file])
+    store.database.scrub()

@@ -1,0 +1,76 @@
+"""`classifyd serve` and `classifyd worker`."""
+
+import os
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from classifyd.cli.options import option, store_options, together
+from classifyd.errors import ClassifydError
+from classifyd.limits import Limits
+from classifyd.training.pacing import Pacing, usable_cores
+
+_DEFAULT_WORKERS = min(usable_cores(), 4)
+
+
+def _options_of(declaration: Any, kind: click.ParamType[Any]) -> list[Any]:
+    return [
+        option(f"--{each.name.replace('_', '-')}", default=each.default, type=kind, **each.metadata)
+        for each in fields(declaration)
+    ]
+
+
+_shared_options = together(
+    store_options,
+    option(
+        "--train-workers",
+        type=click.IntRange(0, 256),
+        default=_DEFAULT_WORKERS,
+        help="Jobs that can run at once. A job uses the cores that the others leave.",
+    ),
+    option("--log-level", type=click.Choice(["info", "warning", "error"]), default="info"),
+    option("--log-format", type=click.Choice(["text", "json"]), default="text"),
+    *_options_of(Limits, click.IntRange(min=1)),
+    *_options_of(Pacing, click.FloatRange(min=0, min_open=True)),
+)
+
+
+@click.command()
+@option("--host", default="127.0.0.1", help="Any address but loopback needs CLASSIFYD_API_KEY.")
+@option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free port.")
+@option(
+    "--web-workers",
+    type=click.IntRange(1, 128),
+    default=_DEFAULT_WORKERS,
+    help="Processes that answer requests.",
+)
+@option(
+    "--cache-mb",
+    type=click.IntRange(min=1),
+    default=512,
+    help="Memory in MiB for loaded versions, in each web worker.",
+)
+@_shared_options
+def serve(**options: Any) -> None:
+    """Run the service: web workers and training workers."""
+    _run(options)
+
+
+@click.command()
+@_shared_options
+def worker(**options: Any) -> None:
+    """Run training workers only, for a service that runs elsewhere."""
+    _run(options)
+
+
+def _run(options: dict[str, Any]) -> None:
+    # Set before numpy loads: members train in parallel, so BLAS's own threads would only compete.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = "1"
+    from classifyd.cli.wiring import run
+
+    try:
+        run(options)
+    except ClassifydError as error:
+        raise click.ClickException(error.detail) from error

@@ -1,0 +1,1 @@
+"""Loaded versions, and the one prediction path behind every interface."""

@@ -1,0 +1,73 @@
+"""A bounded cache of loaded versions that is never behind a promotion."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from classifyd.catalog import versions
+from classifyd.errors import Unavailable
+from classifyd.serving.predictor import Predictor
+from classifyd.store import Store
+from classifyd.store.version_rows import Weights
+
+_MAX_NAMES = 100_000
+# The lookups and Python objects that a loaded version holds beside its arrays.
+_ENTRY_BYTES = 64 * 1024
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    generation: int
+    weights: Weights
+
+
+class VersionCache:
+    def __init__(self, store: Store, max_bytes: int) -> None:
+        self._store = store
+        self._max_bytes = max_bytes
+        self._bytes = 0
+        self._lock = threading.Lock()
+        self._lookups: dict[tuple[str, int | None], _Lookup] = {}
+        # By id, which is never reused: a recreated name cannot reach its old weights.
+        self._loaded: OrderedDict[str, Predictor] = OrderedDict()
+
+    def get(self, name: str, number: int | None = None) -> Predictor:
+        """The numbered version of the network, or its live one."""
+        weights = self._locate(name, number)
+        with self._lock:
+            if predictor := self._loaded.get(weights.id):
+                self._loaded.move_to_end(weights.id)
+                return predictor
+        predictor = Predictor(weights.number, versions.load(self._store, weights))
+        self._keep(weights.id, predictor)
+        return predictor
+
+    def _locate(self, name: str, number: int | None) -> Weights:
+        # Read before the lookup, so that a change in between is seen by the next request.
+        generation = self._store.changes.generation()
+        known = self._lookups.get((name, number))
+        if known and known.generation == generation:
+            return known.weights
+        self._lookups.pop((name, number), None)
+        try:
+            weights = versions.locate(self._store, name, number)
+        except Unavailable:
+            if known is None:
+                raise
+            weights = known.weights
+            generation = known.generation
+        if len(self._lookups) >= _MAX_NAMES:
+            self._lookups.clear()
+        self._lookups[name, number] = _Lookup(generation, weights)
+        return weights
+
+    def _keep(self, version_id: str, predictor: Predictor) -> None:
+        with self._lock:
+            if self._loaded.setdefault(version_id, predictor) is predictor:
+                self._bytes += _size(predictor)
+            while self._bytes > self._max_bytes and len(self._loaded) > 1:
+                self._bytes -= _size(self._loaded.popitem(last=False)[1])
+
+
+def _size(predictor: Predictor) -> int:
+    return predictor.classifier.nbytes + _ENTRY_BYTES

@@ -1,0 +1,88 @@
+"""Files in a folder. Each has a unique name, is durable once written, and is never rewritten."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+from classifyd.errors import StorageFull, Unavailable
+
+
+class Files(Protocol):
+    def write(self, name: str, data: bytes) -> None: ...
+
+    def read(self, name: str) -> bytes | None:
+        """None if there is no such file."""
+
+    def exists(self, name: str) -> bool: ...
+
+    def remove(self, name: str) -> None:
+        """A file that is gone already is no error."""
+
+    def written_at(self) -> dict[str, float]:
+        """Every file's name, with the time when it was written."""
+
+    def check(self) -> None:
+        """Raise Unavailable unless files can be reached."""
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def write(self, name: str, data: bytes) -> None:
+        # No rename is needed: nothing reads a file until a committed row names it.
+        with clear_disk_errors():
+            try:
+                with (self._path / name).open("xb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                self._sync_folder()
+            except OSError:
+                self.remove(name)
+                raise
+
+    def _sync_folder(self) -> None:
+        folder = os.open(self._path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+    def read(self, name: str) -> bytes | None:
+        with clear_disk_errors(), suppress(FileNotFoundError):
+            return (self._path / name).read_bytes()
+        return None
+
+    def exists(self, name: str) -> bool:
+        return (self._path / name).exists()
+
+    def remove(self, name: str) -> None:
+        with clear_disk_errors():
+            (self._path / name).unlink(missing_ok=True)
+
+    def written_at(self) -> dict[str, float]:
+        times = {}
+        with clear_disk_errors():
+            for path in self._path.iterdir():
+                with suppress(FileNotFoundError):
+                    times[path.name] = path.stat().st_mtime
+        return times
+
+    def check(self) -> None:
+        if not os.access(self._path, os.R_OK | os.W_OK):
+            raise Unavailable("store_unavailable", "The store's folder is missing or read-only.")
+
+
+@contextmanager
+def clear_disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise StorageFull("storage_full", "The disk is full. Nothing was stored.") from error
+        detail = f"The disk cannot be used: {error.strerror}."
+        raise Unavailable("store_unavailable", detail) from error

@@ -1,0 +1,13 @@
+"""Format 1: the first tables."""
+
+from alembic import op
+
+from classifyd.store.schema import metadata
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    metadata.create_all(op.get_bind())
+    op.execute("INSERT INTO generation VALUES (0)")

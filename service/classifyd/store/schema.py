@@ -1,0 +1,134 @@
+"""The tables, the same on SQLite and PostgreSQL. model_store/README.md explains them."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+FORMAT = 1
+"""The stored format's number, which is also the newest migration's revision."""
+
+metadata = MetaData()
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _owner() -> Column[str]:
+    return Column("network_id", Text, ForeignKey("networks.id", ondelete="CASCADE"), nullable=False)
+
+
+networks = Table(
+    "networks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    _required("label", Text),
+    Column("classes", JSON(none_as_null=True)),
+    _required("kinds", JSON),
+    _required("settings", JSON),
+    _required("summary", JSON),
+    _required("clock", BigInteger),
+    _required("last_version", Integer),
+    Column("live_version", Integer),
+    _required("live_clock", BigInteger),
+    _required("created_at", Double),
+)
+
+batches = Table(
+    "batches",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _owner(),
+    _required("id", Text),
+    _required("position", BigInteger),
+    _required("added", BigInteger),
+    Column("removed", BigInteger),
+    _required("rows", BigInteger),
+    _required("warnings", JSON),
+    _required("created_at", Double),
+    _required("sha256", Text),
+    Column("file", Text),
+    _required("summary", JSON),
+    Column("inline", LargeBinary),
+    Index("batches_in_order", "network_id", "position"),
+    Index("batches_by_id", "network_id", "id"),
+    Index(
+        "batches_removed",
+        "removed",
+        sqlite_where=text("removed IS NOT NULL"),
+        postgresql_where=text("removed IS NOT NULL"),
+    ),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner(),
+    _required("number", Integer),
+    _required("created_at", Double),
+    _required("sha256", Text),
+    _required("file", Text),
+    _required("description", JSON),
+    Index("versions_by_number", "network_id", "number", unique=True),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner(),
+    _required("clock", BigInteger),
+    _required("state", Text),
+    _required("attempt", Integer),
+    _required("crashes", Integer),
+    _required("due_at", Double),
+    _required("created_at", Double),
+    Column("started_at", Double),
+    Column("ended_at", Double),
+    Column("sha256", Text),
+    Column("file", Text),
+    Column("version", Integer),
+    Column("promoted", Boolean),
+    Column("promotion_reason", Text),
+    _required("progress", Double),
+    _required("plan", JSON),
+    Column("error", JSON(none_as_null=True)),
+    _required("warnings", JSON),
+    _required("history", JSON),
+    Index("jobs_in_order", "network_id", "clock"),
+    Index("jobs_by_state", "state", "due_at"),
+)
+
+retries = Table(
+    "retries",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _owner(),
+    _required("fingerprint", Text),
+    _required("created_at", Double),
+    _required("reply", JSON),
+    Index("retries_by_network", "network_id"),
+    Index("retries_by_age", "created_at"),
+)
+
+workers = Table(
+    "workers", metadata, Column("id", Text, primary_key=True), _required("due_at", Double)
+)
+
+generation = Table("generation", metadata, _required("number", BigInteger))

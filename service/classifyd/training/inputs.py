@@ -1,0 +1,34 @@
+"""Loads what a job trains on."""
+
+from dataclasses import dataclass
+
+from classifyd.catalog import versions
+from classifyd.model import Classifier
+from classifyd.store import Store, batch_rows, version_rows
+from classifyd.store.job_rows import Job
+from classifyd.tables import build_dataset
+from classifyd.tables.typed import Dataset
+
+
+@dataclass(frozen=True)
+class Inputs:
+    batch_ids: list[str]
+    dataset: Dataset
+    parent: Classifier | None
+
+
+def load_inputs(store: Store, job: Job) -> Inputs:
+    start = job.plan["from_version"]
+    with store.reading() as transaction:
+        blobs = batch_rows.contents_at(transaction, job.network_id, job.clock)
+        weights = version_rows.weights(transaction, job.network, start) if start else None
+    parent = versions.load(store, weights) if weights else None
+    dataset = build_dataset(
+        (store.blobs.read(blob, f"batch {batch_id!r}") for batch_id, blob in blobs.items()),
+        label=job.plan["label"],
+        classes=job.plan["classes"],
+        columns=job.plan["kinds"],
+        parent_columns=parent.columns if parent else None,
+        parent_classes=parent.classes if parent else None,
+    )
+    return Inputs(list(blobs), dataset, parent)

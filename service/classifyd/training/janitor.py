@@ -1,0 +1,68 @@
+"""Puts right what crashes leave behind. Any number of janitors may work on one store."""
+
+import time
+from threading import Event
+
+from classifyd.catalog import batches
+from classifyd.errors import TrainingFailed
+from classifyd.logs import log, log_failure
+from classifyd.store import Store, job_rows, retry_rows
+from classifyd.training.pacing import Pacing
+
+MAX_CRASHES = 3
+_ROUND_SECONDS = 0.5
+
+_KEEPS_CRASHING = TrainingFailed(
+    "worker_lost",
+    f"The job's worker died {MAX_CRASHES} times in a row, most likely for lack of memory. "
+    "Try fewer members or narrower hidden_layers, or give the service more memory.",
+)
+
+
+def run_janitor(store: Store, pacing: Pacing, stopping: Event) -> None:
+    next_sweep = time.monotonic()
+    while not stopping.wait(_ROUND_SECONDS):
+        try:
+            _recover_expired(store)
+            _offer_forgotten(store)
+            if time.monotonic() > next_sweep:
+                next_sweep = time.monotonic() + pacing.sweep_seconds
+                _sweep(store, pacing)
+        except Exception as error:
+            log_failure("janitor_waiting", error)
+            stopping.wait(2)
+
+
+def _recover_expired(store: Store) -> None:
+    with store.reading() as transaction:
+        if not job_rows.expired(transaction):
+            return
+    with store.writing() as transaction:
+        jobs = job_rows.expired(transaction)
+        for job in jobs:
+            if job.crashes + 1 < MAX_CRASHES:
+                job_rows.requeue(transaction, job, crashes=job.crashes + 1)
+            else:
+                job_rows.end(transaction, job, "failed", error=_KEEPS_CRASHING.to_json())
+    for job in jobs:
+        log("job_lost_its_worker", job=job.id, crashes=job.crashes + 1)
+        store.queue.offer(job.id)
+
+
+def _offer_forgotten(store: Store) -> None:
+    """A message is lost when its sender or its taker dies at the wrong moment."""
+    with store.reading() as transaction:
+        waiting = job_rows.waiting(transaction, seconds=2)
+    if waiting:
+        offered = store.queue.offered()
+        for job_id in waiting:
+            if job_id not in offered:
+                store.queue.offer(job_id)
+
+
+def _sweep(store: Store, pacing: Pacing) -> None:
+    store.blobs.sweep(pacing.sweep_seconds)
+    batches.purge(store)
+    with store.writing() as transaction:
+        retry_rows.forget_old(transaction)
+    store.database.scrub()

@@ -1,0 +1,68 @@
+"""Turns a finished fit into a version, which commits with its promotion and the job's end."""
+
+from typing import Any
+
+from classifyd.catalog import versions
+from classifyd.catalog.jobs import clean_up_after
+from classifyd.logs import log
+from classifyd.model import Outcome, to_safetensors
+from classifyd.store import Store, job_rows, network_rows, version_rows
+from classifyd.store.job_rows import Job
+from classifyd.store.network_rows import Network
+from classifyd.training.inputs import Inputs
+
+
+def publish(
+    store: Store, job: Job, inputs: Inputs, outcome: Outcome, history: list[dict[str, Any]]
+) -> None:
+    warnings = [warning.to_json() for warning in (*inputs.dataset.warnings, *outcome.warnings)]
+    description = versions.description(
+        outcome.classifier,
+        job=job.id,
+        rows=len(inputs.dataset.targets),
+        batches=inputs.batch_ids,
+        metrics=outcome.metrics,
+        importance=outcome.importance,
+        warnings=warnings,
+    )
+    with (
+        store.blobs.staged(to_safetensors(outcome.classifier), "safetensors") as blob,
+        store.writing() as transaction,
+    ):
+        job_rows.change(transaction, job, progress=1.0, history=history, warnings=warnings)
+        store.blobs.confirm(blob)
+        network = network_rows.by_id(transaction, job.network_id)
+        number = version_rows.add(transaction, network, blob, description).number
+        promoted, reason = _promotion(network, job, outcome)
+        if promoted:
+            network_rows.change(transaction, network, live_version=number, live_clock=job.clock)
+        checkpoint = job_rows.end(
+            transaction,
+            job,
+            "succeeded",
+            version=number,
+            promoted=promoted,
+            promotion_reason=reason,
+        )
+    log("job_succeeded", job=job.id, network=network.name, version=number, promoted=promoted)
+    clean_up_after(store, checkpoint)
+
+
+def _promotion(network: Network, job: Job, outcome: Outcome) -> tuple[bool, str]:
+    wish = job.plan["promote"]
+    if wish is False:
+        return False, "The job was asked not to promote."
+    if network.live_clock > job.clock:
+        return (
+            False,
+            "A later job, or a choice made after this job was submitted, decides what is live.",
+        )
+    if wish is True:
+        return True, "The job was asked to promote."
+    if network.live_version is None:
+        return True, "No other version was live."
+    if outcome.beats_guessing is None:
+        return True, "There were no validation rows to judge it by."
+    if outcome.beats_guessing:
+        return True, "Its validation log loss is better than guessing by class frequency."
+    return False, "Its validation log loss is no better than guessing by class frequency."

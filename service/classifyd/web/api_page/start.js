@@ -1,0 +1,2 @@
+// With no validatorUrl, the page asks nothing of the internet.
+SwaggerUIBundle({ url: "openapi.json", dom_id: "#api", validatorUrl: null, tryItOutEnabled: true });

@@ -1,0 +1,100 @@
+"""Blueprints that read JSON under any content type and document their errors and access."""
+
+from collections.abc import Callable, Iterator, Mapping
+from http import HTTPStatus
+from typing import Any, NoReturn, TypeVar
+
+import flask_smorest
+from flask import Response
+from marshmallow import Schema, ValidationError
+from webargs.flaskparser import FlaskParser
+
+from classifyd.catalog.replies import Reply
+from classifyd.errors import Invalid
+from classifyd.store import retry_rows
+from classifyd.store.retry_rows import AlreadyDone, Retry
+from classifyd.web.access import Access
+from classifyd.web.bodies import request
+from classifyd.web.service import service
+
+View = TypeVar("View", bound=Callable[..., Response])
+
+
+class _Parser(FlaskParser):
+    def load_json(self, req: Any, schema: Schema) -> Any:
+        return request.document()
+
+    def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
+        raise refusal(error)
+
+
+def refusal(error: ValidationError) -> Invalid:
+    return Invalid("invalid_request", " ".join(list(_complaints(error.messages, ()))[:10]))
+
+
+def _complaints(messages: Any, path: tuple[str, ...]) -> Iterator[str]:
+    if isinstance(messages, Mapping):
+        for name, inner in messages.items():
+            yield from _complaints(inner, (*path, str(name)))
+    else:
+        place = ".".join(part for part in path if part not in ("json", "query", "_schema", "value"))
+        yield f"{place or 'The body'}: {' '.join(map(str, messages))}"
+
+
+class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
+    ARGUMENTS_PARSER = _Parser()
+
+    def operation(
+        self, method: str, rule: str, access: Access = Access.FULL, **documentation: Any
+    ) -> Callable[[View], View]:
+        """A route that answers with a Response. `documentation` goes into OpenAPI."""
+
+        def register(view: View) -> View:
+            manual = {"operationId": view.__name__, **documentation}
+            manual["responses"] = {**manual.get("responses", {}), "default": self._error}
+            if access in (Access.PROBE, Access.PAGE):
+                manual["security"] = []
+            documented = self.doc(**manual)(view)
+            documented.access = access
+            self.route(rule, methods=[method])(documented)
+            return view
+
+        return register
+
+    def arguments(self, schema: type[Schema], **options: Any) -> Callable[[View], View]:
+        """Overridden only to give it types."""
+        return super().arguments(schema, **options)  # type: ignore[no-any-return]
+
+    @property
+    def _error(self) -> str:
+        return "ProtocolError" if self.url_prefix == "/v2" else "Problem"
+
+
+def answers(status: int, schema: Any = None, **other_types: Any) -> dict[int, Any]:
+    """One documented response: JSON of that schema, and any other content types."""
+    content = {"application/json": schema, **other_types} if schema else other_types
+    response: dict[str, Any] = {"description": HTTPStatus(status).phrase}
+    if content:
+        response["content"] = {kind: {"schema": shape} for kind, shape in content.items()}
+    return {status: response}
+
+
+IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "Retries with the same key, within a day, have one effect and get one reply.",
+    "schema": {"type": "string"},
+}
+
+
+def once(effect: Callable[[Retry | None], Reply]) -> Reply:
+    """Have the effect, unless a request with this Idempotency-Key has had it."""
+    retry = request.retry()
+    try:
+        if retry:
+            # The effect checks again as it commits. This spares a retry the work before that.
+            with service().store.reading() as transaction:
+                retry_rows.refuse_repeat(transaction, retry)
+        return effect(retry)
+    except AlreadyDone as earlier:
+        return earlier.reply

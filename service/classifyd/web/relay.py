@@ -1,0 +1,63 @@
+"""Sends heavy requests on to the bulk workers.
+
+Reading a large table holds Python's lock for long stretches. The bulk workers run this same
+application at low priority, so the process that answers small predictions only copies bytes.
+"""
+
+import http.client
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+from flask import Response
+
+from classifyd.errors import Unavailable
+from classifyd.limits import MEBIBYTE
+from classifyd.web.bodies import IN_MEMORY_BYTES, Request
+
+_HEAVY_BYTES = 16 * 1024
+_NOT_PASSED_ON = {"connection", "date", "expect", "keep-alive", "server", "transfer-encoding"}
+
+
+def is_heavy(request: Request, predicts: bool) -> bool:
+    environ = request.environ
+    if environ["REQUEST_METHOD"] == "GET":
+        return not predicts and (
+            request.endpoint == "versions.export_version"
+            or (request.endpoint == "batches.read_batch" and wants_csv(request))
+        )
+    if "HTTP_TRANSFER_ENCODING" in environ or "HTTP_CONTENT_ENCODING" in environ:
+        return True
+    return (request.content_length or 0) > (IN_MEMORY_BYTES if predicts else _HEAVY_BYTES)
+
+
+def wants_csv(request: Request) -> bool:
+    return (
+        "text/csv" in request.environ.get("HTTP_ACCEPT", "")
+        and request.accept_mimetypes.best_match(["application/json", "text/csv"]) == "text/csv"
+    )
+
+
+def relay(request: Request, port: int) -> Response:
+    request.check_length()
+    headers = {name: value for name, value in request.headers if name.lower() not in _NOT_PASSED_ON}
+    body = None if request.method == "GET" else request.raw_parts()
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    try:
+        # A worker that refuses the request may stop reading it, and its answer says why.
+        with suppress(BrokenPipeError, ConnectionResetError):
+            connection.request(request.method, request.environ["RAW_URI"], body, headers)
+        answer = connection.getresponse()
+    except BaseException as error:
+        connection.close()
+        if isinstance(error, OSError | http.client.HTTPException):
+            detail = "The worker handling this request stopped. Try again."
+            raise Unavailable("worker_stopped", detail) from error
+        raise
+
+    def parts() -> Iterator[bytes]:
+        with closing(connection):
+            while part := answer.read(MEBIBYTE):
+                yield part
+
+    passed = [pair for pair in answer.getheaders() if pair[0].lower() not in _NOT_PASSED_ON]
+    return Response(parts(), answer.status, passed)

@@ -1,0 +1,192 @@
+"""The fields and schemas that several resources share."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from marshmallow import Schema, ValidationError, fields, pre_load, validate
+
+from classifyd.errors import suggestion
+from classifyd.settings import SETTINGS
+from classifyd.tables import ReadOptions
+from classifyd.tables.typed import Kind
+
+MAX_NUMBER = 2**31 - 1
+NAME = r"[A-Za-z0-9_-]{1,100}"
+BATCH_ID = r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,199}"
+FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
+
+
+class Document(Schema):
+    """A request's JSON object. A misspelt key is refused, with the nearest real one."""
+
+    @pre_load
+    def _refuse_unknown_keys(self, data: Any, **_: Any) -> Any:
+        if not isinstance(data, Mapping):
+            raise ValidationError("Must be a JSON object.")
+        for key in data.keys() - self.load_fields.keys():
+            hint = suggestion(key, self.load_fields) or f" Known: {', '.join(self.load_fields)}."
+            raise ValidationError({key: [f"Unknown key.{hint}"]})
+        return data
+
+
+def _check_label(value: object) -> None:
+    if not isinstance(value, str | int | float):
+        raise ValidationError("A class is a string, a number, true or false.")
+    if not isinstance(value, str) and abs(value) >= 2**63:
+        raise ValidationError("A number this large would be rounded. Send it as a string.")
+
+
+def label(**options: Any) -> fields.Raw:
+    kinds = ["string", "number", "boolean", *(["null"] if options.pop("nullable", False) else [])]
+    return fields.Raw(validate=_check_label, metadata={"type": kinds}, **options)
+
+
+def kind(**options: Any) -> fields.String:
+    return fields.String(validate=validate.OneOf(get_args(Kind)), **options)
+
+
+def version_number(**options: Any) -> fields.Integer:
+    return fields.Integer(validate=validate.Range(1, MAX_NUMBER), **options)
+
+
+class SettingsField(fields.Dict):
+    """Documented from the settings' declaration. Their values are checked where they are used."""
+
+
+SETTINGS_SCHEMA = {
+    "type": "object",
+    "description": "A recipe is only a set of defaults: any other setting overrides it. "
+    "A null stands for the default.",
+    "additionalProperties": False,
+    "properties": {
+        name: {
+            "description": setting.help,
+            "anyOf": [setting.schema, {"type": "null"}],
+            "x-defaults": setting.defaults,
+        }
+        for name, setting in SETTINGS.items()
+    },
+}
+
+
+class WarningSchema(Schema):
+    code = fields.String(required=True)
+    message = fields.String(required=True)
+    column = fields.String()
+
+
+def warnings() -> fields.List[Any]:
+    return fields.List(fields.Nested(WarningSchema), required=True)
+
+
+class ErrorSchema(Schema):
+    code = fields.String(required=True, metadata={"description": "Stable, for programs."})
+    detail = fields.String(required=True, metadata={"description": "Names the cause."})
+    row = fields.Integer()
+    column = fields.String()
+
+
+class ProblemSchema(ErrorSchema):
+    type = fields.String(required=True)
+    title = fields.String(required=True)
+    status = fields.Integer(required=True)
+
+
+class ClassMetricsSchema(Schema):
+    label = label(required=True)
+    precision = fields.Float(required=True, allow_none=True)
+    recall = fields.Float(required=True, allow_none=True)
+    f1 = fields.Float(required=True, allow_none=True)
+    support = fields.Integer(required=True)
+
+
+class MetricsSchema(Schema):
+    rows = fields.Integer(required=True)
+    accuracy = fields.Float(required=True)
+    balanced_accuracy = fields.Float(required=True)
+    macro_f1 = fields.Float(required=True)
+    log_loss = fields.Float(required=True)
+    baseline_accuracy = fields.Float(
+        required=True, metadata={"description": "Of always answering the commonest class."}
+    )
+    baseline_log_loss = fields.Float(
+        required=True, metadata={"description": "Of guessing by class frequency."}
+    )
+    roc_auc = fields.Float(allow_none=True, metadata={"description": "For two classes."})
+    average_precision = fields.Float(allow_none=True, metadata={"description": "For two classes."})
+    per_class = fields.List(fields.Nested(ClassMetricsSchema), required=True)
+    confusion_matrix = fields.List(
+        fields.List(fields.Integer()),
+        required=True,
+        metadata={"description": "A row for each true class, a column for each predicted one."},
+    )
+
+
+class PageQuery(Schema):
+    limit = fields.Integer(load_default=100, validate=validate.Range(1, 1000))
+    after = fields.Integer(
+        load_default=None,
+        validate=validate.Range(0, 2**31 - 1),
+        metadata={"description": "Follow a page's `next` instead of setting this."},
+    )
+
+
+def page_schema(item: type[Schema]) -> type[Schema]:
+    members: dict[str, Any] = {
+        "items": fields.List(fields.Nested(item), required=True),
+        "next": fields.String(required=True, allow_none=True),
+    }
+    return Schema.from_dict(members, name=item.__name__.replace("Schema", "PageSchema"))
+
+
+def _read_option(name: str, meaning: str) -> fields.String:
+    return fields.String(data_key=f"_{name}", metadata={"description": meaning})
+
+
+class ReadQuery(Schema):
+    """The options that settle an ambiguous file."""
+
+    sheet = _read_option("sheet", "Which sheet of a workbook holds the rows.")
+    header_row = _read_option("header_row", "Which row of the file holds the column names.")
+    separator = _read_option("separator", "The character between cells.")
+    decimal = _read_option("decimal", "The decimal mark.")
+    date_order = _read_option("date_order", "Whether the day or the month comes first in dates.")
+
+
+_READ_OPTIONS = ReadQuery().fields.keys()
+
+
+def read_options(query: Mapping[str, Any]) -> ReadOptions:
+    return ReadOptions(**{name: query[name] for name in _READ_OPTIONS & query.keys()})
+
+
+_NAMED_ROW = {"type": "object"}
+ROWS_BODY = {
+    "required": True,
+    "description": "JSON rows, or a file: CSV, TSV, JSON Lines, Parquet, Arrow or xlsx, gzip too. "
+    "The form is told from the content, so any content type will do.",
+    "content": {
+        "application/json": {
+            "schema": {
+                "anyOf": [
+                    {
+                        "type": "object",
+                        "required": ["rows"],
+                        "properties": {
+                            "rows": {"type": "array", "items": {"type": ["object", "array"]}},
+                            "labels": {"type": "array"},
+                            "columns": {"type": "array", "items": {"type": "string"}},
+                        },
+                    },
+                    {"type": "array", "items": _NAMED_ROW},
+                    _NAMED_ROW,
+                ]
+            },
+            "example": {"rows": [{"island": "Dream", "bill_length_mm": 49.5}]},
+        },
+        "text/csv": {"schema": {"type": "string"}},
+        "multipart/form-data": {
+            "schema": {"type": "object", "required": ["file"], "properties": {"file": FILE}}
+        },
+    },
+}

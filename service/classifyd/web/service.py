@@ -1,0 +1,33 @@
+"""What the routes work with."""
+
+from dataclasses import dataclass, field
+from threading import BoundedSemaphore, Event
+
+from flask import current_app
+
+from classifyd.limits import Limits
+from classifyd.serving.cache import VersionCache
+from classifyd.store import Store
+from classifyd.web.access import Keys
+from classifyd.web.metrics import RequestMetrics
+
+THREADS = 128
+_MAX_WAITERS = THREADS // 2
+
+
+@dataclass
+class Service:
+    store: Store
+    limits: Limits
+    keys: Keys
+    cache: VersionCache
+    bulk_port: int | None = None
+    """Where heavy requests are sent. None in the processes that answer them."""
+    metrics: RequestMetrics = field(default_factory=RequestMetrics)
+    stopping: Event = field(default_factory=Event)
+    waiters: BoundedSemaphore = field(default_factory=lambda: BoundedSemaphore(_MAX_WAITERS))
+
+
+def service() -> Service:
+    current: Service = current_app.extensions["classifyd"]
+    return current
