@@ -21,6 +21,7 @@ from classifyd.web import (
     operations,
     pages,
     predictions,
+    previews,
     versions,
 )
 from classifyd.web.access import Access, admit
@@ -31,7 +32,16 @@ from classifyd.web.relay import is_heavy, relay
 from classifyd.web.service import Service
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
-_RESOURCES = (networks, batches, jobs, versions, predictions, inference_protocol, operations)
+_RESOURCES = (
+    networks,
+    batches,
+    jobs,
+    versions,
+    predictions,
+    previews,
+    inference_protocol,
+    operations,
+)
 
 
 def create_app(service: Service) -> Flask:
