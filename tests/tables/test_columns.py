@@ -6,6 +6,7 @@ import uuid
 from dataclasses import asdict
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from classifyd.errors import Damaged, Invalid
@@ -13,6 +14,7 @@ from classifyd.tables import column_from_json, load_batch
 from classifyd.tables.categories import MOST_VALUES
 from classifyd.tables.typed import MISSING, UNSEEN
 from tests.tables.pipeline import Network, as_csv, by_code, cells, labelled, same_features
+from tests.tables.test_formats import as_parquet
 
 SUBJECTS = [
     f"{thing} {trouble}"
@@ -144,6 +146,25 @@ def test_a_huge_category_keeps_its_commonest_values():
     assert "usual" in dataset.columns[0].values
     assert np.count_nonzero(dataset.features.codes == UNSEEN) == 2 * (50_001 - MOST_VALUES)
     assert "50,001" in by_code(dataset.warnings)["many_categories"].message
+
+
+def test_a_long_batch_is_judged_by_a_sample_and_still_finds_ids_strays_and_rare_cells():
+    rows = 70_000
+    random = np.random.default_rng(0)
+    table = {
+        "respondent": np.arange(rows),
+        "token": [f"t{value}" for value in random.permutation(rows)],
+        "shop": [f"s{value}" for value in random.integers(20_000, size=rows)],
+        "size": ["1.5"] * (rows - 1) + ["oops"],
+        "rare": [None] * (rows - 1) + [2.5],
+        "at": (np.datetime64("1970-01-01T00:00") + np.arange(rows)).astype(str),
+        "label": random.integers(2, size=rows),
+    }
+    network = Network(as_parquet(pa.table(table)))
+    kinds = ["ignore", "ignore", "category", "number", "number", "date"]
+    assert list(network.kinds().values()) == kinds
+    assert "row 70000" in by_code(network.batches[0].warnings)["not_a_number"].message
+    np.testing.assert_allclose(network.dataset().features.numbers[:, 2], np.arange(rows) / 1440)
 
 
 def test_text_is_a_set_of_words_in_any_case_and_order():

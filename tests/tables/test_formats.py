@@ -132,7 +132,7 @@ FORMS = {
     "dates with points": dates_as("%d.%m.%Y"),
     "month names": dates_as("%b %d, %Y"),
     "gzip": lambda rows: gzip.compress(as_csv(rows).encode()),
-    "gzip twice": lambda rows: gzip.compress(gzip.compress(as_json(rows).encode())),
+    "JSON in gzip": lambda rows: gzip.compress(as_json(rows).encode()),
     "JSON list": as_json,
     "JSON rows": lambda rows: as_json({"rows": rows}),
     "JSON in UTF-16": lambda rows: as_json(rows).encode("utf-16"),
@@ -221,7 +221,8 @@ def test_tensors_of_different_lengths_are_refused():
     ids=["CSV", "JSON Lines", "Parquet", "Arrow"],
 )
 def test_a_large_file_comes_in_chunks_that_know_their_rows(save, monkeypatch):
-    monkeypatch.setattr("classifyd.tables.formats.columnar._CHUNK_CELLS", 2000)
+    monkeypatch.setattr("classifyd.tables.formats.columnar.CHUNK_CELLS", 2000)
+    monkeypatch.setattr("classifyd.tables.formats.blocks.CHUNK_CELLS", 2000)
     monkeypatch.setattr("classifyd.tables.formats.delimited._BLOCK_BYTES", 2**13)
     monkeypatch.setattr("classifyd.tables.formats.json_rows._CHUNK_BYTES", 2**14)
     # Only the first row shows that the day comes first.
@@ -241,6 +242,16 @@ def test_a_large_file_comes_in_chunks_that_know_their_rows(save, monkeypatch):
     assert set(numbers[1:, 2]) == {(date(2024, 2, 1) - date(1970, 1, 1)).days}
     (warning,) = notes.to_list()
     assert "'oops'" in warning.message and "row 4322" in warning.message
+
+
+@pytest.mark.parametrize("form", ["decimal commas", "Parquet"])
+def test_a_very_long_file_goes_by_way_of_the_disk_and_a_sample(plain, form, monkeypatch):
+    rows, network = plain
+    expected = network.dataset()
+    monkeypatch.setattr("classifyd.tables.formats.blocks._MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("classifyd.tables.stored._PARQUET_FROM_BYTES", 0)
+    monkeypatch.setattr("classifyd.tables.profile._SAMPLE_ROWS", 24)
+    same_features(Network(FORMS[form](rows)).dataset().features, expected.features)
 
 
 def test_chunks_of_sparse_json_lines_all_have_the_same_columns(monkeypatch):

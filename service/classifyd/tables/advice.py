@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from classifyd.errors import Notice, suggestion
 from classifyd.tables.arrays import Rows
 from classifyd.tables.cells import counted, quoted, spell
+from classifyd.tables.hashing import scramble
 from classifyd.tables.names import by_known_name, is_unnamed, match_names
 from classifyd.tables.numerals import read_number
-from classifyd.tables.profile import scramble
 from classifyd.tables.slots import lay_out
 from classifyd.tables.summary import Summary
 from classifyd.tables.typed import Column, Dataset, Kind, Label

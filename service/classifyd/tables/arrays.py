@@ -7,6 +7,7 @@ for a numpy array. That costs more than most jobs, so arrays cross over as buffe
 import re
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -62,12 +63,24 @@ def take(cells: Cells, rows: Rows) -> Cells:
     return pc.take(cells, pa.Array.from_buffers(pa.int64(), len(rows), indices))
 
 
+def to_ipc(cells: ArrowCells) -> bytes:
+    batch = pa.RecordBatch.from_arrays([cells], ["cells"])
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return bytes(sink.getvalue())
+
+
+def from_ipc(stream: bytes) -> ArrowCells:
+    return pa.ipc.open_stream(stream).read_next_batch().column(0)
+
+
 def distinct(cells: Cells) -> Distinct:
     if is_arrow(cells):
-        encoded = pc.dictionary_encode(cells, null_encoding="encode")
+        coded = pc.dictionary_encode(cells, null_encoding="encode")
         return Distinct(
-            list(map(spell, encoded.dictionary.tolist())),
-            np.asarray(np.from_dlpack(encoded.indices), np.int32),
+            list(map(spell, coded.dictionary.tolist())),
+            np.asarray(np.from_dlpack(coded.indices), np.int32),
         )
     if isinstance(cells, np.ndarray):
         values, inverse = np.unique(cells, return_inverse=True)
@@ -79,24 +92,31 @@ def distinct(cells: Cells) -> Distinct:
     return Distinct(list(map(spell, positions)), np.array(index, np.int32))
 
 
+def typed_numbers(cells: Cells) -> NDArray[Any] | None:
+    """The cells, perhaps uncopied, if they are all numbers or booleans by their type."""
+    if isinstance(cells, list | tuple):
+        try:
+            return np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
+        except struct.error:
+            return None
+    if isinstance(cells, np.ndarray):
+        return cells
+    is_complete = isinstance(cells, pa.NumericArray) and not cells.null_count
+    return np.from_dlpack(cells) if is_complete else None  # type: ignore[arg-type]
+
+
 def plain_numbers(cells: Cells, decimal: str | None) -> NDArray[np.float64]:
     """A new array of the cells that need no interpreting. What is not finite is left to read."""
     if isinstance(cells, np.ndarray):
-        return np.full(len(cells), np.nan) if cells.dtype == bool else cells.astype(np.float64)
+        return cells.astype(np.float64)
     if is_arrow(cells):
         return _arrow_numbers(cells, decimal)
     types = set(map(type, cells))
-    if types <= {float, int}:
-        return np.frombuffer(bytearray(struct.pack(f"{len(cells)}d", *cells)))
     if types <= {float, int, type(None)}:
         return np.array(cells, np.float64)
     if decimal != "," and bool not in types and "_" not in _joined(cells):
-        try:
-            return np.array(
-                [float(cell) if cell not in (None, "") else None for cell in cells], np.float64
-            )
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            return np.array([np.nan if cell in (None, "") else float(cell) for cell in cells])
     return np.full(len(cells), np.nan)
 
 
@@ -110,15 +130,33 @@ def _arrow_numbers(cells: ArrowCells, decimal: str | None) -> NDArray[np.float64
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "#"), ",", ".")
     # A cast that fails is slow to say so, and a glance spares most columns of words.
     if any(text and text[-1].isdigit() for text in cells[:8].tolist()):
-        try:
+        with suppress(pa.ArrowInvalid):
             return _floats(cells)
-        except pa.ArrowInvalid:
-            pass
     numbers = np.full(len(cells), np.nan)
     rows = np.flatnonzero(_matches(cells, _PLAIN_NUMBER))
     if len(rows):
         numbers[rows] = _floats(take(cells, rows))
     return numbers
+
+
+def iso_seconds(cells: Cells) -> NDArray[np.float64] | None:
+    """A column of nothing but ISO 8601 times, in bulk: seconds since 1970, or NaN for null."""
+    if _holds_text(cells):
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):
+                pc.cast(cells[:8], pa.timestamp("ns", zone))
+                nanoseconds = pc.cast(cells, pa.timestamp("ns", zone)).view(pa.int64())
+                whole = np.frombuffer(nanoseconds.buffers()[1], np.int64, len(cells))
+                return np.where(flags(nanoseconds.is_null()), np.nan, whole // 1000 / 1e6)
+    return None
+
+
+def encoded(cells: Cells) -> list[bytes]:
+    """Every cell's text as UTF-8, untrimmed where that is quicker."""
+    if is_arrow(cells):
+        texts = pc.cast(pc.drop_null(cells), pa.large_string())
+        return texts.view(pa.large_binary()).tolist()  # type: ignore[no-any-return]
+    return [spell(cell).encode() for cell in to_list(cells)]
 
 
 def _floats(cells: ArrowCells) -> NDArray[np.float64]:

@@ -12,6 +12,7 @@ from classifyd.limits import Limits
 from classifyd.tables.arrays import Cells, distinct, take
 from classifyd.tables.categories import case_notices
 from classifyd.tables.cells import quoted, spell
+from classifyd.tables.kinds import guess_kind
 from classifyd.tables.labels import (
     check_class_count,
     class_indices,
@@ -27,7 +28,7 @@ from classifyd.tables.names import (
     refuse_misspelt,
 )
 from classifyd.tables.notes import Notes
-from classifyd.tables.profile import Profile, guess_kind, profile_of
+from classifyd.tables.profile import Profile, is_long, profile_of
 from classifyd.tables.reading import Reading
 from classifyd.tables.stored import pack
 from classifyd.tables.summary import Summary
@@ -78,7 +79,7 @@ def prepare_batch(
     labelled = table if len(kept) == len(table) else table.take(kept)
     profiles, settled = _survey(labelled, columns, known, notes)
     summary = Summary(len(kept), 1, profiles, labels)
-    cells = chain(labelled.columns, [take(label_cells, kept)])
+    cells = chain(labelled.columns, [label_cells if labelled is table else take(label_cells, kept)])
     return Batch(pack([*profiles, label], cells, summary, settled), summary, notes.to_list())
 
 
@@ -119,7 +120,7 @@ def _read_labels(
         classes += new_classes(cells, labels, unseen, known, typed=table.separator is None)
         targets = class_indices(labels, classes)
     notes.count_rows("missing_label", label, table, targets == MISSING)
-    present = [spell(classes[target]) for target in np.unique(targets) if target != MISSING]
+    present = [spell(classes[at]) for at in np.flatnonzero(np.bincount(targets[targets >= 0]))]
     for notice in case_notices(label, [*present, *labels.texts]):
         notes.add(notice)
     return classes, targets
@@ -140,10 +141,10 @@ def _survey(
             settled.setdefault("decimal", {})[name] = reading.decimal
         if profile.dates and reading.date_order:
             settled.setdefault("date_order", {})[name] = reading.date_order
-        if profile.numbers == profile.filled and not reading.decimal:
+        if profile.numbers == len(table) and not (reading.decimal or is_long(reading)):
             continue
         kind = chosen.get(name) or guess_kind(name, Profile.merge([before, profile]), leads=False)
         reading.refuse_unclear(kind)
-        if kind in ("number", "date") and profile.texts:
+        if kind == "number" or (kind == "date" and profile.dates < profile.filled):
             notes.count_strays(kind, name, table, reading.measurements(kind))
     return profiles, settled

@@ -1,13 +1,14 @@
 """Turning a request's rows into a version's inputs. Nothing is guessed here: kinds are frozen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import isfinite, nan
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Notice
-from classifyd.tables.arrays import Distinct, distinct
+from classifyd.tables.arrays import Distinct, distinct, typed_numbers
 from classifyd.tables.categories import Lookup
 from classifyd.tables.cells import SCALARS, quoted, spell
 from classifyd.tables.dates import date_parts
@@ -45,6 +46,12 @@ class _Plan:
     """Dates, texts and absent columns."""
     unknown: list[Notice]
 
+    @cached_property
+    def is_in_order(self) -> bool:
+        """Whether there are only numbers, each in the place that it has among the features."""
+        in_place = all(position == place for position, place, _ in self.numbers)
+        return in_place and not (self.categories or self.others)
+
 
 class Converter:
     """Made once for each loaded version, and shared by threads."""
@@ -64,7 +71,7 @@ class Converter:
         if table.rows == 1 and table.options.decimal is None and table.separator is None:
             numbers, codes, unread = self._read_row(table, plan)
         else:
-            numbers, codes, unread = self._read_matrix(table, plan)
+            numbers, codes, unread = self._read_typed(table, plan)
         words = []
         for slot, position in unread + plan.others:
             if slot.column.kind == "text":
@@ -161,22 +168,30 @@ class Converter:
                 unread.append((slot, position))
         return np.array([numbers], np.float64), np.array([codes], np.int32), unread
 
-    def _read_matrix(
+    def _read_typed(
         self, table: Table, plan: _Plan
     ) -> tuple[NDArray[np.float64], NDArray[np.int32], list[Source]]:
-        """Room for the features, filled in one step if the table is an array of finite numbers."""
-        layout, pending = self._layout, plan.numbers + plan.categories
-        numbers = None
-        if isinstance(table.columns, np.ndarray) and len(plan.numbers) == layout.numbers:
-            positions = [position for position, _, _ in plan.numbers]
-            rows = table.columns.T
-            chosen = rows if positions == list(range(rows.shape[1])) else rows[:, positions]
-            if np.isfinite(chosen).all():
-                numbers, pending = np.array(chosen, np.float64, order="C"), plan.categories
-        if numbers is None:
-            numbers = np.full((len(table), layout.numbers), nan)
-        codes = np.full((len(table), layout.categories), MISSING, np.int32)
-        return numbers, codes, [(slot, position) for position, _, slot in pending]
+        """Room for the features, filled with the columns that are finite numbers already."""
+        columns, layout = table.columns, self._layout
+        if (
+            isinstance(columns, np.ndarray)
+            and plan.is_in_order
+            and len(columns) == len(plan.numbers) == layout.numbers
+        ):
+            numbers = np.array(columns.T, np.float64, order="C")
+        else:
+            by_column = np.full((layout.numbers, len(table)), nan)
+            for position, place, _ in plan.numbers:
+                if (typed := typed_numbers(columns[position])) is not None:
+                    by_column[place] = typed
+            numbers = np.ascontiguousarray(by_column.T)
+        unread: list[Source] = [(slot, position) for position, _, slot in plan.categories]
+        if not (finite := np.isfinite(numbers)).all():
+            done = np.logical_and.reduce(finite)
+            unread += [
+                (slot, position) for position, place, slot in plan.numbers if not done[place]
+            ]
+        return numbers, np.full((len(table), layout.categories), MISSING, np.int32), unread
 
     def _read_codes(
         self, table: Table, slot: Slot, position: int, notes: Notes

@@ -6,14 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
-from classifyd.tables.arrays import Cells, first_match, to_list
+from classifyd.tables.arrays import Cells, count_matches, first_match, is_arrow, to_list
 from classifyd.tables.cells import FORMULA_STARTS, Cell, spell
 from classifyd.tables.reading import Reading
 from classifyd.tables.table import Table
 
 _FORMULA = rf"^ *[{re.escape(FORMULA_STARTS)}]"
-_NEGATIVE_NUMBER = re.compile(r" *[+-][0-9]*[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%? *")
-_STARTS = frozenset(FORMULA_STARTS)
+_SIGNED_NUMBER = r"^ *[+-][0-9]*[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%? *$"
 
 
 def to_csv(
@@ -42,11 +41,19 @@ def _written(cells: Cells) -> Sequence[Cell]:
     types = set(map(type, values))
     if bool in types or (float in types and any(value != value for value in values)):
         values = [value if isinstance(value, str) else spell(value) for value in values]
-    if str in types and first_match(cells, _FORMULA):
+    if str in types and _may_hold_formulas(cells):
         values = [_guarded(value) if isinstance(value, str) else value for value in values]
     return values
 
 
+def _may_hold_formulas(cells: Cells) -> bool:
+    if not first_match(cells, _FORMULA):
+        return False
+    return not is_arrow(cells) or count_matches(cells, _FORMULA) > count_matches(
+        cells, _SIGNED_NUMBER
+    )
+
+
 def _guarded(text: str) -> str:
-    is_formula = text.lstrip(" ")[:1] in _STARTS and not _NEGATIVE_NUMBER.fullmatch(text)
+    is_formula = re.match(_FORMULA, text) and not re.fullmatch(_SIGNED_NUMBER, text)
     return f"'{text.lstrip(' ')}" if is_formula else text

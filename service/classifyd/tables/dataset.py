@@ -13,10 +13,10 @@ from classifyd.tables.arrays import Distinct, distinct
 from classifyd.tables.categories import MOST_VALUES, Lookup, case_notices, choose_values
 from classifyd.tables.cells import quoted, value_key
 from classifyd.tables.dates import date_parts
+from classifyd.tables.hashing import hash_texts, scramble
 from classifyd.tables.labels import class_indices
 from classifyd.tables.notes import Notes, examples
 from classifyd.tables.parts import Batches, Part, open_batches
-from classifyd.tables.profile import hash_texts, scramble
 from classifyd.tables.reading import Reading
 from classifyd.tables.slots import Slot, lay_out
 from classifyd.tables.summary import Summary

@@ -21,7 +21,7 @@ from classifyd.tables.cells import (
 )
 from classifyd.tables.names import describe_header
 from classifyd.tables.numerals import read_number
-from classifyd.tables.table import Table
+from classifyd.tables.table import LazyColumns, Table
 from classifyd.tables.typed import MISSING, UNSEEN, Label
 
 _PLAIN_INTEGER = re.compile(rf"0|-?[1-9][0-9]{{0,{EXACT_DIGITS - 1}}}")
@@ -86,9 +86,8 @@ def split_labels(table: Table, label: str) -> tuple[Table, Cells]:
         detail = f'The rows have the label column {label!r}, and there are "labels" too. Send one.'
         raise Invalid("labels_given_twice", detail, column=label)
     at = names.index(label)
-    others = list(table.columns)
-    labels = others.pop(at)
-    return replace(table, names=names[:at] + names[at + 1 :], columns=others), labels
+    others = LazyColumns(len(names) - 1, lambda other: table.columns[other + (other >= at)])
+    return replace(table, names=names[:at] + names[at + 1 :], columns=others), table.columns[at]
 
 
 def class_indices(labels: Distinct, classes: Sequence[Label]) -> NDArray[np.int32]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import islice, product
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,10 @@ from classifyd.tables.typed import Kind
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
 _GAPS = re.compile(r"[\s_-]+")
 _NOT_DIGITS = re.compile(r"\D+")
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
+_ID_WORDS = frozenset({"id", "uuid", "guid", "uid", "pk", "rowid"})
+_ROW_NAMES = frozenset({"index", "idx", "row", "rownames", "rownum", "record"})
+_SERIAL_WORDS = frozenset({"no", "nr", "num", "number", "serial", "ref", "key", "#"})
 _CLOSE = 0.8
 _MOST_COMPARISONS = 20_000
 
@@ -32,6 +37,16 @@ def unnamed(position: int) -> str:
 
 def is_unnamed(name: str) -> bool:
     return _UNNAMED.fullmatch(name) is not None
+
+
+def name_hint(name: str) -> Literal["id", "serial"] | None:
+    """Whether the name is like customer_id, or like ticket_no, which less surely means an id."""
+    parts = [part.lower() for part in _NAME_PART.findall(name[-100:])] or [""]
+    if parts[-1] in _ID_WORDS or parts[0] == "id":
+        return "id"
+    if parts[-1] in _SERIAL_WORDS or "".join(parts) in _ROW_NAMES:
+        return "serial"
+    return None
 
 
 def name_key(name: str) -> str:

@@ -1,44 +1,29 @@
-"""What a column's cells look like, and the kind that follows from it.
+"""What a column's cells look like.
 
-Profiles are small and merge exactly, so the kinds that a network shows after each upload are
-those that a job decides on, however the rows were split into batches.
+Profiles are small and can be merged, so the kinds that a network shows after each upload are
+those that a job decides on.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classifyd.tables.arrays import count_matches
+from classifyd.tables.arrays import count_matches, encoded
 from classifyd.tables.cells import EXACT_DIGITS, is_boolean, is_missing_measurement
 from classifyd.tables.dates import read_date
-from classifyd.tables.names import is_unnamed
+from classifyd.tables.hashing import hash_bytes
+from classifyd.tables.names import name_hint
 from classifyd.tables.notation import UNCLEAR
 from classifyd.tables.numerals import read_number
 from classifyd.tables.reading import Reading
-from classifyd.tables.typed import Kind
 from classifyd.tables.words import count_words
 
 _SKETCH_SIZE = 128
+_SAMPLE_ROWS = 4096
 _CODE = rf"^\s*(?:0\d+|\d{{{EXACT_DIGITS + 1},}})\s*$"
-_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
-_ID_WORDS = frozenset({"id", "uuid", "guid", "uid", "pk", "rowid"})
-_ROW_NAMES = frozenset({"index", "idx", "row", "rownames", "rownum", "key", "record", "#"})
-_SERIAL_WORDS = frozenset({"no", "nr", "num", "number", "serial", "ref", "key", "#"})
-_COUNTS = (
-    "batches",
-    "numbers",
-    "fractions",
-    "codes",
-    "booleans",
-    "dates",
-    "texts",
-    "words",
-    "total",
-)
+_CELL_COUNTS = ("numbers", "fractions", "codes", "booleans", "dates", "texts", "words")
 
 
 @dataclass
@@ -68,13 +53,18 @@ class Profile:
             return profiles[0]
         merged = Profile(batches=0)
         for profile in profiles:
-            for name in _COUNTS:
+            for name in (*_CELL_COUNTS, "batches", "total"):
                 vars(merged)[name] += vars(profile)[name]
             merged._widen(profile.lowest, profile.highest)
             merged.decimal = profile.decimal or merged.decimal
             merged.date_order = profile.date_order or merged.date_order
         merged.sketch = sorted({key for one in profiles for key in one.sketch})[:_SKETCH_SIZE]
         return merged
+
+    def measure_range(self, whole_numbers: NDArray[np.float64]) -> None:
+        bounded = whole_numbers.clip(-(2**31), 2**31)
+        self._widen(int(bounded.min()), int(bounded.max()))
+        self.total += int(bounded.sum())
 
     def _widen(self, lowest: int | None, highest: int | None) -> None:
         if lowest is not None and highest is not None:
@@ -93,7 +83,21 @@ class Profile:
         return min(self.filled, (_SKETCH_SIZE - 1) * 2**32 / self.sketch[-1])
 
 
+def is_long(reading: Reading) -> bool:
+    """Whether the column's profile is an estimate, which may miss a few stray cells."""
+    return len(reading.cells) > 16 * _SAMPLE_ROWS
+
+
 def profile_of(reading: Reading) -> Profile:
+    profile = (is_long(reading) and _estimate(reading)) or _count(reading)
+    if profile.dates:
+        reading.settle_date_order()
+        profile.date_order = None if reading.date_order == UNCLEAR else reading.date_order
+    profile.decimal = None if reading.decimal == UNCLEAR else reading.decimal
+    return profile
+
+
+def _count(reading: Reading) -> Profile:
     profile = Profile()
     numbers, rows, rest = reading.plain_numbers()
     texts: list[str] = []
@@ -113,107 +117,34 @@ def profile_of(reading: Reading) -> Profile:
                 texts.append(text)
         numbers[rows] = rest.spread(results, np.float64)
         numbers = numbers[~np.isnan(numbers)]
-    _count_numbers(profile, numbers, reading)
-    if profile.codes or (
-        _name_hint(reading.table.name(reading.position)) and not profile.fractions
-    ):
-        texts = [text for text in reading.distinct.texts if not is_missing_measurement(text)]
-    if texts:
-        profile.sketch = np.unique(hash_texts(texts) >> np.uint64(32))[:_SKETCH_SIZE].tolist()
-    if profile.dates:
-        reading.settle_date_order()
-        profile.date_order = None if reading.date_order == UNCLEAR else reading.date_order
-    profile.decimal = None if reading.decimal == UNCLEAR else reading.decimal
-    return profile
-
-
-def _count_numbers(profile: Profile, numbers: NDArray[np.float64], reading: Reading) -> None:
     profile.numbers = len(numbers)
     profile.fractions = int(np.count_nonzero(numbers != np.rint(numbers)))
     if profile.numbers and not profile.fractions:
         profile.codes = count_matches(reading.cells, _CODE)
-        bounded = numbers.clip(-(2**31), 2**31)
-        profile.lowest, profile.highest = int(bounded.min()), int(bounded.max())
-        profile.total = int(bounded.sum())
+        profile.measure_range(numbers)
+        if profile.codes or name_hint(reading.table.name(reading.position)):
+            texts = [text for text in reading.distinct.texts if not is_missing_measurement(text)]
+    profile.sketch = _sketch(map(str.encode, texts)) if texts else []
+    return profile
 
 
-def hash_texts(texts: Iterable[str]) -> NDArray[np.uint64]:
-    """Hashes that are the same in every process, unlike those of hash()."""
-    return scramble(np.array([crc32(text.encode()) + 1 for text in texts], np.uint64))
+def _estimate(reading: Reading) -> Profile | None:
+    """A long column's shares, from a sample. Only what tells an id needs every row."""
+    rows = len(reading.cells)
+    sample = _count(reading.sample(np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, False)))
+    if 8 * sample.filled < _SAMPLE_ROWS:
+        return None
+    profile = Profile(sketch=sample.sketch)
+    for name in _CELL_COUNTS:
+        vars(profile)[name] = vars(sample)[name] * rows // _SAMPLE_ROWS
+    if 2 * sample.distinct > sample.filled:
+        profile.sketch = _sketch(encoded(reading.cells))
+    if sample.numbers == _SAMPLE_ROWS and not sample.fractions and reading.position == 0:
+        profile.measure_range(np.nan_to_num(reading.plain_numbers()[0]))
+    return profile
 
 
-def scramble(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """The finaliser of SplitMix64: every bit of a key affects every bit of its result."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
-
-
-def guess_kind(name: str, profile: Profile, leads: bool) -> Kind:
-    """`leads` is true of the first among several columns, which is where row numbers are put."""
-    if is_unnamed(name) or not profile.filled:
-        return "ignore"
-    if _outweighs(profile.dates, profile.filled - profile.dates):
-        return "date"
-    if _is_free_text(profile):
-        return "text"
-    strays = profile.texts + profile.dates
-    if profile.fractions and profile.numbers > strays:
-        return "number"
-    numeric = profile.numbers > 0 and _outweighs(profile.numbers + profile.booleans, strays)
-    if numeric and 100 * profile.codes < profile.numbers and _name_hint(name) != "id":
-        return "ignore" if _is_serial_number(name, profile, leads) else "number"
-    return "ignore" if _is_id(name, profile) else "category"
-
-
-def _outweighs(cells: int, strays: int) -> bool:
-    return cells > 0 and (9 * strays <= cells or (strays == 1 and cells >= 2))
-
-
-def _is_free_text(profile: Profile) -> bool:
-    """The longer the phrases, the fewer different ones it takes to expect yet others."""
-    if 2 * profile.texts <= profile.filled:
-        return False
-    length, distinct = profile.words / profile.texts, profile.distinct
-    rarely_repeats = profile.texts < 2.5 * distinct
-    return (
-        (length >= 4 and distinct >= 8)
-        or (length >= 2.5 and (distinct >= 30 or (rarely_repeats and distinct >= 6)))
-        or (length >= 1.5 and rarely_repeats and distinct >= 20)
-    )
-
-
-def _is_id(name: str, profile: Profile) -> bool:
-    if _name_hint(name) == "id":
-        # Loose enough to hold when the same file is uploaded again.
-        most_repeats = 3.5 if profile.distinct >= 20 else 1
-        return profile.filled <= most_repeats * profile.distinct
-    return _is_unique(profile)
-
-
-def _is_unique(profile: Profile) -> bool:
-    estimated = len(profile.sketch) == _SKETCH_SIZE
-    return profile.filled >= 20 and profile.distinct >= (0.7 if estimated else 0.9) * profile.filled
-
-
-def _is_serial_number(name: str, profile: Profile, leads: bool) -> bool:
-    if _name_hint(name) and _is_unique(profile):
-        return True
-    if profile.lowest is None or profile.highest is None:
-        return False
-    counts_up = (
-        profile.highest - profile.lowest + 1 == profile.numbers
-        and 2 * profile.total == (profile.lowest + profile.highest) * profile.numbers
-    )
-    # A short table may well have one row for each age or year, and x may be a plain variable.
-    return counts_up and leads and profile.numbers >= 100 and len(name) > 2
-
-
-def _name_hint(name: str) -> str | None:
-    """ "id" for a name like customer_id, and "serial" for one like ticket_no."""
-    parts = [part.lower() for part in _NAME_PART.findall(name[-100:])] or [""]
-    if parts[-1] in _ID_WORDS or parts[0] == "id":
-        return "id"
-    if parts[-1] in _SERIAL_WORDS or "".join(parts) in _ROW_NAMES:
-        return "serial"
-    return None
+def _sketch(texts: Iterable[bytes]) -> list[int]:
+    hashes = np.sort(hash_bytes(texts) >> np.uint64(32))
+    first_of_each = np.concatenate([hashes[:1], hashes[1:][np.diff(hashes) > 0]])
+    return first_of_each[:_SKETCH_SIZE].tolist()  # type: ignore[no-any-return]

@@ -62,10 +62,8 @@ def _read(
 def _tables(
     file: BinaryIO, options: ReadOptions, limits: Limits, whole: bool, files: ExitStack
 ) -> Iterable[Table]:
-    # A gzip file may be sent with Content-Encoding: gzip on top.
-    for _ in range(2):
-        if _start(file).startswith(_GZIP):
-            file = _copy(_unzipped(file, limits), files)
+    if _start(file).startswith(_GZIP):
+        file = _copy(_unzipped(file, limits), files)
     start = _start(file)
     if start.startswith(b"PAR1\x15"):
         return read_parquet(file, options, limits, whole)

@@ -1,13 +1,22 @@
 """One column of a table, read as numbers, dates or values. Each reading is done at most once."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.tables import notation
-from classifyd.tables.arrays import Cells, Distinct, Rows, distinct, plain_numbers, take
+from classifyd.tables.arrays import (
+    Cells,
+    Distinct,
+    Rows,
+    distinct,
+    iso_seconds,
+    plain_numbers,
+    take,
+)
 from classifyd.tables.cells import is_missing_measurement, spell
 from classifyd.tables.dates import as_iso, date_from_number, read_date
 from classifyd.tables.numerals import read_number
@@ -49,6 +58,11 @@ class Reading:
             self._distinct = distinct(self.cells)
         return self._distinct
 
+    def sample(self, rows: Rows) -> "Reading":
+        sample = copy(self)
+        sample.cells, sample._distinct = take(self.cells, rows), None
+        return sample
+
     def plain_numbers(self) -> tuple[NDArray[np.float64], Rows, Distinct]:
         """The numbers that were read in bulk; the other rows, and their texts."""
         values = plain_numbers(self.cells, self.decimal)
@@ -61,13 +75,15 @@ class Reading:
 
     def measurements(self, kind: Kind) -> Measurements:
         """The column as numbers, or as dates in seconds since 1970."""
-        if kind == "date":
-            self.settle_date_order()
+        if kind != "date":
+            self.refuse_unclear(kind)
+            return _measure(*self.plain_numbers(), lambda text: read_number(text, self.decimal))
+        if (seconds := iso_seconds(self.cells)) is not None:
+            return Measurements(seconds, _NO_ROWS, _NO_TEXTS)
+        self.settle_date_order()
         self.refuse_unclear(kind)
-        if kind == "date":
-            rows = np.arange(len(self.cells))
-            return _measure(np.empty(len(rows)), rows, self.distinct, self._date)
-        return _measure(*self.plain_numbers(), lambda text: read_number(text, self.decimal))
+        rows = np.arange(len(self.cells))
+        return _measure(np.empty(len(rows)), rows, self.distinct, self._date)
 
     def values(self) -> Distinct:
         """The cells as categories, where 1,5 in a file with decimal commas is the value 1.5."""

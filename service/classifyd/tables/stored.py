@@ -1,9 +1,9 @@
 """A batch as bytes: its cells as they were sent, and what it takes to read them again.
 
 The first line is a JSON header. A short batch has its rows in there, under "cells". A longer one
-is followed by its columns, each as a tag, an 8-byte length and a body: an Arrow stream (A), or a
-JSON list (J) where the cells are of mixed types. So a job can unpack one column at a time.
-The labels are the last column.
+is followed by its columns, so that a job can unpack one at a time. Each is a tag, an 8-byte length
+and a body: an Arrow stream (A), a Parquet file if it is large (P), or a JSON list if its cells
+came as values of any type (J). The labels are the last column.
 """
 
 import io
@@ -15,15 +15,16 @@ from typing import Any
 import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from classifyd.errors import Damaged
-from classifyd.tables.arrays import Cells, is_arrow, to_list
+from classifyd.tables.arrays import Cells, from_ipc, is_arrow, to_ipc, to_list
 from classifyd.tables.summary import Summary
 from classifyd.tables.table import LazyColumns, Table
 
 FORMAT = 1
 _MOST_INLINE_ROWS = 256
-_COMPRESS_FROM = 2**17
+_PARQUET_FROM_BYTES = 2**19
 _FRAME = struct.Struct("<cQ")
 
 
@@ -92,18 +93,17 @@ def load_batch(data: bytes) -> Table:
 
 
 def _pack_column(cells: Cells) -> tuple[bytes, bytes]:
-    if isinstance(cells, np.ndarray) and cells.dtype != bool:
+    if isinstance(cells, np.ndarray):
         buffers = [None, pa.py_buffer(np.ascontiguousarray(cells))]
         cells = pa.Array.from_buffers(pa.from_numpy_dtype(cells.dtype), len(cells), buffers)
     if not is_arrow(cells):
         return b"J", orjson.dumps(to_list(cells))
-    batch = pa.RecordBatch.from_arrays([cells], ["cells"])
-    codec = pa.Codec("zstd", 1) if batch.nbytes >= _COMPRESS_FROM else None
-    options = pa.ipc.IpcWriteOptions(compression=codec, use_threads=False)
+    column = pa.Table.from_arrays([cells], ["cells"])
+    if column.nbytes < _PARQUET_FROM_BYTES:
+        return b"A", to_ipc(cells)
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
-        writer.write_batch(batch)
-    return b"A", sink.getvalue()
+    pq.write_table(column, sink, compression="zstd", compression_level=-1, write_statistics=False)
+    return b"P", sink.getvalue()
 
 
 def _lazy_columns(body: memoryview) -> LazyColumns:
@@ -118,6 +118,7 @@ def _lazy_columns(body: memoryview) -> LazyColumns:
 def _unpack_column(tag: bytes, body: memoryview) -> Cells:
     if tag == b"J":
         return orjson.loads(body)
-    # The copy gives Arrow the aligned memory that it expects.
-    stream = pa.ipc.open_stream(bytes(body), options=pa.ipc.IpcReadOptions(use_threads=False))
-    return stream.read_next_batch().column(0)
+    if tag == b"P":
+        column = pq.ParquetFile(pa.BufferReader(body)).read(use_threads=False).column(0)
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return from_ipc(bytes(body))  # the copy gives Arrow the aligned memory that it expects

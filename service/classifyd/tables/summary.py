@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from classifyd.tables.kinds import guess_kind
 from classifyd.tables.labels import label_key, sort_classes, undeclared_class
 from classifyd.tables.names import by_known_name, match_names
-from classifyd.tables.profile import Profile, guess_kind
+from classifyd.tables.profile import Profile
 from classifyd.tables.typed import Kind, Label
 
 

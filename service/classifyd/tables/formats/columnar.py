@@ -1,6 +1,8 @@
 """Parquet and Arrow."""
 
-from collections.abc import Iterable, Iterator
+import errno
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,20 +13,20 @@ import pyarrow.parquet as pq
 from classifyd.errors import Invalid, Malformed
 from classifyd.limits import Limits
 from classifyd.tables.arrays import ArrowCells, Cells
-from classifyd.tables.formats.records import table_from_records
+from classifyd.tables.formats.blocks import CHUNK_CELLS, gather
+from classifyd.tables.formats.records import table_from_rows
 from classifyd.tables.options import ReadOptions
 from classifyd.tables.table import Table, check_size, check_width
 
-_CHUNK_CELLS = 2**19
 _SMALLEST_CELL_BYTES = 4
 _COMPRESSED_FRAMES = (0x184D2204, 0xFD2FB528)  # LZ4 and Zstandard
-_FAILURES = (pa.ArrowException, OSError, ValueError, OverflowError, EOFError)
+_PLAIN_ARRAYS = (pa.FloatingPointArray, pa.IntegerArray, pa.BooleanArray, pa.StringArray)
 
 
 def read_parquet(
     file: BinaryIO, options: ReadOptions, limits: Limits, whole: bool
 ) -> Iterator[Table]:
-    try:
+    with _as_malformed("Parquet"):
         metadata = pq.read_metadata(file)
         check_width(metadata.num_columns, limits)
         check_size(metadata.num_rows * metadata.num_columns * _SMALLEST_CELL_BYTES, limits)
@@ -37,8 +39,6 @@ def read_parquet(
         )
         batches = reader.iter_batches(_chunk_rows(metadata.num_columns), use_threads=False)
         yield from _tables(batches, reader.schema_arrow, options, limits, whole)
-    except _FAILURES as error:
-        raise Malformed("malformed_file", f"The Parquet file cannot be read: {error}") from None
 
 
 def read_arrow(
@@ -50,15 +50,23 @@ def read_arrow(
     # From memory, Arrow reads without copying.
     source = pa.py_buffer(file.getvalue()) if hasattr(file, "getvalue") else file
     settings = pa.ipc.IpcReadOptions(use_threads=False)
-    try:
+    with _as_malformed("Arrow"):
         if is_file:
             reader = pa.ipc.open_file(source, options=settings)
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
             batches = reader = pa.ipc.open_stream(source, options=settings)
         yield from _tables(batches, reader.schema, options, limits, whole)
-    except _FAILURES as error:
-        raise Malformed("malformed_file", f"The Arrow file cannot be read: {error}") from None
+
+
+@contextmanager
+def _as_malformed(form: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError, OverflowError, EOFError, KeyError) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise Malformed("malformed_file", f"The {form} file cannot be read: {error}") from None
 
 
 def _declared_size(file: BinaryIO) -> int:
@@ -81,7 +89,7 @@ def _declared_size(file: BinaryIO) -> int:
 
 
 def _chunk_rows(columns: int) -> int:
-    return max(1, _CHUNK_CELLS // max(1, columns))
+    return max(1, CHUNK_CELLS // max(1, columns))
 
 
 def _tables(
@@ -90,14 +98,27 @@ def _tables(
     check_width(len(schema), limits)
     if not len(schema):
         return
-    for arrays in gather(_plain_batches(batches, limits), whole):
-        columns = [
-            column
-            for name, array in zip(schema.names, arrays, strict=True)
-            for column in _columns(name, array, limits)
-        ]
-        names, cells = tuple(name for name, _ in columns), [cells for _, cells in columns]
-        yield Table(names, cells, len(arrays[0]), options, has_header=True)
+    for arrays, rows in gather(_plain_batches(batches, limits), whole):
+        yield _table(schema, arrays, rows, options, limits)
+
+
+def _table(
+    schema: Any, arrays: Sequence[ArrowCells], rows: int, options: ReadOptions, limits: Limits
+) -> Table:
+    """A nested column reads as its JSON would."""
+    names: list[str] = schema.names
+    if not any(map(pa.types.is_nested, schema.types)):
+        return Table(tuple(names), arrays, rows, options, has_header=True)
+    columns: list[tuple[str, Cells]] = []
+    for name, array in zip(names, arrays, strict=True):
+        if pa.types.is_nested(array.type):
+            records = [{name: value} for value in array.to_pylist(maps_as_pydicts="strict")]
+            nested = table_from_rows(records, options, limits)
+            columns += zip(nested.names or (), nested.columns, strict=True)
+        else:
+            columns.append((name, array))
+    flat_names = tuple(name for name, _ in columns)
+    return Table(flat_names, [cells for _, cells in columns], rows, options, has_header=True)
 
 
 def _plain_batches(batches: Iterable[Any], limits: Limits) -> Iterator[list[ArrowCells]]:
@@ -110,7 +131,7 @@ def _plain_batches(batches: Iterable[Any], limits: Limits) -> Iterator[list[Arro
             arrays = list(map(_without_views, batch.slice(start, step).columns))
             size += sum(map(_unpacked_size, arrays))
             check_size(size, limits)
-            yield [_decoded(array) for array in arrays]
+            yield list(map(_as_cells, batch.schema.names, arrays))
 
 
 def _without_views(array: ArrowCells) -> ArrowCells:
@@ -118,10 +139,6 @@ def _without_views(array: ArrowCells) -> ArrowCells:
     if isinstance(array, pa.DictionaryArray) and array.type.value_type == pa.string_view():
         return pa.DictionaryArray.from_arrays(array.indices, array.dictionary.cast(pa.string()))
     return array
-
-
-def _decoded(array: ArrowCells) -> ArrowCells:
-    return array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array
 
 
 def _unpacked_size(array: ArrowCells) -> int:
@@ -141,46 +158,19 @@ def _is_bytes(kind: Any) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
-def _columns(name: str, array: ArrowCells, limits: Limits) -> list[tuple[str, Cells]]:
-    """The array as columns of the types that cells have. A nested one reads as its JSON would."""
+def _as_cells(name: str, array: ArrowCells) -> ArrowCells:
+    """The array in one of the types that cells have: numbers, booleans or text."""
+    if isinstance(array, pa.DictionaryArray):
+        array = array.dictionary_decode()
+    if isinstance(array, pa.HalfFloatArray):
+        return array.cast(pa.float32())
     kind = array.type
-    if isinstance(array, pa.IntegerArray | pa.FloatingPointArray | pa.BooleanArray):
-        return [(name, array.cast(pa.float32()) if isinstance(array, pa.HalfFloatArray) else array)]
-    if pa.types.is_nested(kind):
-        records = [{name: value} for value in array.to_pylist(maps_as_pydicts="strict")]
-        table = table_from_records(records, ReadOptions(), limits)
-        return list(zip(table.names or (), table.columns, strict=True))
+    if isinstance(array, _PLAIN_ARRAYS) or pa.types.is_nested(kind):
+        return array
     if pa.types.is_timestamp(kind):
         array = array.view(pa.timestamp(kind.unit))  # as UTC, which needs no database of zones
     try:
-        return [(name, array.cast(pa.string()))]
+        return array.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         detail = f"The column {name!r} is of the type {kind}, which is neither numbers nor text."
         raise Invalid("unsupported_column", detail, column=name) from None
-
-
-def gather(blocks: Iterable[list[ArrowCells]], whole: bool) -> Iterator[list[ArrowCells]]:
-    """Joins blocks of columns into chunks of a useful size, or into a single one."""
-    pending: list[list[ArrowCells]] = []
-    cells = 0
-    for block in blocks:
-        if not len(block[0]):
-            continue
-        pending = pending or [[] for _ in block]
-        for pieces, piece in zip(pending, block, strict=True):
-            pieces.append(piece)
-        cells += len(block) * len(block[0])
-        if not whole and 2 * cells >= _CHUNK_CELLS:
-            yield _join(pending)
-            cells = 0
-    if pending:
-        yield _join(pending)
-
-
-def _join(pending: list[list[ArrowCells]]) -> list[ArrowCells]:
-    """Empties `pending` as it goes, so that only one column at a time is held twice."""
-    columns = []
-    while pending:
-        pieces = pending.pop()
-        columns.append(pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces))
-    return columns[::-1]

@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -20,7 +21,7 @@ from clevercsv import Detector
 from classifyd.errors import ClassifydError, Malformed
 from classifyd.limits import Limits
 from classifyd.tables.arrays import ArrowCells, flags, take
-from classifyd.tables.formats.columnar import gather
+from classifyd.tables.formats.blocks import gather
 from classifyd.tables.formats.grid import Header, read_header, table_from_grid
 from classifyd.tables.options import ReadOptions
 from classifyd.tables.table import Table, check_width, ragged_row
@@ -29,9 +30,8 @@ _SHORT_FILE_BYTES = 2**14
 _HEAD_ROWS = 64
 _SAMPLE_LINES = 16
 _SAMPLE_BYTES = 2**13
-_BLOCK_BYTES = 2**21
-# Only the separator is in question, so the detector is not shown what it might take for quoting.
-_NOT_SEPARATING = re.compile(r'"[^"]*"|[^\w\s,;|.-]')
+_BLOCK_BYTES = 2**20
+_BETWEEN_SEPARATORS = re.compile(rb'(?:"[^"]*"|[^,;\t|\n"]+|")+')
 
 
 def read_delimited(
@@ -51,10 +51,8 @@ def read_delimited(
         return
     header = read_header(rows, options)
     file.seek(starts[header.first_data_row])
-    for columns in gather(_blocks(file, header, separator), whole):
-        yield Table(
-            header.names, columns, len(columns[0]), options, has_header=True, separator=separator
-        )
+    for columns, length in gather(_blocks(file, header, separator), whole):
+        yield Table(header.names, columns, length, options, has_header=True, separator=separator)
 
 
 def unsupported_format() -> Malformed:
@@ -65,8 +63,16 @@ def unsupported_format() -> Malformed:
 def _find_separator(start: bytes, options: ReadOptions) -> str:
     lines = start[:_SAMPLE_BYTES].splitlines()
     below_title = lines[max(0, int(options.header_row or 0) - 1) :] or lines
-    sample = b"\n".join(below_title[:_SAMPLE_LINES]).decode(errors="ignore")
-    dialect = Detector().detect(_NOT_SEPARATING.sub("x", sample), delimiters=[",", ";", "\t", "|"])
+    sample = b"\n".join(below_title[:_SAMPLE_LINES])
+    # With each stretch of text as x and of digits as 1, nothing is taken for a quote or an escape,
+    # and a client's requests have the same outline time after time.
+    outline = _BETWEEN_SEPARATORS.sub(lambda text: b"1" if text[0][-1:].isdigit() else b"x", sample)
+    return _detect_separator(outline.decode())
+
+
+@lru_cache(maxsize=64)
+def _detect_separator(outline: str) -> str:
+    dialect = Detector().detect(outline, delimiters=[",", ";", "\t", "|"])
     return str((dialect and dialect.delimiter) or ",")
 
 
@@ -110,11 +116,12 @@ def _blocks(file: BinaryIO, header: Header, separator: str) -> Iterator[list[Arr
         return "error"
 
     names = list(map(str, range(header.width)))
+    block_size = _BLOCK_BYTES * min(8, 1 + header.width // 256)
     last_cell = None
     try:
         with pyarrow.csv.open_csv(
             file,
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block_size),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
             ),

@@ -1,7 +1,8 @@
 """JSON and JSON Lines."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -12,20 +13,20 @@ import simdjson
 from classifyd.errors import Invalid, Malformed, suggestion
 from classifyd.limits import Limits
 from classifyd.tables.cells import quoted
-from classifyd.tables.formats.records import table_from_lists, table_from_records, too_deep
+from classifyd.tables.formats.records import table_from_rows, too_deep
 from classifyd.tables.options import ReadOptions
 from classifyd.tables.table import Table, check_width, ragged_row
 
 _ENVELOPE = ("rows", "labels", "columns")
 _CHUNK_BYTES = 2**21
-_MATRIX_FROM_BYTES = 1024
+_LONG_BODY_BYTES = 1024
 _DIGITS_ALIKE = bytes(48 if 48 <= byte <= 57 else 46 if byte == 46 else 32 for byte in range(256))
 _LONG_INTEGER = b" " + b"0" * 19
 
 
 def read_json(body: bytes, options: ReadOptions, limits: Limits) -> Table:
     """One JSON document, or one on each line."""
-    if len(body) >= _MATRIX_FROM_BYTES and (table := _number_matrix(body, options)):
+    if len(body) >= _LONG_BODY_BYTES and (table := _number_matrix(body, options)):
         return table
     try:
         document = _parse(body, limits)
@@ -33,14 +34,16 @@ def read_json(body: bytes, options: ReadOptions, limits: Limits) -> Table:
         lines = body.strip().split(b"\n")
         if len(lines) < 2 or not _is_row(lines[0], limits):
             raise
-        return _table(_parse_lines(lines, 1, limits), options, limits)
+        return table_from_rows(_parse_lines(lines, 1, limits), options, limits)
     if isinstance(document, list):
-        return _table(document, options, limits)
+        return table_from_rows(document, options, limits, flat=_is_flat(body, document, 1))
     if isinstance(document.get("rows"), list):
-        return _open_envelope(document, options, limits)
+        rows = document["rows"]
+        flat = _is_flat(body, rows, 1 + sum(isinstance(value, list) for value in document.values()))
+        return _open_envelope(document, table_from_rows(rows, options, limits, flat=flat))
     if len(document) == 1:
         _refuse_other_envelope(document)
-    return table_from_records([document], options, limits)
+    return table_from_rows([document], options, limits)
 
 
 def read_json_chunks(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
@@ -73,19 +76,12 @@ def _line_chunks(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterat
     line = row = 1
     while lines := file.readlines(_CHUNK_BYTES):
         if rows := _parse_lines(lines, line, limits):
-            yield _table(rows, options, limits, row)
+            yield table_from_rows(rows, options, limits, row)
         line += len(lines)
         row += len(rows)
 
 
-def _table(rows: list[Any], options: ReadOptions, limits: Limits, first_row: int = 1) -> Table:
-    if rows and isinstance(rows[0], list):
-        return table_from_lists(rows, options, first_row)
-    return table_from_records(rows, options, limits, first_row)
-
-
-def _open_envelope(document: dict[str, Any], options: ReadOptions, limits: Limits) -> Table:
-    table = _table(document["rows"], options, limits)
+def _open_envelope(document: dict[str, Any], table: Table) -> Table:
     if len(document) == 1:
         return table
     for key in document.keys() - _ENVELOPE:
@@ -132,12 +128,27 @@ def _number_matrix(body: bytes, options: ReadOptions) -> Table | None:
     except (ValueError, TypeError, RuntimeError):
         return None
     # The buffer flattens any nesting, and rounds integers past 2**53.
-    brackets = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
-    if len(widths) > 1 or brackets != len(rows) + 1 or not len(numbers):
+    if (
+        len(widths) > 1
+        or not _is_flat(body, rows, 1 if rows is document else 2)
+        or not len(numbers)
+    ):
         return None
     if max(numbers.max(), -numbers.min()) >= 2**53:
         return None
     return Table(None, numbers.reshape(len(rows), -1).T, len(rows), options)
+
+
+def _is_flat(body: bytes, rows: Sized, around: int) -> bool:
+    """Whether the rows, and the lists and objects around them, account for all opening brackets.
+
+    In a long body, counting those is much quicker than looking at every value.
+    """
+    if len(body) < _LONG_BODY_BYTES:
+        return False
+    # [ and { differ in one bit.
+    brackets = np.count_nonzero(np.frombuffer(body, np.uint8) | 0x20 == ord("{"))
+    return bool(brackets == len(rows) + around)
 
 
 def _is_row(line: bytes, limits: Limits) -> bool:
@@ -151,12 +162,19 @@ def _is_row(line: bytes, limits: Limits) -> bool:
 
 
 def _parse_lines(lines: list[bytes], first: int, limits: Limits) -> list[Any]:
+    if not _has_long_integer(b"\n".join(lines)):
+        with suppress(orjson.JSONDecodeError):
+            return list(map(orjson.loads, filter(bytes.strip, lines)))
     return [_parse(line, limits, at) for at, line in enumerate(lines, first) if line.strip()]
+
+
+def _has_long_integer(text: bytes) -> bool:
+    return _LONG_INTEGER in text.translate(_DIGITS_ALIKE)
 
 
 def _parse(text: bytes, limits: Limits, line: int | None = None) -> Any:
     """orjson reads what it can read exactly. It would round long integers, and it refuses NaN."""
-    if _LONG_INTEGER not in text.translate(_DIGITS_ALIKE):
+    if not _has_long_integer(text):
         try:
             return orjson.loads(text)
         except orjson.JSONDecodeError:

@@ -45,14 +45,14 @@ def table_from_columns(columns: Mapping[str, NDArray[Any] | list[Any]]) -> Table
     return Table(tuple(columns), cells, rows)
 
 
-def table_from_matrix(matrix: NDArray[Any] | list[list[Any]]) -> Table:
+def table_from_matrix(matrix: NDArray[Any] | list[Any]) -> Table:
     """Positional rows."""
     if not isinstance(matrix, np.ndarray):
-        return table_from_lists(matrix, NO_OPTIONS)
+        return table_from_rows(matrix, NO_OPTIONS, Limits())
     if matrix.ndim != 2:
         raise Invalid("invalid_rows", f"Rows need two dimensions, not the shape {matrix.shape}.")
     if matrix.dtype.kind not in "iuf" or not matrix.size:
-        return table_from_lists([_tensor_cells("rows", row) for row in matrix.tolist()], NO_OPTIONS)
+        return table_from_matrix([_tensor_cells("rows", row) for row in matrix.tolist()])
     return Table(None, matrix.T, len(matrix))
 
 
@@ -72,35 +72,49 @@ def _tensor_cells(name: str, values: NDArray[Any] | list[Any]) -> Cells:
     return cells
 
 
-def table_from_lists(rows: Sequence[Any], options: ReadOptions, first_row: int = 1) -> Table:
-    _check_rows(rows, list, first_row)
+def table_from_rows(
+    rows: Sequence[Any],
+    options: ReadOptions,
+    limits: Limits,
+    first_row: int = 1,
+    flat: bool = False,
+) -> Table:
+    """Rows that are all lists or all objects. `flat` promises that none of them holds another."""
+    if not rows:
+        raise no_rows()
+    form = list if isinstance(rows[0], list) else dict
+    if set(map(type, rows)) != {form}:
+        row = first_row + next(at for at, value in enumerate(rows) if type(value) is not form)
+        detail = (
+            f"Row {row} is not in the form of a row. Rows are all objects, as in "
+            '[{"length": 5.1, "width": 3.5}], or all lists, as in [[5.1, 3.5]].'
+        )
+        raise Invalid("invalid_rows", detail, row=row)
+    if form is list:
+        return Table(None, _positional_columns(rows, first_row, flat), len(rows), options)
+    if not (flat or _are_scalars(chain.from_iterable(map(dict.values, rows)))):
+        rows = [_flatten(record, row, limits) for row, record in enumerate(rows, first_row)]
+    names = tuple(rows[0])
+    columns = _uniform_columns(rows, names)
+    if columns is None:
+        names = tuple(dict.fromkeys(chain.from_iterable(rows)))
+        check_width(len(names), limits)
+        check_size(len(names) * len(rows) * _BYTES_PER_CELL, limits)
+        columns = sparse_columns(rows, names)
+    return Table(names, columns, len(rows), options)
+
+
+def _positional_columns(rows: Sequence[Any], first_row: int, flat: bool) -> list[Cells]:
     try:
-        columns = list(zip(*rows, strict=True))
+        columns: list[Cells] = list(zip(*rows, strict=True))
     except ValueError:
         row = next(at for at, cells in enumerate(rows) if len(cells) != len(rows[0]))
         raise ragged_row(first_row + row, len(rows[row]), len(rows[0])) from None
-    if not _are_scalars(chain.from_iterable(rows)):
+    if not (flat or _are_scalars(chain.from_iterable(rows))):
         row = first_row + next(at for at, cells in enumerate(rows) if not _are_scalars(cells))
         detail = f"Row {row} holds a list or an object. Only rows with named values can be nested."
         raise Invalid("invalid_rows", detail, row=row)
-    return Table(None, columns, len(rows), options, first_row=first_row)
-
-
-def table_from_records(
-    records: Sequence[Any], options: ReadOptions, limits: Limits, first_row: int = 1
-) -> Table:
-    """Named rows, which may be nested and need not all have the same names."""
-    _check_rows(records, dict, first_row)
-    if not _are_scalars(chain.from_iterable(map(dict.values, records))):
-        records = [flatten(record, row, limits) for row, record in enumerate(records, first_row)]
-    names = tuple(records[0])
-    columns = _uniform_columns(records, names)
-    if columns is None:
-        names = tuple(dict.fromkeys(chain.from_iterable(records)))
-        check_width(len(names), limits)
-        check_size(len(names) * len(records) * _BYTES_PER_CELL, limits)
-        columns = sparse_columns(records, names)
-    return Table(names, columns, len(records), options, first_row=first_row)
+    return columns
 
 
 def _uniform_columns(records: Sequence[Any], names: tuple[str, ...]) -> list[Cells] | None:
@@ -109,9 +123,10 @@ def _uniform_columns(records: Sequence[Any], names: tuple[str, ...]) -> list[Cel
     if len(names) < 2 or set(map(len, records)) != {len(names)}:
         return None
     try:
-        return list(zip(*map(itemgetter(*names), records), strict=True))
+        cells = list(chain.from_iterable(map(itemgetter(*names), records)))
     except KeyError:
         return None
+    return [cells[position :: len(names)] for position in range(len(names))]
 
 
 def sparse_columns(records: Sequence[Mapping[str, Cell]], names: Iterable[str]) -> list[Cells]:
@@ -122,7 +137,7 @@ def sparse_columns(records: Sequence[Mapping[str, Cell]], names: Iterable[str]) 
     return list(columns.values())
 
 
-def flatten(record: Mapping[Any, Any], row: int, limits: Limits) -> dict[str, Cell]:
+def _flatten(record: Mapping[Any, Any], row: int, limits: Limits) -> dict[str, Cell]:
     """Objects and lists become dotted names, except that a list of words becomes one cell."""
     cells: dict[str, Cell] = {}
 
@@ -157,15 +172,3 @@ def too_deep(limits: Limits) -> TooLarge:
 
 def _are_scalars(values: Iterable[Any]) -> bool:
     return SCALARS.issuperset(map(type, values))
-
-
-def _check_rows(rows: Sequence[Any], form: type, first_row: int) -> None:
-    if not rows:
-        raise no_rows()
-    if set(map(type, rows)) != {form}:
-        row = first_row + next(at for at, value in enumerate(rows) if type(value) is not form)
-        detail = (
-            f"Row {row} is not in the form of a row. Rows are all objects, as in "
-            '[{"length": 5.1, "width": 3.5}], or all lists, as in [[5.1, 3.5]].'
-        )
-        raise Invalid("invalid_rows", detail, row=row)

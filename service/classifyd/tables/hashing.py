@@ -1,0 +1,22 @@
+"""Hashes that are the same in every process, unlike those of hash()."""
+
+from collections.abc import Iterable
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def hash_texts(texts: Iterable[str]) -> NDArray[np.uint64]:
+    return hash_bytes(map(str.encode, texts))
+
+
+def hash_bytes(texts: Iterable[bytes]) -> NDArray[np.uint64]:
+    return scramble(np.fromiter(map(crc32, texts), np.uint64) + np.uint64(1))
+
+
+def scramble(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The finaliser of SplitMix64: every bit of a key affects every bit of its result."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))

@@ -1,0 +1,65 @@
+"""The kind that a column is taken to have, unless the network's `columns` says otherwise."""
+
+from classifyd.tables.names import is_unnamed, name_hint
+from classifyd.tables.profile import Profile
+from classifyd.tables.typed import Kind
+
+
+def guess_kind(name: str, profile: Profile, leads: bool) -> Kind:
+    """`leads` is true of the first among several columns, which is where row numbers are put."""
+    if is_unnamed(name) or not profile.filled:
+        return "ignore"
+    if _outweighs(profile.dates, profile.filled - profile.dates):
+        return "date"
+    if _is_free_text(profile):
+        return "text"
+    strays = profile.texts + profile.dates
+    if profile.fractions and profile.numbers > strays:
+        return "number"
+    numeric = profile.numbers > 0 and _outweighs(profile.numbers + profile.booleans, strays)
+    if numeric and 100 * profile.codes < profile.numbers and name_hint(name) != "id":
+        return "ignore" if _is_serial_number(name, profile, leads) else "number"
+    return "ignore" if _is_id(name, profile) else "category"
+
+
+def _outweighs(cells: int, strays: int) -> bool:
+    return cells > 0 and (9 * strays <= cells or (strays == 1 and cells >= 2))
+
+
+def _is_free_text(profile: Profile) -> bool:
+    """The longer the phrases, the fewer different ones it takes to expect yet others."""
+    if 2 * profile.texts <= profile.filled:
+        return False
+    length, distinct = profile.words / profile.texts, profile.distinct
+    rarely_repeats = profile.texts < 2.5 * distinct
+    return (
+        (length >= 4 and distinct >= 8)
+        or (length >= 2.5 and (distinct >= 30 or (rarely_repeats and distinct >= 6)))
+        or (length >= 1.5 and rarely_repeats and distinct >= 20)
+    )
+
+
+def _is_id(name: str, profile: Profile) -> bool:
+    if name_hint(name) == "id":
+        # Loose enough to hold when the same file is uploaded again.
+        most_repeats = 3.5 if profile.distinct >= 20 else 1
+        return profile.filled <= most_repeats * profile.distinct
+    return _is_unique(profile)
+
+
+def _is_unique(profile: Profile) -> bool:
+    estimated = profile.distinct > len(profile.sketch)
+    return profile.filled >= 20 and profile.distinct >= (0.7 if estimated else 0.9) * profile.filled
+
+
+def _is_serial_number(name: str, profile: Profile, leads: bool) -> bool:
+    if name_hint(name) and _is_unique(profile):
+        return True
+    if profile.lowest is None or profile.highest is None:
+        return False
+    counts_up = (
+        profile.highest - profile.lowest + 1 == profile.numbers
+        and 2 * profile.total == (profile.lowest + profile.highest) * profile.numbers
+    )
+    # A short table may well have one row for each age or year, and x may be a plain variable.
+    return counts_up and leads and profile.numbers >= 100 and len(name) > 2
