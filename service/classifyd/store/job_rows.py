@@ -2,13 +2,16 @@
 
 A worker claims a job by raising its `attempt`, and every later write of that worker is conditional
 on it. `due_at` is when a running job's lease ends, or when a queued one was offered to the workers.
+
+A search's trials are jobs too, but only workers see them. While they run, the search itself is
+running with no worker and no lease.
 """
 
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, case, func, insert, select, update
 
 from classifyd.errors import NotFound
 from classifyd.store.blobs import Blob
@@ -29,7 +32,7 @@ class Job:
     attempt: int
     crashes: int
     """Workers lost since the last checkpoint."""
-    due_at: float
+    due_at: float | None
     created_at: float
     started_at: float | None
     ended_at: float | None
@@ -43,6 +46,10 @@ class Job:
     error: dict[str, Any] | None
     warnings: list[dict[str, str]]
     history: list[dict[str, Any]]
+    search_id: str | None
+    trial: int | None
+    findings: dict[str, Any] | None
+    """These three belong to a trial: its search, its number from 1, and what it has measured."""
 
     @property
     def checkpoint(self) -> Blob | None:
@@ -55,6 +62,7 @@ class LeaseLost(Exception):
 
 _JOBS = select(jobs, networks.c.name.label("network")).join_from(jobs, networks)
 _BY_ID = _JOBS.where(jobs.c.id == bindparam("id"))
+_SUBMITTED = jobs.c.search_id.is_(None)
 _STATE = select(jobs.c.state).where(jobs.c.id == bindparam("id"))
 
 
@@ -74,13 +82,19 @@ def is_unfinished(transaction: Transaction, job_id: str) -> bool:
 
 
 def page(transaction: Transaction, network_id: str, after: int | None, limit: int) -> list[Job]:
-    query = _JOBS.where(jobs.c.network_id == network_id, jobs.c.clock > (after or 0))
+    query = _JOBS.where(_SUBMITTED, jobs.c.network_id == network_id, jobs.c.clock > (after or 0))
     rows = transaction.execute(query.order_by(jobs.c.clock).limit(limit))
     return [Job(**row._mapping) for row in rows]
 
 
 def unfinished(transaction: Transaction, network_id: str) -> list[Job]:
-    return _all(transaction, jobs.c.network_id == network_id, jobs.c.state.in_(UNFINISHED))
+    own = jobs.c.network_id == network_id
+    return _all(transaction, _SUBMITTED, own, jobs.c.state.in_(UNFINISHED))
+
+
+def trials(transaction: Transaction, search_id: str) -> list[Job]:
+    rows = transaction.execute(_JOBS.where(jobs.c.search_id == search_id).order_by(jobs.c.trial))
+    return [Job(**row._mapping) for row in rows]
 
 
 def expired(transaction: Transaction) -> list[Job]:
@@ -94,13 +108,16 @@ def waiting(transaction: Transaction, seconds: float) -> list[str]:
 
 
 def count(transaction: Transaction, state: str) -> int:
-    return transaction.execute(select(func.count()).where(jobs.c.state == state)).scalar_one()
+    query = select(func.count()).where(_SUBMITTED, jobs.c.state == state)
+    return transaction.execute(query).scalar_one()
 
 
-def add(transaction: Transaction, network_id: str, clock: int, plan: dict[str, Any]) -> Job:
+def add(
+    transaction: Transaction, network_id: str, clock: int, plan: dict[str, Any], **fields: Any
+) -> Job:
     job_id = uuid4().hex
     transaction.execute(
-        insert(jobs).values(due_at=now(), created_at=now()),
+        insert(jobs).values(due_at=now(), created_at=now(), **fields),
         {"id": job_id, "network_id": network_id, "clock": clock, "plan": plan, "state": "queued"}
         | {"attempt": 0, "crashes": 0, "progress": 0.0, "warnings": [], "history": []},
     )
@@ -128,7 +145,14 @@ def change(transaction: Transaction, job: Job, **fields: Any) -> None:
 
 
 def renew(transaction: Transaction, job: Job, lease_seconds: float, **fields: Any) -> None:
-    change(transaction, job, due_at=now() + lease_seconds, **fields)
+    """A search that has just given up its lease does not get it back by a late renewal."""
+    due_at = case((jobs.c.due_at.is_not(None), now() + lease_seconds))
+    change(transaction, job, due_at=due_at, **fields)
+
+
+def seconds_since_start(transaction: Transaction, job: Job) -> float:
+    moment: float = transaction.execute(select(now())).scalar_one()
+    return moment - (job.started_at or moment)
 
 
 def requeue(transaction: Transaction, job: Job, **fields: Any) -> None:

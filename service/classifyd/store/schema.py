@@ -97,7 +97,7 @@ jobs = Table(
     _required("state", Text),
     _required("attempt", Integer),
     _required("crashes", Integer),
-    _required("due_at", Double),
+    Column("due_at", Double),
     _required("created_at", Double),
     Column("started_at", Double),
     Column("ended_at", Double),
@@ -111,8 +111,12 @@ jobs = Table(
     Column("error", JSON(none_as_null=True)),
     _required("warnings", JSON),
     _required("history", JSON),
+    Column("search_id", Text),
+    Column("trial", Integer),
+    Column("findings", JSON(none_as_null=True)),
     Index("jobs_in_order", "network_id", "clock"),
     Index("jobs_by_state", "state", "due_at"),
+    Index("trials_in_order", "search_id", "trial", unique=True),
 )
 
 retries = Table(
