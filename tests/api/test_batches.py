@@ -1,0 +1,104 @@
+import gzip
+import socket
+import zlib
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.harness import PENGUINS, ok, problem
+
+ROWS = b"x,label\n1,a\n2,b\n"
+LARGE = b"x,y,label\n" + b"".join(b"%d.5,%d,%c\n" % (n, n % 7, 97 + n % 3) for n in range(150_000))
+
+
+def test_batches_of_every_form_accumulate(service):
+    network = service.network()
+    service.upload(network, ROWS)
+    service.upload(network, {"rows": [{"x": 3, "label": "a"}]})
+    service.upload(network, [{"x": 4, "label": "c"}])
+    service.upload(network, {"x": 5, "label": "c"})
+    service.upload(network, {"rows": [[6], [7]], "labels": ["b", "b"]})
+    ok(service.post(f"{network}/batches", files={"file": ("rows.csv", ROWS)}), 201)
+    assert ok(service.get(network))["class_counts"] == {"a": 3, "b": 4, "c": 2}
+    listed = ok(service.get(f"{network}/batches"))["items"]
+    assert [batch["rows"] for batch in listed] == [2, 1, 1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda: {"data": LARGE},
+        lambda: {"data": iter([LARGE[:1000], LARGE[1000:]])},
+        lambda: {"files": {"file": LARGE}},
+        lambda: {"data": gzip.compress(LARGE, 1), "headers": {"Content-Encoding": "gzip"}},
+        lambda: {"data": zlib.compress(LARGE, 1), "headers": {"Content-Encoding": "deflate"}},
+    ],
+    ids=["raw", "chunked", "multipart", "gzip", "deflate"],
+)
+def test_a_large_batch_comes_back_as_it_was_sent(service, body):
+    response = service.post(f"{service.network()}/batches", **body())
+    assert ok(response, 201)["rows"] == 150_000
+    back = service.get(response.headers["Location"], headers={"Accept": "text/csv"})
+    assert back.content.splitlines() == LARGE.splitlines()
+
+
+def test_put_creates_then_replaces_in_place(service):
+    network = service.network()
+    ok(service.put(f"{network}/batches/monday.csv", data=ROWS), 201)
+    later = service.upload(network, ROWS)["id"]
+    ok(service.put(f"{network}/batches/monday.csv", data=b"x,label\n9,z\n"), 200)
+    assert ok(service.get(network))["class_counts"] == {"a": 1, "b": 1, "z": 1}
+    listed = ok(service.get(f"{network}/batches"))["items"]
+    assert [batch["id"] for batch in listed] == ["monday.csv", later]
+
+
+def test_deleting_a_batch_takes_its_rows_and_columns_away(service):
+    network = service.network(ROWS)
+    batch = f"{network}/batches/{service.upload(network, {'y': 1, 'label': 'c'})['id']}"
+    ok(service.delete(batch), 204)
+    problem(service.get(batch), 404, "batch_not_found")
+    left = ok(service.get(network))
+    assert (left["rows"], left["classes"], list(left["columns"])) == (2, ["a", "b"], ["x"])
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b'{"rows": [{"x": 1,', 400, "JSON"),
+        (b"x,y,label\n1,2,a\n3,4,b\n5,6,7,a\n", 422, "Row 3"),
+        (b'{"rows": [[1, 2], [3]], "labels": ["a", "b"]}', 422, "Row 2"),
+        (b"x,lable\n1,a\n", 422, "'lable'"),
+        (b"x,label\n1,c\n", 422, "'c'"),
+        (b"", 422, "no rows"),
+    ],
+)
+def test_a_bad_batch_is_refused_with_its_cause_and_not_stored(service, body, status, cause):
+    network = service.network(classes=["a", "b"])
+    assert cause in problem(service.post(f"{network}/batches", data=body), status)
+    assert ok(service.get(f"{network}/batches"))["items"] == []
+
+
+@pytest.mark.parametrize(
+    ("framing", "sent"),
+    [
+        (b"Content-Length: 100", ROWS),
+        (b"Content-Length: %d" % (2 * len(LARGE)), LARGE),
+        (b"Transfer-Encoding: chunked", b"%x\r\n%b\r\n" % (len(ROWS), ROWS)),
+    ],
+    ids=["small", "large", "chunked"],
+)
+def test_an_upload_that_is_cut_short_stores_nothing(service, framing, sent):
+    network = service.network()
+    with socket.create_connection(("127.0.0.1", urlsplit(service.url).port)) as client:
+        head = b"POST %b/batches HTTP/1.1\r\nHost: localhost\r\n" % network.encode()
+        client.sendall(head + framing + b"\r\n\r\n" + sent)
+        client.shutdown(socket.SHUT_WR)
+        assert b"incomplete_body" in client.makefile("rb").read()
+    assert ok(service.get(network))["rows"] == 0
+
+
+def test_a_preview_shows_the_columns_and_first_rows(service):
+    preview = ok(service.post("/v1/previews", data=PENGUINS.read_bytes()))
+    assert (preview["rows"], len(preview["sample"])) == (344, 10)
+    assert preview["columns"][:2] == ["species", "island"]
+    assert preview["sample"][0][:3] == ["Adelie", "Torgersen", "39.1"]

@@ -1,0 +1,108 @@
+import csv
+import io
+import json
+
+import pytest
+
+from tests.harness import PENGUIN, PENGUINS, ok, problem
+
+AS_CSV = {"Accept": "text/csv"}
+
+
+def test_one_row_by_get(service, penguins):
+    response = service.get(f"{penguins}/predictions", params=PENGUIN)
+    answer = ok(response)
+    assert (answer["version"], answer["label"], answer["warnings"]) == (1, "Chinstrap", [])
+    assert answer["classes"] == ["Adelie", "Chinstrap", "Gentoo"]
+    assert answer["confidence"] == answer["probabilities"][1] > 0.8
+    assert sum(answer["probabilities"]) == pytest.approx(1)
+    assert response.headers["Cache-Control"] == "no-store"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        PENGUIN,
+        [PENGUIN],
+        {"rows": [PENGUIN]},
+        {"rows": [list(PENGUIN.values())]},
+        {"rows": [list(PENGUIN.values())[::-1]], "columns": list(PENGUIN)[::-1]},
+    ],
+)
+def test_a_row_by_post_gets_the_answer_that_it_gets_by_get(service, penguins, body):
+    by_get = service.predict(penguins, **PENGUIN)
+    assert ok(service.post(f"{penguins}/predictions", json=body)) == {
+        "version": 1,
+        "labels": [by_get["label"]],
+        "confidences": [by_get["confidence"]],
+        "warnings": [],
+    }
+
+
+def test_options_add_probabilities_and_withhold_unsure_labels(service, penguins):
+    options = {"_probabilities": "true", "_activations": "true", "_min_confidence": 0.9}
+    rows = [PENGUIN, {"year": 2008}]
+    answer = ok(service.post(f"{penguins}/predictions", params=options, json=rows))
+    assert answer["labels"] == ["Chinstrap", None]
+    assert [len(row) for row in answer["probabilities"] + answer["activations"]] == [3] * 4
+    assert answer["classes"] == ["Adelie", "Chinstrap", "Gentoo"]
+
+
+def test_a_warning_is_a_refusal_when_strict(service, penguins):
+    row = PENGUIN | {"island": "Atlantis"}
+    [warning] = service.predict(penguins, **row)["warnings"]
+    assert warning["column"] == "island" and "Atlantis" in warning["message"]
+    response = service.get(f"{penguins}/predictions", params=row | {"_strict": "true"})
+    assert problem(response, 422, warning["code"]) == warning["message"]
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "cause"),
+    [
+        ("bill_lenght_mm=40&island=Dream", 422, "bill_length_mm"),
+        ("", 422, "island"),
+        ("island=Dream&_min_confidence=2", 422, "_min_confidence"),
+        ("island=Dream&_version=7", 404, "version 7"),
+        ("island=" + "x" * 9000, 414, "POST"),
+    ],
+    ids=["misspelt", "empty", "option", "version", "long"],
+)
+def test_a_bad_query_is_refused_with_its_cause(service, penguins, query, status, cause):
+    assert cause in problem(service.get(f"{penguins}/predictions?{query}"), status)
+
+
+def test_predicting_before_training_says_what_to_do(service):
+    response = service.get(f"{service.penguins()}/predictions", params=PENGUIN)
+    assert "run a job" in problem(response, 409, "not_trained")
+
+
+def test_csv_gives_the_rows_back_with_their_predictions_and_no_formulas(service, penguins):
+    rows = [PENGUIN | {"note": "=1+1"}]
+    response = service.post(f"{penguins}/predictions?_probabilities=1", json=rows, headers=AS_CSV)
+    [row] = csv.DictReader(io.StringIO(response.text))
+    assert (row["island"], row["note"], row["predicted_label"]) == ("Dream", "'=1+1", "Chinstrap")
+    assert row["confidence"] == row["probability_Chinstrap"]
+    assert json.loads(response.headers["Classifyd-Warnings"])[0]["column"] == "note"
+
+
+def test_a_file_of_many_chunks_gets_the_answers_of_its_rows(service, penguins):
+    header, body = PENGUINS.read_bytes().split(b"\n", 1)
+    url, copies = f"{penguins}/predictions?_probabilities=true", 800
+    small = ok(service.post(url, data=header + b"\n" + body))
+    large = ok(service.post(url, data=header + b"\n" + body * copies))
+    for name in ("labels", "confidences", "probabilities"):
+        assert large[name] == small[name] * copies
+    as_csv = service.post(
+        f"{penguins}/predictions", data=header + b"\n" + body * copies, headers=AS_CSV
+    )
+    assert [line.split(",")[-2] for line in as_csv.text.splitlines()[1:]] == large["labels"]
+
+
+def test_an_evaluation_agrees_with_the_predictions_and_stores_nothing(service, penguins):
+    rows = [PENGUIN | {"species": name} for name in ("Chinstrap", "Chinstrap", "Adelie", "Gentoo")]
+    evaluation = ok(service.post(f"{penguins}/evaluations", json=rows))
+    assert evaluation["accuracy"] == 0.5
+    assert evaluation["confusion_matrix"] == [[0, 1, 0], [0, 2, 0], [0, 1, 0]]
+    assert ok(service.get(f"{penguins}/versions/1"))["metrics"].keys() <= evaluation.keys()
+    assert ok(service.get(penguins))["rows"] == 344
+    assert "species" in problem(service.post(f"{penguins}/evaluations", json=PENGUIN), 422)
