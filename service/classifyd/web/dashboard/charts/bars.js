@@ -1,0 +1,11 @@
+import { h } from "../dom.js";
+import { percent } from "../format.js";
+
+export const bar = (share) => h("span.bar", { "--share": share, "aria-hidden": "true" });
+
+/** Each item is {label, share, faint}. A share of `longest` fills the width. */
+export function barList(name, items, longest = 1) {
+  const item = ({ label, share, faint }) =>
+    h("li", { class: faint && "faint" }, h("span", label), bar(share / longest), h("b", percent(share)));
+  return h("ul.bars", { "aria-label": name }, items.map(item));
+}
