@@ -1,0 +1,222 @@
+"""One network: its rows, its training, its versions and its answers."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import IO, Any, Literal, Unpack, cast, overload
+
+import orjson
+
+from classifyd.client import bodies, jobs
+from classifyd.client.bodies import File, Rows, Values, as_json, body_of
+from classifyd.client.errors import ServiceError, pass_on
+from classifyd.client.options import (
+    EvaluationOptions,
+    JobOptions,
+    NetworkFields,
+    PredictionOptions,
+    ReadOptions,
+    as_query,
+)
+from classifyd.client.parts import predict_in_parts
+from classifyd.client.progress import Bar
+from classifyd.client.replies import (
+    Batch,
+    Evaluation,
+    Job,
+    NetworkState,
+    Prediction,
+    Predictions,
+    Training,
+    Version,
+)
+from classifyd.client.transport import Query, Transport, route
+
+
+class Network:
+    """Get one from `Client.create` or `Client.network`.
+
+    Rows are a path or an open file, a dict or a list of them, a list of lists, a numpy array, or
+    a pandas, polars or Arrow frame. `columns` names the values of lists and arrays, and `labels`
+    go with rows that have no label column.
+    """
+
+    def __init__(self, transport: Transport, name: str, progress: bool) -> None:
+        self.name = name
+        self._transport = transport
+        self._path = route("networks", name)
+        self._bar = partial(Bar, progress)
+
+    def __repr__(self) -> str:
+        return f"<Network {self.name!r} at {self._transport.url}>"
+
+    def read(self) -> NetworkState:
+        return cast(NetworkState, self._transport.call("GET", self._path))
+
+    def change(self, **fields: Unpack[NetworkFields]) -> NetworkState:
+        """Affects later jobs. `columns` and `settings` are merged, and a None removes one."""
+        return self._patch(fields)
+
+    def promote(self, version: int) -> NetworkState:
+        """Make that version the live one. An older one is a rollback."""
+        return self._patch({"live_version": version})
+
+    def delete(self) -> None:
+        """Delete the network with its batches, jobs and versions."""
+        self._transport.call("DELETE", self._path)
+
+    def upload(
+        self,
+        rows: Rows,
+        labels: Values | None = None,
+        *,
+        columns: Values | None = None,
+        batch: str | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> Batch:
+        """Add the rows as one batch. Given an id as `batch`, they replace any batch of that id."""
+        method, path = ("POST", "/batches") if batch is None else ("PUT", route("batches", batch))
+        query = as_query(options, ReadOptions)
+        return cast(Batch, self._send_rows(method, path, query, rows, columns, labels))
+
+    def batches(self) -> list[Batch]:
+        return self._transport.items(f"{self._path}/batches")
+
+    def download_batch(self, batch: str, output: IO[bytes]) -> None:
+        """Write the batch's rows as CSV."""
+        self._transport.copy_csv("GET", self._path + route("batches", batch), output)
+
+    def delete_batch(self, batch: str) -> None:
+        self._transport.call("DELETE", self._path + route("batches", batch))
+
+    def train(self, **options: Unpack[JobOptions]) -> Training:
+        """Train on all the batches, and wait for the result. Ctrl-C cancels the job."""
+        job_id = self.start_job(**options)["id"]
+        try:
+            job = jobs.wait_for(self._transport, job_id, self._bar())
+        except KeyboardInterrupt:
+            with suppress(ServiceError):
+                jobs.cancel(self._transport, job_id)
+            raise
+        if not job["promoted"] and options.get("promote") is not False:
+            message = f"Version {job['version']} is not live. {job['promotion_reason']}"
+            pass_on([{"code": "not_promoted", "message": message}])
+        return {**job, "metrics": self.version(job["version"])["metrics"]}
+
+    def start_job(self, **options: Unpack[JobOptions]) -> Job:
+        """Like `train`, without waiting. `Client.wait` takes the job's id."""
+        document = {name: value for name, value in options.items() if value is not None}
+        if isinstance(trials := document.get("search"), int):
+            document["search"] = {"trials": trials}
+        return cast(Job, self._transport.call("POST", f"{self._path}/jobs", as_json(document)))
+
+    def jobs(self) -> list[Job]:
+        return self._transport.items(f"{self._path}/jobs")
+
+    @overload
+    def predict(  # type: ignore[overload-overlap]
+        self, rows: Mapping[str, Any], **options: Unpack[PredictionOptions]
+    ) -> Prediction: ...
+
+    @overload
+    def predict(
+        self, rows: Rows, *, columns: Values | None = None, **options: Unpack[PredictionOptions]
+    ) -> Predictions: ...
+
+    def predict(
+        self, rows: Rows, *, columns: Values | None = None, **options: Unpack[PredictionOptions]
+    ) -> Prediction | Predictions:
+        """One dict gets a `label` and a `confidence`; other rows get `labels` and `confidences`."""
+        query = as_query(options, PredictionOptions)
+        if bodies.is_file(rows):
+            return cast(Predictions, self._send_rows("POST", "/predictions", query, rows, columns))
+        if alone := isinstance(rows, Mapping):
+            query["_probabilities"] = True
+        ask = partial(self._transport.call, "POST", f"{self._path}/predictions")
+        with self._bar() as bar:
+            answer = predict_in_parts(ask, bodies.in_memory(rows, columns), query, bar)
+        pass_on(answer["warnings"])
+        return _only_row(answer) if alone else cast(Predictions, answer)
+
+    def predict_csv(
+        self, rows: Rows, output: IO[bytes], **options: Unpack[PredictionOptions]
+    ) -> None:
+        """Write the rows with `predicted_label` and `confidence` added, in bounded memory."""
+        query = as_query(options, PredictionOptions)
+        with self._bar() as bar, body_of(rows, bar) as body:
+            path = f"{self._path}/predictions"
+            headers = self._transport.copy_csv("POST", path, output, body, query)
+        pass_on(orjson.loads(headers.get("Classifyd-Warnings", "[]")))
+
+    def evaluate(
+        self,
+        rows: Rows,
+        labels: Values | None = None,
+        *,
+        columns: Values | None = None,
+        **options: Unpack[EvaluationOptions],
+    ) -> Evaluation:
+        """Measure a version on labelled rows, which are not stored."""
+        query = as_query(options, EvaluationOptions)
+        answer = self._send_rows("POST", "/evaluations", query, rows, columns, labels)
+        return cast(Evaluation, answer)
+
+    def versions(self) -> list[Version]:
+        return self._transport.items(f"{self._path}/versions")
+
+    def version(self, number: int | None = None) -> Version:
+        """By default, the live one."""
+        return cast(Version, self._transport.call("GET", self._version_path(number)))
+
+    def delete_version(self, number: int) -> None:
+        self._transport.call("DELETE", self._path + route("versions", number))
+
+    def export(
+        self, format: Literal["json", "safetensors", "onnx"] = "json", *, version: int | None = None
+    ) -> bytes:
+        path = f"{self._version_path(version)}/export"
+        return self._transport.send("GET", path, query={"format": format}).content
+
+    def import_version(self, export: File, *, promote: bool | None = None) -> Version:
+        """Add a JSON or safetensors export. By default it goes live only if nothing else is."""
+        return cast(Version, self._send_rows("POST", "/versions", {"promote": promote}, export))
+
+    def _patch(self, fields: Mapping[str, object]) -> NetworkState:
+        return cast(NetworkState, self._transport.call("PATCH", self._path, as_json(fields)))
+
+    def _version_path(self, number: int | None) -> str:
+        if number is None and (number := self.read()["live_version"]) is None:
+            detail = f"The network {self.name!r} has no live version. Train it, or promote one."
+            raise ServiceError("not_trained", detail, 409)
+        return self._path + route("versions", number)
+
+    def _send_rows(
+        self,
+        method: str,
+        path: str,
+        query: Query,
+        rows: Rows,
+        columns: Values | None = None,
+        labels: Values | None = None,
+    ) -> Any:
+        with (
+            self._bar() as bar,
+            body_of(rows, bar, columns, labels, lambda: self.read()["label"]) as body,
+        ):
+            answer = self._transport.call(method, self._path + path, body, query)
+        pass_on(answer["warnings"])
+        return answer
+
+
+def _only_row(answer: Predictions) -> Prediction:
+    row: Prediction = {
+        "version": answer["version"],
+        "label": answer["labels"][0],
+        "confidence": answer["confidences"][0],
+        "classes": answer["classes"],
+        "probabilities": answer["probabilities"][0],
+        "warnings": answer["warnings"],
+    }
+    if "activations" in answer:
+        row["activations"] = answer["activations"][0]
+    return row

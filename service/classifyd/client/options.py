@@ -1,0 +1,48 @@
+"""The keyword arguments that several calls share. Each is the API's option of the same name."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict
+
+from classifyd.client.replies import Kind, Label
+
+
+class ReadOptions(TypedDict, total=False):
+    """They settle an ambiguous file."""
+
+    sheet: str | None
+    header_row: int | None
+    separator: str | None
+    decimal: str | None
+    date_order: str | None
+
+
+class EvaluationOptions(ReadOptions, total=False):
+    version: int | None
+    strict: bool
+
+
+class PredictionOptions(EvaluationOptions, total=False):
+    probabilities: bool
+    activations: bool
+    min_confidence: float | None
+
+
+class JobOptions(TypedDict, total=False):
+    settings: Mapping[str, Any] | None
+    search: int | Mapping[str, Any] | None
+    """A number of trials, or {"trials": ..., "max_seconds": ..., "space": ...}."""
+    from_version: int | None
+    promote: bool | Literal["auto"] | None
+
+
+class NetworkFields(TypedDict, total=False):
+    classes: list[Label] | None
+    columns: Mapping[str, Kind | None] | None
+    settings: Mapping[str, Any] | None
+
+
+def as_query(options: Mapping[str, object], known: type) -> dict[str, object]:
+    """The service would take an option that it does not know for a cell, so that is caught here."""
+    for name in options.keys() - known.__annotations__.keys():
+        raise TypeError(f"Unknown option {name!r}. Known: {', '.join(known.__annotations__)}.")
+    return {f"_{name}": value for name, value in options.items() if value is not None}

@@ -1,0 +1,198 @@
+"""Requests to the service: the key, timeouts, and retries that have one effect."""
+
+import os
+import random
+import time
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
+from urllib.parse import parse_qsl, quote, urlsplit
+
+import orjson
+import requests
+from urllib3.exceptions import NewConnectionError
+
+from classifyd.client.bodies import BLOCK_BYTES, Body
+from classifyd.client.errors import ServiceError, Unreachable
+
+_CONNECT_SECONDS = 20
+_WORTH_RETRYING = (429, 502, 503, 504)
+
+Query = Mapping[str, Any]
+
+
+def route(*parts: object) -> str:
+    """A path in which no name can reach past its own segment."""
+    for part in parts:
+        if part in ("", ".", "..") or "/" in str(part):
+            raise ValueError(f"{part!r} cannot be the name of anything in the service.")
+    return "".join(f"/{quote(str(part), safe='')}" for part in parts)
+
+
+class Transport:
+    def __init__(self, url: str, key: str | None, timeout: float, retry_seconds: float) -> None:
+        self.url = _checked_address(url)
+        self.timeout = timeout
+        self._retry_seconds = retry_seconds
+        self._has_connected = False
+        self._session = requests.Session()
+        # Read once: for each request, it would cost more than a prediction.
+        found = self._session.merge_environment_settings(self.url, {}, None, None, None)
+        self._session.proxies, self._session.verify = dict(found["proxies"]), found["verify"]
+        self._session.trust_env = False
+        if key and (key := key.strip()):
+            if not key.isprintable():
+                raise ValueError("The key holds a line break or another control character.")
+            self._session.headers["Authorization"] = f"Bearer {key}".encode()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def call(
+        self, method: str, path: str, body: Body | None = None, query: Query | None = None
+    ) -> Any:
+        response = self.send(method, path, body, query)
+        if method == "DELETE":
+            return None
+        try:
+            return orjson.loads(response.content)
+        except orjson.JSONDecodeError:
+            raise self._foreign_answer(response) from None
+
+    def items(self, path: str) -> list[Any]:
+        page = self.call("GET", path, query={"limit": 1000})
+        items: list[Any] = page["items"]
+        while page["next"]:
+            # Only the query is taken: behind a proxy, the service may not know its own address.
+            page = self.call("GET", path, query=dict(parse_qsl(urlsplit(page["next"]).query)))
+            items += page["items"]
+        return items
+
+    def copy_csv(
+        self,
+        method: str,
+        path: str,
+        output: IO[bytes],
+        body: Body | None = None,
+        query: Query | None = None,
+    ) -> Mapping[str, str]:
+        """Writes the answer as it arrives, and gives its headers."""
+        with self.send(method, path, body, query, as_csv=True) as response:
+            if not response.headers.get("Content-Type", "").startswith("text/csv"):
+                raise self._foreign_answer(response)
+            for block in self._blocks(response):
+                output.write(block)
+            return response.headers
+
+    def _blocks(self, response: requests.Response) -> Iterator[bytes]:
+        try:
+            yield from response.iter_content(BLOCK_BYTES)
+        except requests.RequestException:
+            detail = f"The answer from {self.url} broke off, so the output is incomplete."
+            raise Unreachable("incomplete_answer", detail) from None
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Body | None = None,
+        query: Query | None = None,
+        as_csv: bool = False,
+    ) -> requests.Response:
+        headers = {"Accept": "text/csv"} if as_csv else {}
+        if method == "POST":
+            headers["Idempotency-Key"] = os.urandom(16).hex()
+        pauses = self._pauses()
+        retrying = False
+        while True:
+            least_pause = 0.0
+            try:
+                response = self._session.request(
+                    method,
+                    f"{self.url}/v1{path}",
+                    params=query,
+                    data=body,
+                    headers=headers,
+                    timeout=(min(self.timeout, _CONNECT_SECONDS), self.timeout),
+                    stream=as_csv,
+                    allow_redirects=False,  # one would turn a POST into a GET
+                )
+            except requests.RequestException as failure:
+                error, passing = self._unreachable(failure)
+            else:
+                self._has_connected = True
+                # The attempt whose answer was lost may have done the deleting.
+                gone = retrying and method == "DELETE" and response.status_code == 404
+                if response.status_code < 300 or gone:
+                    return response
+                error = self._refusal(response)
+                passing = error.status in _WORTH_RETRYING and error.code != "damaged_file"
+                asked = response.headers.get("Retry-After", "")
+                least_pause = int(asked) if asked.isdecimal() else 0
+            pause = next(pauses, None)
+            if not passing or pause is None or least_pause > self._retry_seconds:
+                raise error
+            time.sleep(max(pause, least_pause))
+            retrying = True
+
+    def _pauses(self) -> Iterator[float]:
+        """They grow, at random so that clients spread out, until the time for retries is up."""
+        deadline = time.monotonic() + self._retry_seconds
+        longest = 0.1
+        while (left := deadline - time.monotonic()) > 0:
+            yield min(random.uniform(longest / 2, longest), left)
+            longest = min(2 * longest, 3)
+
+    def _unreachable(self, failure: requests.RequestException) -> tuple[ServiceError, bool]:
+        """The error, and whether it may pass."""
+        if isinstance(failure, requests.ReadTimeout):
+            detail = f"{self.url} did not answer within {self.timeout:g} seconds."
+            return Unreachable("timeout", detail), False
+        causes = list(_causes(failure))
+        reason = getattr(causes[-1], "strerror", None) or causes[-1]
+        if isinstance(failure, requests.exceptions.SSLError):
+            detail = f"There is no secure connection to {self.url} ({reason})."
+            return Unreachable("tls_failed", detail), False
+        if isinstance(failure, requests.exceptions.ProxyError):
+            detail = f"The proxy set in the environment does not lead to {self.url} ({reason})."
+            return Unreachable("proxy_failed", detail), self._has_connected
+        if any(isinstance(each, NewConnectionError | requests.ConnectTimeout) for each in causes):
+            # A service that was there is restarting. One that never was is not worth a wait.
+            detail = f"No service answers at {self.url} ({reason})."
+            return Unreachable("no_service", detail), self._has_connected
+        self._has_connected = True
+        return Unreachable("connection_lost", f"The connection to {self.url} broke off."), True
+
+    def _refusal(self, response: requests.Response) -> ServiceError:
+        try:
+            problem = response.json()
+            place = problem.get("row"), problem.get("column")
+            return ServiceError(problem["code"], problem["detail"], response.status_code, *place)
+        except (requests.RequestException, AttributeError, KeyError):
+            return self._foreign_answer(response)
+
+    def _foreign_answer(self, response: requests.Response) -> ServiceError:
+        status = response.status_code
+        detail = f"{self.url} answered {status} {response.reason}, and not as classifyd does."
+        if response.is_redirect:
+            detail += f" It redirects to {response.headers['Location']}."
+        return ServiceError("unexpected_answer", detail, status)
+
+
+def _causes(failure: BaseException | None) -> Iterator[BaseException]:
+    """From the failure down to the operating system's own error."""
+    while failure:
+        yield failure
+        if isinstance(failure, OSError) and failure.errno:
+            return
+        failure = failure.__cause__ or failure.__context__
+
+
+def _checked_address(url: str) -> str:
+    parts = urlsplit(url if "://" in url else f"http://{url}")
+    if "@" in parts.netloc:
+        raise ValueError("The address cannot hold a password. Set CLASSIFYD_API_KEY to the key.")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"{url!r} is not an address such as http://127.0.0.1:8000.")
+    address = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1')}"
+    requests.Request("GET", address).prepare()  # raises a ValueError for a host it cannot use
+    return address
