@@ -8,12 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from uuid import uuid4
 
-from sqlalchemy import select, union_all
+from sqlalchemy import insert, select, union_all
 
 from classifyd.errors import ClassifydError, Damaged, Unavailable
-from classifyd.store import schema
+from classifyd.store import marks, schema
 from classifyd.store.database import Database, Transaction
 from classifyd.store.files import Files
+from classifyd.store.pairing import Pairing, foreign_files, marker_of
 
 _OUR_NAME = re.compile(r"[0-9a-f]{32}\.[a-z]+")
 
@@ -26,8 +27,9 @@ class Blob:
 
 
 class Blobs:
-    def __init__(self, database: Database, files: Files) -> None:
+    def __init__(self, database: Database, files: Files, pairing: Pairing) -> None:
         self._database = database
+        self._pairing = pairing
         self.files = files
 
     @contextmanager
@@ -49,11 +51,14 @@ class Blobs:
 
     def confirm(self, blob: Blob) -> None:
         """Call while writing the row: a writer that stalled may have lost its file to a sweep."""
-        if blob.file and not self.files.exists(blob.file):
+        condemned = select(marks.swept).where(marks.swept.c.file == blob.file)
+        if blob.file and self._database.write_in_hand().scalar(condemned):
             raise Unavailable("store_unavailable", "Storing took too long. Try again.")
 
     def read(self, blob: Blob, what: str) -> bytes:
         data = self.files.read(blob.file) if blob.file else blob.inline
+        if data is None:
+            self.check_place()  # A folder that is not mounted is an outage, not damage.
         if data is None or hashlib.sha256(data).hexdigest() != blob.sha256:
             fault = "is missing" if data is None else "does not match its checksum"
             raise Damaged(
@@ -61,6 +66,12 @@ class Blobs:
                 f"The stored copy of {what} {fault}. Restore it from a backup, or replace it.",
             )
         return data
+
+    def check_place(self) -> None:
+        """Raise Unavailable unless these are the database's own files."""
+        with self._database.reading() as transaction:
+            marker = marker_of(transaction)
+        self._pairing.confirm(marker)
 
     def discard(self, names: Iterable[str | None]) -> None:
         """Remove files whose rows are gone. What cannot be removed now is swept later."""
@@ -78,15 +89,28 @@ class Blobs:
         }
         with self._database.reading() as transaction:
             orphans = old - named_files(transaction)
-        if orphans:
-            with self._database.writing() as transaction:
-                self.discard(orphans - named_files(transaction))
+        if not orphans:
+            return
+        # Condemned first and removed afterwards, so that no stall of the sweeper or of a writer,
+        # however long, ends in a row whose file is gone.
+        with self._database.writing() as transaction:
+            if self._pairing.markers() != {marker_of(transaction)}:
+                raise foreign_files()
+            orphans -= named_files(transaction)
+            if fresh := orphans - set(transaction.scalars(select(marks.swept))):
+                transaction.execute(insert(marks.swept), [{"file": name} for name in fresh])
+        self.discard(orphans)
 
 
 def named_files(transaction: Transaction, network_id: str | None = None) -> set[str]:
     """The files that rows refer to: all of them, or one network's."""
+    return set(checksums(transaction, network_id))
+
+
+def checksums(transaction: Transaction, network_id: str | None = None) -> dict[str, str]:
+    """Those of the files that rows refer to, by name."""
     queries = []
     for table in (schema.batches, schema.versions, schema.jobs):
-        query = select(table.c.file).where(table.c.file.is_not(None))
+        query = select(table.c.file, table.c.sha256).where(table.c.file.is_not(None))
         queries.append(query.where(table.c.network_id == network_id) if network_id else query)
-    return set(transaction.scalars(union_all(*queries)))
+    return {row.file: row.sha256 for row in transaction.execute(union_all(*queries))}

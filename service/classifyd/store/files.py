@@ -11,6 +11,9 @@ from classifyd.errors import StorageFull, Unavailable
 
 
 class Files(Protocol):
+    def create(self) -> None:
+        """Make the place, unless it is there."""
+
     def write(self, name: str, data: bytes) -> None: ...
 
     def read(self, name: str) -> bytes | None:
@@ -25,12 +28,18 @@ class Files(Protocol):
         """Every file's name, with the time when it was written."""
 
     def check(self) -> None:
-        """Raise Unavailable unless files can be reached."""
+        """Raise Unavailable if it is plain that no file could be written."""
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
         self._path = path
+
+    def create(self) -> None:
+        with clear_disk_errors():
+            if not self._path.is_dir():
+                self._path.mkdir(parents=True, exist_ok=True)
+                sync_folder(self._path.parent)
 
     def write(self, name: str, data: bytes) -> None:
         # No rename is needed: nothing reads a file until a committed row names it.
@@ -40,17 +49,10 @@ class Folder:
                     file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
-                self._sync_folder()
+                sync_folder(self._path)
             except OSError:
                 self.remove(name)
                 raise
-
-    def _sync_folder(self) -> None:
-        folder = os.open(self._path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
     def read(self, name: str) -> bytes | None:
         with clear_disk_errors(), suppress(FileNotFoundError):
@@ -58,7 +60,8 @@ class Folder:
         return None
 
     def exists(self, name: str) -> bool:
-        return (self._path / name).exists()
+        with clear_disk_errors():
+            return (self._path / name).exists()
 
     def remove(self, name: str) -> None:
         with clear_disk_errors():
@@ -66,7 +69,7 @@ class Folder:
 
     def written_at(self) -> dict[str, float]:
         times = {}
-        with clear_disk_errors():
+        with clear_disk_errors(), suppress(FileNotFoundError):
             for path in self._path.iterdir():
                 with suppress(FileNotFoundError):
                     times[path.name] = path.stat().st_mtime
@@ -75,6 +78,15 @@ class Folder:
     def check(self) -> None:
         if not os.access(self._path, os.R_OK | os.W_OK):
             raise Unavailable("store_unavailable", "The store's folder is missing or read-only.")
+
+
+def sync_folder(path: Path) -> None:
+    """A new name is durable only once its folder is."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 @contextmanager

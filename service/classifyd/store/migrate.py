@@ -5,13 +5,19 @@ from pathlib import Path
 from sqlalchemy import inspect
 
 from classifyd.errors import Conflict
+from classifyd.logs import log
 from classifyd.store.database import Database, Transaction
-from classifyd.store.schema import FORMAT
+from classifyd.store.schema import FORMAT, metadata
 
 
-def needs_migration(transaction: Transaction) -> bool:
-    if not inspect(transaction).has_table("alembic_version"):
-        return True
+def stored_format(transaction: Transaction) -> int:
+    """0 where there is no store yet."""
+    tables = set(inspect(transaction).get_table_names())
+    if tables.isdisjoint(["alembic_version", *metadata.tables]):
+        return 0
+    if not tables.issuperset(["alembic_version", "generation"]):
+        detail = "The database holds another program's tables. Give classifyd one of its own."
+        raise Conflict("foreign_database", detail)
     stored = transaction.exec_driver_sql("SELECT version_num FROM alembic_version").scalar_one()
     if not stored.isdigit() or int(stored) > FORMAT:
         raise Conflict(
@@ -19,7 +25,7 @@ def needs_migration(transaction: Transaction) -> bool:
             f"The store has format {stored}, from a newer release; this one reads up to {FORMAT}. "
             "Nothing was changed. Upgrade classifyd.",
         )
-    return int(stored) < FORMAT
+    return int(stored)
 
 
 def migrate(database: Database) -> None:
@@ -27,15 +33,11 @@ def migrate(database: Database) -> None:
     from alembic import command
     from alembic.config import Config
 
-    if database.embedded:
-        with database.engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            # Rebuilding a table with foreign keys on would delete its children. The setting
-            # stays with the pool's one connection, which runs the migration and is then closed.
-            connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
-    with database.writing() as transaction:
+    with database.migrating() as transaction:
+        if (found := stored_format(transaction)) == FORMAT:
+            return  # Another node was first.
         config = Config(attributes={"connection": transaction})
         scripts = Path(__file__).with_name("migrations")
         config.set_main_option("script_location", str(scripts).replace("%", "%%"))
         command.upgrade(config, "head")
-    database.engine.dispose()
+    log("store_migrated", from_format=found, to_format=FORMAT)

@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import orjson
 from huey import Huey, PostgresHuey, SqliteHuey
 from huey.registry import Message
 from huey.serializer import Serializer
-from sqlalchemy import URL
 
 from classifyd.logs import log_failure
+from classifyd.store.database import PostgresDatabase
 
 
 class _JsonSerializer(Serializer):  # type: ignore[misc]
@@ -27,24 +27,33 @@ def train(job_id: str) -> None:
     """Names the one kind of task. Workers take its argument from the queue themselves."""
 
 
+_OPTIONS = {"serializer": _JsonSerializer(), "results": False, "create_tables": False}
+
+
 class JobQueue:
-    def __init__(self, url: URL) -> None:
-        common = {"serializer": _JsonSerializer(), "results": False, "create_tables": False}
-        if url.get_backend_name() == "sqlite":
-            # A file of its own keeps the polling away from the records' write lock.
-            file = Path(str(url.database)).with_name("queue.db")
-            self._huey: Huey = SqliteHuey(filename=str(file), fsync=False, **common)
-        else:
-            address = url.set(drivername="postgresql").render_as_string(hide_password=False)
-            self._huey = PostgresHuey(dsn=address, connect_timeout=3, read_timeout=0.5, **common)
-        self._train = self._huey.task()(train)
+    def __init__(self, huey: Huey) -> None:
+        self._huey = huey
+        self._train = huey.task()(train)
+
+    @classmethod
+    def on_sqlite(cls, file: Path) -> Self:
+        return cls(SqliteHuey(filename=str(file), fsync=False, **_OPTIONS))
+
+    @classmethod
+    def on_postgres(cls, database: PostgresDatabase) -> Self:
+        """Huey replaces a connection once it has failed. `take` waits briefly for a message."""
+        return cls(PostgresHuey(connection=database.server.connect, read_timeout=0.5, **_OPTIONS))
 
     def create_tables(self) -> None:
         self._huey.storage.initialize_schema()
 
     def offer(self, job_id: str) -> None:
         """Never fails: the job is committed already, and a lost message is sent again."""
+        with suppress(Exception):
+            self._train(job_id)
+            return
         try:
+            # After the database has restarted, the first try only finds the connection dead.
             self._train(job_id)
         except Exception as error:
             log_failure("job_not_offered", error, job=job_id)

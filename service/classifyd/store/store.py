@@ -6,58 +6,120 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from sqlalchemy import URL, make_url, select
-
-from classifyd.store import schema
+from classifyd.errors import Conflict, Invalid
 from classifyd.store.blobs import Blobs
-from classifyd.store.changes import PolledChanges, SqliteChanges
-from classifyd.store.database import Database
-from classifyd.store.files import Folder
-from classifyd.store.migrate import migrate, needs_migration
+from classifyd.store.changes import Changes, PolledChanges, SqliteChanges
+from classifyd.store.database import Database, PostgresDatabase, SqliteDatabase
+from classifyd.store.extras import needing_extra
+from classifyd.store.files import Files, Folder, clear_disk_errors
+from classifyd.store.forking import run_apart
+from classifyd.store.migrate import migrate, stored_format
+from classifyd.store.pairing import Pairing, foreign_files, marker_of
 from classifyd.store.queue import JobQueue
+from classifyd.store.schema import FORMAT
 
 
 class Store:
     """Holds no connection until it is used, nor after `prepare`, so it survives a fork."""
 
     def __init__(self, location: str, database_url: str | None = None) -> None:
-        self._folder = Path(location).resolve()
+        self.folder = None if "://" in location else Path(location).expanduser().resolve()
+        self.embedded = not database_url
+        self.database: Database
+        self.changes: Changes
         if database_url:
-            url = make_url(database_url).set(drivername="postgresql+psycopg")
+            self.database = postgres = PostgresDatabase(database_url)
+            self.changes = PolledChanges(postgres)
+            self.queue = JobQueue.on_postgres(postgres)
+        elif self.folder:
+            self.database = sqlite = SqliteDatabase(self.folder / "classifyd.db")
+            self.changes = SqliteChanges(sqlite)
+            # A file of its own keeps the polling away from the records' write lock.
+            self.queue = JobQueue.on_sqlite(self.folder / "queue.db")
         else:
-            url = URL.create("sqlite", database=str(self._folder / "classifyd.db"))
-        self.database = Database(url)
-        self.reading = self.database.reading
-        self.writing = self.database.writing
-        self.blobs = Blobs(self.database, Folder(self._folder / "files"))
-        self.queue = JobQueue(url)
-        self.changes = (SqliteChanges if self.database.embedded else PolledChanges)(self.database)
+            detail = "Without CLASSIFYD_DATABASE_URL, --store must be a folder, for SQLite's file."
+            raise Invalid("bad_store", detail)
+        self.reading = self.changes.reading
+        self.writing = self.changes.writing
+        root, files = _places(self.folder or location)
+        self._pairing = Pairing(root, files)
+        self.blobs = Blobs(self.database, files, self._pairing)
 
     def prepare(self) -> None:
-        """Create or migrate the store. Services that start together do so once."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with _locked(self._folder) if self.database.embedded else nullcontext():
+        """`create_or_migrate`, for a service: it may fork afterwards, and counts as running."""
+        if self.folder:
+            self.create_or_migrate()
+        else:
+            run_apart(self.create_or_migrate)
+        if self.embedded:
+            # Never closed: the children inherit it, and the lock ends with the last of them.
+            fcntl.flock(self._open_marker(), fcntl.LOCK_SH)
+
+    def create_or_migrate(self) -> None:
+        """Services that start together do so once. A store that is refused is left untouched."""
+        with _locked(self.folder) if self.folder and self.embedded else nullcontext():
             try:
-                with self.reading() as transaction:
-                    outdated = needs_migration(transaction)
-                if outdated:
+                # Listed first: a marker is written only after its database has been created.
+                markers = self._pairing.markers()
+                found = self.stored_format()
+                if markers and not found:
+                    raise foreign_files()
+                if found < FORMAT:
                     migrate(self.database)
-                (self._folder / "files").mkdir(exist_ok=True)
-                with self.writing():
+                with self.database.writing() as transaction:
+                    self._pairing.establish(transaction)
+                    self.blobs.files.create()
                     self.queue.create_tables()
             finally:
                 self.database.engine.dispose()
 
+    def stored_format(self) -> int:
+        """0 where there is no store yet. Refuses one from a newer release."""
+        with self.database.first_look() as transaction:
+            return stored_format(transaction)
+
     def check(self) -> None:
-        """Raise Unavailable unless both the records and the files can be reached."""
-        with self.reading() as transaction:
-            transaction.execute(select(schema.generation)).one()
+        """Raise Unavailable unless the records, and the files that are theirs, can be reached."""
+        self.blobs.check_place()
         self.blobs.files.check()
+
+    @contextmanager
+    def at_rest(self) -> Iterator[None]:
+        """For an embedded store: no service is running on it, and none starts, within the block."""
+        marker = self._open_marker()
+        try:
+            try:
+                fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                detail = "A service is running on the store. Stop it, so that no write is missed."
+                raise Conflict("store_in_use", detail) from None
+            yield
+        finally:
+            os.close(marker)
+
+    def _open_marker(self) -> int:
+        with self.database.reading() as transaction:
+            marker = marker_of(transaction)
+        self.database.engine.dispose()
+        return os.open(f"{self.folder}/{marker}", os.O_RDONLY)
+
+
+def _places(location: Path | str) -> tuple[Files, Files]:
+    """Where the marker is, and where the files are."""
+    if isinstance(location, Path):
+        return Folder(location), Folder(location / "files")
+    if not location.startswith("s3://"):
+        raise Invalid("bad_store", "--store must be a folder, or an s3:// address.")
+    with needing_extra("s3", "An s3:// store"):
+        from classifyd.store.bucket import Bucket
+    return Bucket(location), Bucket(f"{location.rstrip('/')}/files")
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
+    Folder(folder).create()
+    with clear_disk_errors():
+        descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield

@@ -1,0 +1,136 @@
+"""Connections to PostgreSQL that give up quickly on a server that is away."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Generator
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+
+from classifyd.errors import Invalid, Unavailable
+from classifyd.logs import log
+
+# How long the server may say nothing: to a greeting, and within a transaction, which may be
+# waiting its turn to write.
+_GREETING_SECONDS = 3
+_WORK_SECONDS = 60
+# After a failure, the requests that queued behind it are refused without trying.
+_REST_SECONDS = 0.5
+
+_DEFAULTS = {
+    "application_name": "classifyd",
+    "connect_timeout": _GREETING_SECONDS,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 10_000,
+    "target_session_attrs": "read-write",
+}
+
+
+class _Connection(psycopg.Connection[Any]):
+    """libpq would wait for ever on a server that is frozen, since its kernel still answers."""
+
+    on_silence: Callable[[], None]
+
+    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().wait(self._until_silence(gen), *args, **kwargs)
+
+    def _until_silence(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        idle = self.pgconn.transaction_status == TransactionStatus.IDLE
+        patience = _GREETING_SECONDS if idle else _WORK_SECONDS
+        heard = time.monotonic()
+        try:
+            wanted = next(steps)
+            while True:
+                if ready := (yield wanted):
+                    heard = time.monotonic()
+                elif time.monotonic() - heard > patience:
+                    break
+                wanted = steps.send(ready)
+        except StopIteration as done:
+            return done.value
+        self.pgconn.finish()
+        self.on_silence()
+        raise psycopg.OperationalError("the server is silent")
+
+
+class Postgres:
+    def __init__(self, address: str) -> None:
+        self._parameters: dict[str, Any] = _DEFAULTS | _parse(address) | {"client_encoding": "utf8"}
+        self._failed_at: float | None = None
+        self._trying = threading.Lock()
+
+    def connect(self) -> psycopg.Connection[Any]:
+        """While the server is away, one thread at a time tries it and the others fail at once."""
+        if (failed_at := self._failed_at) is None:
+            return self._connect_and_note()
+        if time.monotonic() - failed_at < _REST_SECONDS or not self._trying.acquire(blocking=False):
+            raise psycopg.OperationalError("the server was away a moment ago")
+        try:
+            return self._connect_and_note()
+        finally:
+            self._trying.release()
+
+    def introduce(self) -> None:
+        """Connect once, to tell whoever starts the service exactly what is wrong."""
+        try:
+            with self._connect() as connection:
+                encoding = connection.info.parameter_status("server_encoding")
+        except psycopg.Error as error:
+            detail = f"The database at CLASSIFYD_DATABASE_URL cannot be used: {_cause(error)}"
+            raise Unavailable("store_unavailable", detail) from None
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            detail = f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'."
+            raise Invalid("bad_database", detail)
+
+    def _connect(self) -> _Connection:
+        # Transactions are begun by hand. Prepared statements would tie a client to one session.
+        connection = _Connection.connect(
+            autocommit=True, prepare_threshold=None, **self._parameters
+        )
+        connection.on_silence = lambda: self._note_failure("it does not answer")
+        return connection
+
+    def _connect_and_note(self) -> _Connection:
+        try:
+            connection = self._connect()
+        except psycopg.OperationalError as error:
+            self._note_failure(_cause(error))
+            raise
+        if self._failed_at is not None:
+            self._failed_at = None
+            log("database_back")
+        return connection
+
+    def _note_failure(self, cause: str) -> None:
+        if self._failed_at is None:
+            log("database_away", logging.WARNING, cause=cause)
+        self._failed_at = time.monotonic()
+
+
+def _cause(error: psycopg.Error) -> str:
+    """It may name the host, port, user and database, but never the password."""
+    return " ".join(str(error).partition("\n")[0].split())
+
+
+def _parse(address: str) -> dict[str, Any]:
+    """The refusal quotes nothing: in a mistyped address, any part may be the password."""
+    refusal = Invalid(
+        "bad_database",
+        "CLASSIFYD_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+        "with any @, / or % in the password written as %40, %2F or %25. Leave it unset for SQLite.",
+    )
+    scheme, _, rest = address.strip().partition("://")
+    if scheme.partition("+")[0] not in ("postgres", "postgresql"):
+        raise refusal
+    try:
+        parts = conninfo_to_dict(f"postgresql://{rest}")
+    except (psycopg.Error, UnicodeError):
+        raise refusal from None
+    host, port, name = (str(parts.get(part, "")) for part in ("host", "port", "dbname"))
+    if "@" in host + name or port.strip("0123456789,"):
+        raise refusal
+    return parts
