@@ -2,29 +2,32 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 from threading import Event
 from typing import Any
 
-from classifyd.catalog import batches, versions
+from classifyd.catalog import batches, search_space, searches, versions
 from classifyd.catalog.networks import merged
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import Busy, Conflict, Invalid
 from classifyd.limits import Limits
 from classifyd.model import check_job
 from classifyd.settings import check_settings
-from classifyd.store import Store, job_rows, network_rows, retry_rows, version_rows
+from classifyd.store import Store, Transaction, job_rows, network_rows, retry_rows, version_rows
 from classifyd.store.job_rows import UNFINISHED, Job
 from classifyd.store.network_rows import Network
 from classifyd.store.retry_rows import Retry
 from classifyd.tables import Summary
 
 
-def describe(job: Job) -> Reply:
+def describe(transaction: Transaction, job: Job) -> Reply:
+    search = job.plan["search"]
+    trials = job_rows.trials(transaction, job.id) if search else []
     return {
         "id": job.id,
         "network": job.network,
         "state": job.state,
-        "progress": job.progress,
+        "progress": searches.progress(job, trials),
         "version": job.version,
         "promoted": job.promoted,
         "promotion_reason": job.promotion_reason,
@@ -32,6 +35,8 @@ def describe(job: Job) -> Reply:
         "warnings": job.warnings,
         "settings": job.plan["settings"],
         "from_version": job.plan["from_version"],
+        "search": search,
+        "leaderboard": searches.leaderboard(trials) if search else None,
         "attempts": job.attempt,
         "created_at": moment(job.created_at),
         "started_at": moment(job.started_at),
@@ -53,23 +58,32 @@ def submit(
             version_rows.numbered(transaction, network, given["from_version"])
         settings = check_settings(merged(network.settings, given["settings"] or {}))
         summary = _trainable(network, continues=parent is not None)
-        check_job(
-            settings,
+        check = partial(
+            check_job,
             rows=summary.rows,
             columns=len(summary.column_names),
             classes=[label for label, _ in summary.class_counts(network.classes)],
             parent=parent,
             limits=limits,
         )
+        check(settings)
+        if search := given["search"]:
+            for variant in search_space.extremes(settings, search.get("space") or {}):
+                check(variant)
+            if summary.rows < searches.FEWEST_ROWS:
+                raise searches.too_few_rows(
+                    f"needs {searches.FEWEST_ROWS} rows for that, not {summary.rows}"
+                )
         if job_rows.count(transaction, "queued") >= limits.max_queued_jobs:
             detail = f"{limits.max_queued_jobs} jobs are queued already. Wait, or cancel some."
             raise Busy("too_many_jobs", detail)
         # A copy of all that a PATCH could change: that affects later jobs only.
         plan = {**given, "settings": settings, "label": network.label}
         plan |= {"classes": network.classes, "kinds": network.kinds}
+        plan["fixed"] = list(merged({}, given["settings"]))
         network = network_rows.change(transaction, network, clock=network.clock + 1)
         job = job_rows.add(transaction, network.id, network.clock, plan)
-        reply = retry_rows.remember(transaction, retry, network.id, describe(job))
+        reply = retry_rows.remember(transaction, retry, network.id, describe(transaction, job))
     store.queue.offer(job.id)
     return reply
 
@@ -88,14 +102,14 @@ def _trainable(network: Network, continues: bool) -> Summary:
 
 def read(store: Store, job_id: str) -> Reply:
     with store.reading() as transaction:
-        return describe(job_rows.by_id(transaction, job_id))
+        return describe(transaction, job_rows.by_id(transaction, job_id))
 
 
 def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
     with store.reading() as transaction:
         network = network_rows.named(transaction, name)
         jobs = job_rows.page(transaction, network.id, after, limit + 1)
-    return page_of(jobs, limit, describe, lambda job: job.clock)
+        return page_of(jobs, limit, partial(describe, transaction), lambda job: job.clock)
 
 
 def wait(store: Store, job_id: str, seconds: float, give_up: Event) -> None:
@@ -112,19 +126,21 @@ def wait(store: Store, job_id: str, seconds: float, give_up: Event) -> None:
 
 def cancel(store: Store, job_id: str) -> Reply:
     """The job ends here and now. Its worker finds out at its next write, which is refused."""
-    checkpoint = None
+    checkpoints = []
     with store.writing() as transaction:
         job = job_rows.by_id(transaction, job_id)
         if job.state in UNFINISHED:
-            checkpoint = job_rows.end(transaction, job, "cancelled")
+            for each in (job, *job_rows.trials(transaction, job.id)):
+                if each.state in UNFINISHED:
+                    checkpoints.append(job_rows.end(transaction, each, "cancelled"))
         elif job.state != "cancelled":
             raise Conflict("job_ended", f"The job has {job.state} already.")
-        reply = describe(job_rows.by_id(transaction, job_id))
-    clean_up_after(store, checkpoint)
+        reply = describe(transaction, job_rows.by_id(transaction, job_id))
+    clean_up_after(store, *checkpoints)
     return reply
 
 
-def clean_up_after(store: Store, checkpoint: str | None) -> None:
+def clean_up_after(store: Store, *checkpoints: str | None) -> None:
     """Remove what only the job that has just ended was keeping."""
-    store.blobs.discard([checkpoint])
+    store.blobs.discard(checkpoints)
     batches.purge(store)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, bindparam, case, func, insert, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, case, func, insert, select, update
 
 from classifyd.errors import NotFound
 from classifyd.store.blobs import Blob
@@ -48,8 +48,8 @@ class Job:
     history: list[dict[str, Any]]
     search_id: str | None
     trial: int | None
-    findings: dict[str, Any] | None
-    """These three belong to a trial: its search, its number from 1, and what it has measured."""
+    findings: dict[str, Any]
+    """Only a trial has these three: its search, its number from 1, and what it has measured."""
 
     @property
     def checkpoint(self) -> Blob | None:
@@ -66,14 +66,19 @@ _SUBMITTED = jobs.c.search_id.is_(None)
 _STATE = select(jobs.c.state).where(jobs.c.id == bindparam("id"))
 
 
+def _job(row: Row[Any]) -> Job:
+    return Job(**{**row._mapping, "findings": row.findings or {}})
+
+
 def _all(transaction: Transaction, *conditions: ColumnElement[bool]) -> list[Job]:
     rows = transaction.execute(_JOBS.where(*conditions).order_by(jobs.c.created_at))
-    return [Job(**row._mapping) for row in rows]
+    return [_job(row) for row in rows]
 
 
-def by_id(transaction: Transaction, job_id: str) -> Job:
-    if row := transaction.execute(_BY_ID, {"id": job_id}).first():
-        return Job(**row._mapping)
+def by_id(transaction: Transaction, job_id: str, *, trials_too: bool = False) -> Job:
+    row = transaction.execute(_BY_ID, {"id": job_id}).first()
+    if row and (trials_too or row.search_id is None):
+        return _job(row)
     raise NotFound("job_not_found", f"There is no job {job_id!r}, or its network was deleted.")
 
 
@@ -84,7 +89,7 @@ def is_unfinished(transaction: Transaction, job_id: str) -> bool:
 def page(transaction: Transaction, network_id: str, after: int | None, limit: int) -> list[Job]:
     query = _JOBS.where(_SUBMITTED, jobs.c.network_id == network_id, jobs.c.clock > (after or 0))
     rows = transaction.execute(query.order_by(jobs.c.clock).limit(limit))
-    return [Job(**row._mapping) for row in rows]
+    return [_job(row) for row in rows]
 
 
 def unfinished(transaction: Transaction, network_id: str) -> list[Job]:
@@ -94,7 +99,7 @@ def unfinished(transaction: Transaction, network_id: str) -> list[Job]:
 
 def trials(transaction: Transaction, search_id: str) -> list[Job]:
     rows = transaction.execute(_JOBS.where(jobs.c.search_id == search_id).order_by(jobs.c.trial))
-    return [Job(**row._mapping) for row in rows]
+    return [_job(row) for row in rows]
 
 
 def expired(transaction: Transaction) -> list[Job]:
@@ -121,7 +126,7 @@ def add(
         {"id": job_id, "network_id": network_id, "clock": clock, "plan": plan, "state": "queued"}
         | {"attempt": 0, "crashes": 0, "progress": 0.0, "warnings": [], "history": []},
     )
-    return by_id(transaction, job_id)
+    return by_id(transaction, job_id, trials_too=True)
 
 
 def claim(transaction: Transaction, job_id: str, lease_seconds: float) -> Job | None:
@@ -132,7 +137,8 @@ def claim(transaction: Transaction, job_id: str, lease_seconds: float) -> Job | 
         due_at=now() + lease_seconds,
         started_at=func.coalesce(jobs.c.started_at, now()),
     )
-    return by_id(transaction, job_id) if transaction.execute(query).rowcount else None
+    claimed = transaction.execute(query).rowcount
+    return by_id(transaction, job_id, trials_too=True) if claimed else None
 
 
 def change(transaction: Transaction, job: Job, **fields: Any) -> None:

@@ -1,13 +1,14 @@
 """One worker's hold on one job, and every write that it makes to the job."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from classifyd.catalog import searches
 from classifyd.catalog.jobs import clean_up_after
-from classifyd.errors import ClassifydError, Damaged, Notice, StorageFull, Unavailable
+from classifyd.errors import ClassifydError, Damaged, StorageFull, Unavailable
 from classifyd.logs import log
 from classifyd.store import Store, job_rows
+from classifyd.store.blobs import Blob
 from classifyd.store.job_rows import Job
 
 
@@ -18,7 +19,7 @@ class Attempt:
         self.store = store
         self.job = job
         self._lease_seconds = lease_seconds
-        self._checkpoint_file = job.file
+        self._checkpoint = job.checkpoint
 
     def report(self, **fields: Any) -> None:
         """Renew the lease. Training goes on while the database is away or full."""
@@ -28,8 +29,8 @@ class Attempt:
     def last_checkpoint(self) -> bytes | None:
         """A damaged one costs only time: the job starts over and ends with the same weights."""
         with suppress(Damaged):
-            if self.job.checkpoint:
-                return self.store.blobs.read(self.job.checkpoint, "the checkpoint")
+            if self._checkpoint:
+                return self.store.blobs.read(self._checkpoint, "the checkpoint")
         return None
 
     def save_checkpoint(self, state: bytes) -> None:
@@ -42,8 +43,18 @@ class Attempt:
                 job_rows.change(
                     transaction, self.job, file=blob.file, sha256=blob.sha256, crashes=0
                 )
-            self.store.blobs.discard([self._checkpoint_file])
-            self._checkpoint_file = blob.file
+            self._replace_checkpoint(blob)
+
+    def start_over(self, **fields: Any) -> None:
+        """Record a finished fit, whose checkpoint is of no use to the job's next."""
+        with self.store.writing() as transaction:
+            job_rows.change(transaction, self.job, file=None, sha256=None, **fields)
+        self._replace_checkpoint(None)
+
+    def _replace_checkpoint(self, blob: Blob | None) -> None:
+        if self._checkpoint:
+            self.store.blobs.discard([self._checkpoint.file])
+        self._checkpoint = blob
 
     def make_way(self) -> None:
         """Go to the back of the queue."""
@@ -52,14 +63,29 @@ class Attempt:
         self.store.queue.offer(self.job.id)
         log("job_paused", job=self.job.id)
 
-    def fail(self, error: ClassifydError, warnings: Sequence[Notice] = ()) -> None:
+    def open_search(self, planned: int) -> None:
+        """Hand the job over to its trials."""
         with self.store.writing() as transaction:
-            checkpoint = job_rows.end(
-                transaction,
-                self.job,
-                "failed",
-                error=error.to_json(),
-                warnings=[warning.to_json() for warning in warnings],
-            )
-        log("job_failed", job=self.job.id, code=error.code)
+            next_ids = searches.open_search(transaction, self.job, planned)
+        self._offer(next_ids)
+
+    def fail(self, error: ClassifydError) -> None:
+        self.end("failed", error=error.to_json())
+
+    def end(self, state: str, **fields: Any) -> None:
+        """End without a version."""
+        job = self.job
+        with self.store.writing() as transaction:
+            checkpoint = job_rows.end(transaction, job, state, **fields)
+            next_ids = searches.advance(transaction, job.search_id) if job.search_id else []
+        self._offer(next_ids)
+        cause = {"code": fields["error"]["code"]} if "error" in fields else {}
+        if job.search_id:
+            log(f"trial_{state}", job=job.search_id, trial=job.trial, **cause)
+        else:
+            log(f"job_{state}", job=job.id, **cause)
         clean_up_after(self.store, checkpoint)
+
+    def _offer(self, job_ids: list[str]) -> None:
+        for job_id in job_ids:
+            self.store.queue.offer(job_id)

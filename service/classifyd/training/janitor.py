@@ -3,7 +3,7 @@
 import time
 from threading import Event
 
-from classifyd.catalog import batches
+from classifyd.catalog import batches, searches
 from classifyd.errors import TrainingFailed
 from classifyd.logs import log, log_failure
 from classifyd.store import Store, job_rows, retry_rows
@@ -38,15 +38,19 @@ def _recover_expired(store: Store) -> None:
         if not job_rows.expired(transaction):
             return
     with store.writing() as transaction:
-        jobs = job_rows.expired(transaction)
+        jobs, next_ids = job_rows.expired(transaction), []
         for job in jobs:
             if job.crashes + 1 < MAX_CRASHES:
                 job_rows.requeue(transaction, job, crashes=job.crashes + 1)
+                next_ids.append(job.id)
             else:
                 job_rows.end(transaction, job, "failed", error=_KEEPS_CRASHING.to_json())
+                if job.search_id:
+                    next_ids += searches.advance(transaction, job.search_id)
     for job in jobs:
-        log("job_lost_its_worker", job=job.id, crashes=job.crashes + 1)
-        store.queue.offer(job.id)
+        log("job_lost_its_worker", job=job.search_id or job.id, crashes=job.crashes + 1)
+    for job_id in next_ids:
+        store.queue.offer(job_id)
 
 
 def _offer_forgotten(store: Store) -> None:

@@ -9,20 +9,21 @@ from uuid import uuid4
 from classifyd.errors import ClassifydError, TrainingFailed, Unavailable
 from classifyd.limits import Limits
 from classifyd.logs import log, log_failure
-from classifyd.model import Fit
 from classifyd.store import Store, job_rows, worker_rows
-from classifyd.store.job_rows import LeaseLost
+from classifyd.store.job_rows import Job, LeaseLost
 from classifyd.training.attempt import Attempt
 from classifyd.training.inputs import load_inputs
 from classifyd.training.pacing import Cores, Pacing
 from classifyd.training.publish import publish
+from classifyd.training.search.design import Design, design_search
+from classifyd.training.search.proposals import planned_trials
+from classifyd.training.search.trial import run_trial
+from classifyd.training.search.winner import train_winner
+from classifyd.training.turn import MadeWay, Turn
 
 _POLL_SECONDS = 0.015
-_SLICE_SECONDS = 0.25
-# A job queued for this long has found no idle worker.
-_STARVED_SECONDS = 1.0
-# Checkpoints and reloading are spaced out so that they take about this share of a job at most.
-_OVERHEAD = 0.05
+# A search's rows stay in an idle worker's memory this long, in case more trials come.
+_LINGER_SECONDS = 10
 
 
 @dataclass
@@ -35,17 +36,22 @@ class Worker:
     stopping: threading.Event
     _id: str = field(default_factory=lambda: uuid4().hex)
     _attempt: Attempt | None = None
+    _designs: dict[str, Design] = field(default_factory=dict)
 
     def run(self) -> None:
         """Work until `stopping` is set. A job in hand is then checkpointed and queued again."""
         self.cores.mark(self.index, busy=False)
         heart = threading.Thread(target=self._beat, daemon=True)
         heart.start()
+        last_busy = time.monotonic()
         while not self.stopping.is_set():
             try:
                 if job_id := self.store.queue.take():
                     self._work_on(job_id)
+                    last_busy = time.monotonic()
                 else:
+                    if time.monotonic() > last_busy + _LINGER_SECONDS:
+                        self._designs.clear()
                     time.sleep(_POLL_SECONDS)
             except Exception as error:
                 # The store is away. A job that was in hand comes back when its lease ends.
@@ -71,20 +77,24 @@ class Worker:
             job = job_rows.claim(transaction, job_id, self.pacing.lease_seconds)
         if job is None:
             return
-        log("job_started", job=job.id, network=job.network, attempt=job.attempt)
+        if job.search_id:
+            log("trial_started", job=job.search_id, trial=job.trial, attempt=job.attempt)
+        else:
+            log("job_started", job=job.id, network=job.network, attempt=job.attempt)
         self._attempt = Attempt(self.store, job, self.pacing.lease_seconds)
         self.cores.mark(self.index, busy=True)
         try:
             self._train_or_fail(self._attempt)
         except LeaseLost:
-            log("job_dropped", job=job.id)
+            log("job_dropped", job=job.search_id or job.id)
         finally:
             self._attempt = None
             self.cores.mark(self.index, busy=False)
 
     def _train_or_fail(self, attempt: Attempt) -> None:
         try:
-            self._train(attempt)
+            with suppress(MadeWay):
+                self._train(attempt)
         except (LeaseLost, Unavailable):
             raise
         except ClassifydError as error:
@@ -93,46 +103,41 @@ class Worker:
             detail = "The worker ran out of memory. Try fewer members or narrower hidden_layers."
             attempt.fail(TrainingFailed("out_of_memory", detail))
         except Exception as error:
-            log_failure("job_crashed", error, job=attempt.job.id)
+            log_failure("job_crashed", error, job=attempt.job.search_id or attempt.job.id)
             detail = "Training hit a fault in classifyd. The log has its place, under the job's id."
             attempt.fail(TrainingFailed("internal_error", detail))
 
     def _train(self, attempt: Attempt) -> None:
-        started = time.monotonic()
-        inputs = load_inputs(self.store, attempt.job)
-        fit = Fit(
-            inputs.dataset,
-            attempt.job.plan["settings"],
-            parent=inputs.parent,
-            limits=self.limits,
-            checkpoint=attempt.last_checkpoint(),
-        )
-        if self._advance(attempt, fit, loading_seconds=time.monotonic() - started):
-            publish(self.store, attempt.job, inputs, fit.finish(), fit.history)
+        turn = Turn(attempt, self.limits, self.pacing, self.cores, self.stopping)
+        job = attempt.job
+        if job.search_id:
+            with self.store.reading() as transaction:
+                search = job_rows.by_id(transaction, job.search_id)
+            run_trial(turn, search, self._design_of(search))
+        elif job.plan["search"] is None:
+            self._designs.clear()
+            _train_version(turn)
+        elif "planned" in job.plan:
+            train_winner(turn, self._design_of(job))
         else:
-            attempt.save_checkpoint(fit.checkpoint())
-            attempt.make_way()
+            attempt.open_search(planned_trials(self._design_of(job), job.plan["search"]["trials"]))
 
-    def _advance(self, attempt: Attempt, fit: Fit, loading_seconds: float) -> bool:
-        """Train to the end (True), or until the worker is needed for something else (False)."""
-        next_checkpoint = self._after(0)
-        turn_ends = self._after(loading_seconds)
-        while True:
-            fit.advance(_SLICE_SECONDS, self.cores.share())
-            if fit.done:
-                return True
-            attempt.report(progress=fit.progress, history=fit.history)
-            moment = time.monotonic()
-            if self.stopping.is_set() or (moment > turn_ends and self._others_wait()):
-                return False
-            if moment > next_checkpoint:
-                attempt.save_checkpoint(fit.checkpoint())
-                next_checkpoint = self._after(time.monotonic() - moment)
+    def _design_of(self, search: Job) -> Design:
+        """The last one is kept, so that a run of trials loads its rows once."""
+        if search.id not in self._designs:
+            self._designs.clear()
+            inputs = load_inputs(self.store, search)
+            self._designs[search.id] = design_search(inputs, search.plan, self.limits)
+        return self._designs[search.id]
 
-    def _after(self, cost_seconds: float) -> float:
-        return time.monotonic() + max(self.pacing.checkpoint_seconds, cost_seconds / _OVERHEAD)
 
-    def _others_wait(self) -> bool:
-        with suppress(Unavailable), self.store.reading() as transaction:
-            return bool(job_rows.waiting(transaction, _STARVED_SECONDS))
-        return False
+def _train_version(turn: Turn) -> None:
+    attempt = turn.attempt
+    inputs = load_inputs(attempt.store, attempt.job)
+    fit = turn.train(
+        inputs.dataset,
+        attempt.job.plan["settings"],
+        inputs.parent,
+        lambda fit: attempt.report(progress=fit.progress, history=fit.history),
+    )
+    publish(attempt.store, attempt.job, inputs, fit.finish(), fit.history)

@@ -7,6 +7,8 @@ from marshmallow import Schema, ValidationError, fields, validate
 
 from classifyd.catalog import jobs
 from classifyd.catalog.replies import Reply
+from classifyd.catalog.search_space import DIMENSION_SCHEMAS
+from classifyd.catalog.searches import MOST_TRIALS, TRIAL_STATES
 from classifyd.store.job_rows import STATES, UNFINISHED
 from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once
@@ -25,6 +27,43 @@ def _check_promote(value: object) -> None:
         raise ValidationError('Must be true, false or "auto".')
 
 
+def _check_seconds(value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 1e9:
+        raise ValidationError("Must be a number of seconds above 0.")
+
+
+class SearchSchema(schemas.Document):
+    """Try many settings, then train one version with the best."""
+
+    trials = fields.Integer(
+        strict=True,
+        load_default=30,
+        validate=validate.Range(1, MOST_TRIALS),
+        metadata={"description": "The first is the job's own settings."},
+    )
+    max_seconds = fields.Raw(
+        allow_none=True,
+        validate=_check_seconds,
+        metadata={
+            "type": ["number", "null"],
+            "exclusiveMinimum": 0,
+            "maximum": 1e9,
+            "description": "Stop the trials this long after the job's start. "
+            "The version is trained after that.",
+        },
+    )
+    space = fields.Dict(
+        allow_none=True,
+        metadata={
+            "properties": DIMENSION_SCHEMAS,
+            "additionalProperties": False,
+            "description": "The settings to vary, each over a list of choices or a range. By "
+            "default, those that matter most, except any in the job's own `settings`.",
+            "examples": [{"encoding": ["argmax", "floor"], "dropout": {"low": 0, "high": 0.5}}],
+        },
+    )
+
+
 class NewJobSchema(schemas.Document):
     settings = schemas.SettingsField(load_default=None)
     from_version = schemas.version_number(
@@ -39,6 +78,7 @@ class NewJobSchema(schemas.Document):
             "better than guessing.",
         },
     )
+    search = fields.Nested(SearchSchema, load_default=None)
 
 
 class WaitQuery(Schema):
@@ -58,6 +98,16 @@ class EpochSchema(Schema):
     validation_accuracy = fields.Float(allow_none=True)
 
 
+class TrialSchema(Schema):
+    trial = fields.Integer(required=True)
+    state = fields.String(required=True, validate=validate.OneOf(TRIAL_STATES))
+    settings = fields.Dict(required=True, metadata={"description": "Only what the trial changed."})
+    validation_log_loss = fields.Float(required=True, allow_none=True)
+    validation_accuracy = fields.Float(required=True, allow_none=True)
+    seconds = fields.Float(required=True, allow_none=True)
+    error = fields.Nested(schemas.ErrorSchema, required=True, allow_none=True)
+
+
 class JobSchema(Schema):
     id = fields.String(required=True)
     network = fields.String(required=True)
@@ -70,6 +120,13 @@ class JobSchema(Schema):
     warnings = schemas.warnings()
     settings = fields.Dict(required=True)
     from_version = fields.Integer(required=True, allow_none=True)
+    search = fields.Nested(SearchSchema, required=True, allow_none=True)
+    leaderboard = fields.List(
+        fields.Nested(TrialSchema),
+        required=True,
+        allow_none=True,
+        metadata={"description": "A search's trials so far, best first."},
+    )
     attempts = fields.Integer(
         required=True, metadata={"description": "How many times a worker has taken it up."}
     )

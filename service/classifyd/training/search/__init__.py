@@ -1,0 +1,1 @@
+"""Searching for a network's settings. docs/search.md has the method and its reasons."""

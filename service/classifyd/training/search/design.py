@@ -1,0 +1,97 @@
+"""A search as an experiment: its rows, its space, and how each trial is measured.
+
+It follows from the job alone, so every worker arrives at the same one and none is stored.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from classifyd.catalog.search_space import Settings, Space, applied
+from classifyd.catalog.searches import too_few_rows
+from classifyd.limits import Limits
+from classifyd.model import Classifier, Fit, Outcome, score
+from classifyd.tables.typed import Dataset
+from classifyd.training.inputs import Inputs
+from classifyd.training.search.default_space import default_space
+from classifyd.training.search.rows import Mask, sample, subset
+
+_RESERVED_SHARE = 0.2
+_FOLDS = 5
+_ENOUGH_VALIDATION_ROWS = 4_000
+_SPLITTING_SETTINGS = frozenset({"members", "validation_fraction", "seed"})
+"""They decide which rows a fit holds out."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """One fit of a trial."""
+
+    dataset: Dataset
+    overrides: Settings
+    validation: Dataset | None = None
+    """None where the trial is measured on the rows that its members hold out."""
+
+    def measure(self, outcome: Outcome) -> dict[str, Any]:
+        metrics = outcome.metrics
+        if rows := self.validation:
+            metrics = score(outcome.classifier.predict(rows.features), rows.targets, rows.classes)
+        if metrics is None:
+            raise too_few_rows("with these settings there are none")
+        return {name: metrics[name] for name in ("rows", "log_loss", "accuracy")}
+
+
+@dataclass(frozen=True)
+class Design:
+    inputs: Inputs
+    own: Settings
+    """The job's settings, as given."""
+    resolved: Settings
+    """The same, with every default worked out."""
+    space: Space
+    reserved: Mask
+    """The rows that no trial sees, on which the version is measured."""
+    rounds: list[Round]
+
+
+def design_search(inputs: Inputs, plan: Mapping[str, Any], limits: Limits) -> Design:
+    own, dataset, parent = plan["settings"], inputs.dataset, inputs.parent
+    ordinary = _rehearse(dataset, own, parent, limits).classifier
+    resolved = ordinary.settings | {"max_seconds": None} | own
+    space = plan["search"].get("space") or default_space(resolved, plan["fixed"], bool(parent))
+    # Taken from what an ordinary job holds out, they are rows that the version holds out too.
+    held = np.asarray(ordinary.holdout.held_out(dataset).any(axis=0))
+    # A search from a version has only that version's held-out rows, and leaves half to its trials.
+    share = min(_RESERVED_SHARE, held.mean() / 2) if parent else _RESERVED_SHARE
+    reserved = sample(dataset, share, among=held)
+    rounds = _rounds(subset(dataset, ~reserved), resolved["seed"], space, bool(parent))
+    first = _rehearse(rounds[0].dataset, applied(own, rounds[0].overrides), parent, limits)
+    if first.metrics is None:
+        raise too_few_rows("none can be spared: too few are distinct, or from_version used all")
+    return Design(inputs, own, resolved, space, reserved, rounds)
+
+
+def _rehearse(
+    dataset: Dataset, own: Settings, parent: Classifier | None, limits: Limits
+) -> Outcome:
+    """One harmless step of a fit, which shows its settings and the rows that it holds out."""
+    harmless = {"max_seconds": 1e-9} | ({"learning_rate": 1e-9} if "learning_rate" in own else {})
+    fit = Fit(dataset, own | harmless, parent=parent, limits=limits)
+    while not fit.done:
+        fit.advance(0, threads=1)
+    return fit.finish()
+
+
+def _rounds(rows: Dataset, seed: int, space: Space, continues: bool) -> list[Round]:
+    """A cheap look that weeds out the hopeless, then a thorough one."""
+    if continues:
+        return [Round(rows, {})]  # The parent's members and held-out rows cannot be changed.
+    one_fold = {"members": 1, "validation_fraction": 1 / _FOLDS, "seed": seed}
+    if space.keys() & _SPLITTING_SETTINGS:
+        held = sample(rows, 1 / _FOLDS)
+        return [Round(rows, one_fold), Round(subset(rows, ~held), {}, subset(rows, held))]
+    folds = min(math.ceil(_FOLDS * _ENOUGH_VALIDATION_ROWS / len(rows.targets)), _FOLDS)
+    return [Round(rows, one_fold), Round(rows, one_fold | {"members": folds, "seed": seed ^ 1})]

@@ -1,0 +1,59 @@
+"""One trial, from its proposal to its verdict."""
+
+import time
+from collections.abc import Sequence
+from statistics import median
+from typing import Any
+
+from classifyd.catalog import searches
+from classifyd.catalog.search_space import applied
+from classifyd.model import Fit
+from classifyd.store import job_rows
+from classifyd.store.job_rows import Job
+from classifyd.training.search.design import Design
+from classifyd.training.search.proposals import propose
+from classifyd.training.turn import Turn
+
+_NEARLY_THE_BEST = 1.02
+
+
+class _OutOfTime(Exception):
+    """The search's max_seconds have passed."""
+
+
+def run_trial(turn: Turn, search: Job, design: Design) -> None:
+    attempt, number = turn.attempt, turn.attempt.job.trial or 0
+    with attempt.store.reading() as transaction:
+        deadline = time.monotonic() + searches.seconds_left(transaction, search)
+        trials = job_rows.trials(transaction, search.id)
+    earlier = trials[: searches.learns_from(number, search.plan["planned"])]
+    changes = propose(design, number, search.plan["search"]["trials"], earlier)
+    rounds: list[dict[str, Any]] = list(attempt.job.findings["rounds"])
+    findings = {"changes": changes, "rounds": rounds}
+
+    def report(fit: Fit | None = None) -> None:
+        if time.monotonic() > deadline:
+            raise _OutOfTime
+        progress = (len(rounds) + (fit.progress if fit else 0)) / len(design.rounds)
+        attempt.report(progress=progress, findings=findings)
+
+    try:
+        report()
+        for each in design.rounds[len(rounds) :]:
+            settings = applied(design.own, changes | each.overrides)
+            fit = turn.train(each.dataset, settings, design.inputs.parent, report)
+            rounds.append(each.measure(fit.finish()))
+            if len(rounds) == len(design.rounds):
+                attempt.end("succeeded", findings=findings)
+            elif _is_hopeless(rounds[0]["log_loss"], earlier):
+                attempt.end("pruned", findings=findings)
+                return
+            else:
+                attempt.start_over(findings=findings)
+    except _OutOfTime:
+        attempt.end("cancelled", findings=findings)
+
+
+def _is_hopeless(first_loss: float, earlier: Sequence[Job]) -> bool:
+    losses = [rounds[0]["log_loss"] for each in earlier if (rounds := each.findings["rounds"])]
+    return bool(losses) and first_loss > max(median(losses), _NEARLY_THE_BEST * min(losses))

@@ -1,0 +1,72 @@
+"""A worker's turn with one job: training in slices, with checkpoints, until others need it."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from threading import Event
+from typing import Any
+
+from classifyd.errors import Unavailable
+from classifyd.limits import Limits
+from classifyd.model import Classifier, Fit
+from classifyd.store import job_rows
+from classifyd.tables.typed import Dataset
+from classifyd.training.attempt import Attempt
+from classifyd.training.pacing import Cores, Pacing
+
+_SLICE_SECONDS = 0.25
+# A job queued for this long has found no idle worker.
+_STARVED_SECONDS = 1.0
+# Checkpoints and reloading are spaced out so that they take about this share of a job at most.
+_OVERHEAD = 0.05
+
+
+class MadeWay(Exception):
+    """The job is checkpointed and back in the queue."""
+
+
+class Turn:
+    def __init__(
+        self, attempt: Attempt, limits: Limits, pacing: Pacing, cores: Cores, stopping: Event
+    ) -> None:
+        self.attempt = attempt
+        self._limits = limits
+        self._pacing = pacing
+        self._cores = cores
+        self._stopping = stopping
+        self._started = time.monotonic()
+        self._ends: float | None = None
+
+    def train(
+        self,
+        dataset: Dataset,
+        settings: Mapping[str, Any],
+        parent: Classifier | None,
+        report: Callable[[Fit], None],
+    ) -> Fit:
+        """Train from the job's checkpoint to the end, reporting often. May raise MadeWay."""
+        checkpoint = self.attempt.last_checkpoint()
+        fit = Fit(dataset, settings, parent=parent, limits=self._limits, checkpoint=checkpoint)
+        self._ends = self._ends or self._after(time.monotonic() - self._started)
+        next_checkpoint = self._after(0)
+        while True:
+            fit.advance(_SLICE_SECONDS, self._cores.share())
+            if fit.done:
+                return fit
+            report(fit)
+            moment = time.monotonic()
+            if self._stopping.is_set() or (moment > self._ends and self._others_wait()):
+                self.attempt.save_checkpoint(fit.checkpoint())
+                self.attempt.make_way()
+                raise MadeWay
+            if moment > next_checkpoint:
+                self.attempt.save_checkpoint(fit.checkpoint())
+                next_checkpoint = self._after(time.monotonic() - moment)
+
+    def _after(self, cost_seconds: float) -> float:
+        return time.monotonic() + max(self._pacing.checkpoint_seconds, cost_seconds / _OVERHEAD)
+
+    def _others_wait(self) -> bool:
+        with suppress(Unavailable), self.attempt.store.reading() as transaction:
+            return bool(job_rows.waiting(transaction, _STARVED_SECONDS))
+        return False
