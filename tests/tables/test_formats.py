@@ -113,13 +113,14 @@ FORMS = {
     "whole numbers with a point": lambda rows: as_csv(respelled(rows, items=float, label=float)),
     "byte-order mark": lambda rows: as_csv(rows).encode("utf-8-sig"),
     "UTF-16": lambda rows: as_csv(rows, "\t").encode("utf-16"),
-    "UTF-16 without a mark": lambda rows: as_csv(rows).encode("utf-16-be"),
+    "UTF-16, high byte first": lambda rows: f"\ufeff{as_csv(rows)}".encode("utf-16-be"),
     "Windows-1252": lambda rows: as_csv(rows).encode("cp1252"),
     "CRLF": lambda rows: as_csv(rows, lineterminator="\r\n"),
     "CR": lambda rows: as_csv(rows, lineterminator="\r", quoting=csv.QUOTE_ALL),
     "spaces before quotes": lambda rows: as_csv(rows, quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "separator at each end": lambda rows: as_csv([row | {"": ""} for row in rows]),
     "empty rows": with_empty_rows,
+    "padded with NULs": lambda rows: as_csv(respelled(rows, town="{}\0\0".format)),
     "title": lambda rows: "Orders, by día\n\n" + as_csv(rows),
     "padded title": lambda rows: "Orders;;;;;;;\n;;;;;;;\n" + as_csv(rows, ";"),
     "comments": lambda rows: "# Exported: today\n# By: me\n" + as_csv(rows),
@@ -328,6 +329,8 @@ def test_a_quote_left_open_does_not_swallow_the_rows_below(before):
     [
         ('{"rows": [{"a": 1},]}', "malformed_json", "line 1, character"),
         ('{"a": 1}\n{"a": 2}\n{"a": }\n', "malformed_json", "line 3"),
+        ("'{a:1}'", "malformed_json", "line 1"),
+        ('// rows\n[{"a": 1}]', "malformed_json", "line 1"),
         ("{'a': 1}", "malformed_json", "double quotes"),
         ('{"a": "\\ud800"}', "malformed_json", "UTF-8"),
         ('{"rows": [[1]], "lables": ["a"]}', "unknown_field", "Did you mean 'labels'?"),
@@ -339,7 +342,8 @@ def test_a_quote_left_open_does_not_swallow_the_rows_below(before):
         ("", "no_rows", "no rows"),
         ("[]", "no_rows", "no rows"),
         ("a,b\n", "no_rows", "no rows"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "unsupported_format", "xlsx"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "unsupported_format", "xlsx"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "unsupported_format", "byte-order mark"),
         (gzip.compress(b"a,b\n1,2\n")[:-9], "malformed_file", "gzip"),
         (as_parquet(pa.table({"a": [1]}))[:-9], "malformed_file", "Parquet"),
         (as_arrow(pa.table({"a": [1]}))[:-20], "malformed_file", "Arrow"),
@@ -362,6 +366,20 @@ def test_two_sheets_with_tables_need_a_choice():
     assert cells(read(body, sheet="new")) == cells(read(body, sheet="2")) == {"a": [3], "b": [4]}
     with pytest.raises(Invalid, match="Did you mean 'New'"):
         read(body, sheet="News")
+
+
+def test_points_in_a_workbook_with_decimal_commas_are_not_taken_for_decimals():
+    body = as_workbook(Sheet=[["a", "b", "label"], ["1.234", "0,5", "x"], [12, "1,5", "y"]])
+    with pytest.raises(Invalid, match="_decimal"):
+        Network(body)
+
+
+def test_files_without_a_header_name_their_label_by_its_place():
+    network = Network()
+    network.settings["label"] = "x1"
+    for _ in range(2):
+        network.upload("a,1,2\nb,3,4\n", header_row="0")
+    assert network.dataset().features.numbers.tolist() == [[1, 2], [3, 4]] * 2
 
 
 def test_options_say_where_the_header_is_and_what_separates():

@@ -57,6 +57,12 @@ def test_rows_without_a_label_are_left_out_and_counted(repeats):
     assert network.dataset().features.numbers[:, 0].tolist() == [1, 4] * repeats
 
 
+def test_a_header_repeated_among_the_rows_is_no_class():
+    network = Network("x,label\n1,0\nx,label\n2,1\n")
+    assert network.summary.class_counts(None) == [(0, 1), (1, 1)]
+    assert Network("x,label\n1,label\n2,other\n").summary.rows == 2
+
+
 def test_declared_classes_fix_the_set_the_order_and_the_type():
     network = Network(as_csv(with_labels("LOW", "1", "N/A")), classes=["low", "mid", "1", "N/A"])
     assert network.dataset().targets.tolist() == [0, 2, 3]

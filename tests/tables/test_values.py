@@ -134,6 +134,19 @@ def test_a_lone_row_is_read_as_its_column_was_written_before():
         assert features.numbers[0, :2].tolist() == [1.234, APRIL_3]
 
 
+def test_a_percentage_without_its_sign_draws_a_warning():
+    signed, bare = Network(labelled(rate=["12%", "7.5%"])), Network(labelled(rate=[12, 7.5]))
+    for rate in ("12%", "0.12"):
+        features, warnings = signed.query(rate=rate)
+        assert (first_column(features), warnings) == ([0.12], {})
+    assert list(signed.query(rate="12")[1]) == list(bare.query(rate="12%")[1]) == ["percent_sign"]
+
+
+def test_numbers_with_units_are_not_silently_learned_as_words():
+    dataset = Network(labelled(weight=[f"{n}.5 kg" for n in range(30)])).dataset()
+    assert [warning.code for warning in dataset.warnings] == ["units_in_cells"]
+
+
 def test_a_lone_ambiguous_date_is_refused_when_training_gave_no_clue():
     network = Network(labelled(day=["2024-01-01", "2024-01-02"]))
     with pytest.raises(Invalid, match="_date_order"):

@@ -23,8 +23,18 @@ def on_columns(
 ) -> Iterator[Notice]:
     chosen = by_known_name(overrides, summary.profiles)
     for column in columns:
-        name = column.name
-        if chosen.get(name, column.kind) != column.kind:
+        name, profile = column.name, summary.profiles[column.name]
+        if (
+            name not in chosen
+            and 10 * profile.quantities > 9 * profile.filled
+            and profile.distinct >= 20
+        ):
+            message = (
+                f"The column {name!r} seems to hold numbers with units, which count as words. "
+                "Leave the units out of the cells, so that it is learned from as a number."
+            )
+            yield Notice("units_in_cells", message, name)
+        elif chosen.get(name, column.kind) != column.kind:
             message = (
                 f"The column {name!r} keeps the kind {column.kind!r} of the version that this job "
                 "starts from. Train without from_version to change it."
@@ -32,7 +42,7 @@ def on_columns(
             yield Notice("kind_inherited", message, name)
         elif column.kind != "ignore" or name in chosen:
             continue
-        elif not summary.profiles[name].filled:
+        elif not profile.filled:
             yield Notice("empty_column", f"The column {name!r} is empty, and is left out.", name)
         else:
             guess = "an unnamed index" if is_unnamed(name) else "a row id"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Notice
 from classifyd.limits import Limits
-from classifyd.tables.arrays import Cells, distinct, take
+from classifyd.tables.arrays import Cells, Distinct, distinct, take
 from classifyd.tables.categories import case_notices
 from classifyd.tables.cells import quoted, spell
 from classifyd.tables.kinds import guess_kind
@@ -72,7 +72,8 @@ def prepare_batch(
     check_class_count(len(all_classes), label, limits)
     kept = np.flatnonzero(targets != MISSING)
     if not len(kept):
-        raise Invalid("no_rows", f"No row has a label in the column {label!r}.", column=label)
+        detail = f"No row has a label in the column {label!r}. Blanks and NA count as none."
+        raise Invalid("no_rows", detail, column=label)
     counts = np.bincount(targets[kept], minlength=len(all_classes)).tolist()
     labels = [(name, count) for name, count in zip(all_classes, counts, strict=True) if count]
 
@@ -99,7 +100,7 @@ def _check_columns(
     meant = by_known_name(overrides, new)
     refuse_misspelt(table, [name for name in new if name not in meant], required)
     refuse_incomplete(table, required)
-    if new and table.has_header:
+    if new and (table.has_header or len(new) == len(names)):
         message = (
             f"Earlier batches lack {quoted(new, most=8)}, so their rows count as missing there."
         )
@@ -110,7 +111,7 @@ def _read_labels(
     table: Table, label: str, cells: Cells, known: Sequence[Label], closed: bool, notes: Notes
 ) -> tuple[list[Label], NDArray[np.int32]]:
     """The known classes and any new ones, and each row's index among them or MISSING."""
-    labels = distinct(cells)
+    labels = _without_repeated_headers(table, label, distinct(cells))
     classes = list(known)
     targets = class_indices(labels, classes)
     if len(unseen := np.flatnonzero(targets == UNSEEN)):
@@ -119,11 +120,23 @@ def _read_labels(
             raise undeclared_class(labels.texts[labels.index[row]], known, table.row_number(row))
         classes += new_classes(cells, labels, unseen, known, typed=table.separator is None)
         targets = class_indices(labels, classes)
-    notes.count_rows("missing_label", label, table, targets == MISSING)
+    notes.count_rows("missing_label", label, table, targets == MISSING, labels)
     present = [spell(classes[at]) for at in np.flatnonzero(np.bincount(targets[targets >= 0]))]
     for notice in case_notices(label, [*present, *labels.texts]):
         notes.add(notice)
     return classes, targets
+
+
+def _without_repeated_headers(table: Table, label: str, labels: Distinct) -> Distinct:
+    """Files that were joined end to end repeat their header. Such a row has no label."""
+    if not table.has_header or label not in labels.texts:
+        return labels
+    first = distinct(table.columns[0])
+    repeats = labels.spread([text == label for text in labels.texts], bool)
+    repeats &= first.spread([text == table.name(0) for text in first.texts], bool)
+    return Distinct(
+        [*labels.texts, ""], np.where(repeats, np.int32(len(labels.texts)), labels.index)
+    )
 
 
 def _survey(

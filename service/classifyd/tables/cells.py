@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from math import isfinite
 
 Cell = str | int | float | bool | None
 SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -14,7 +15,7 @@ EXACT_DIGITS = 15
 _ERROR_MARKERS = {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _MARKERS = frozenset({"n/a", "n.a.", "?", "<na>", "\\n", "null", "nan", "nat"} | _ERROR_MARKERS)
 _MARKERS_AMONG_NUMBERS = _MARKERS | {"", "na", "none", "nil", "missing", ".", "-", "--", "–", "—"}
-_GUARDED = re.compile(f"'+(?=[{re.escape(FORMULA_STARTS)}])")
+_GUARD = re.compile(rf"^(?:'+(?=[{re.escape(FORMULA_STARTS)}])\s*)+")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
 _CAPITALS = re.compile(r"[A-Z]{2,5}")
 _CASED_CODE = re.compile(r"..?|(?:([a-z])\1)+", re.IGNORECASE)
@@ -24,14 +25,14 @@ _SHORT_WORDS = frozenset({"no", "ok", "on", "ja", "si", "sí"})
 def spell(cell: Cell) -> str:
     """The cell as trimmed text, which is what every other rule reads. Blank means missing."""
     if isinstance(cell, str):
-        if cell.startswith("'") and (guard := _GUARDED.match(cell)):
-            cell = cell[guard.end() :]  # our own CSV output puts it there
-        return cell.strip()
-    if cell is None or cell != cell:
+        text = cell.replace("\0", "").strip()  # fixed-width exports pad with NULs
+        # Our own CSV output puts an apostrophe before what a spreadsheet would run as a formula.
+        return _GUARD.sub("", text) if text.startswith("'") else text
+    if cell is None or (isinstance(cell, float) and not isfinite(cell)):
         return ""
     if isinstance(cell, bool):
         return "true" if cell else "false"
-    return repr(cell).removesuffix(".0")
+    return repr(int(cell) if cell % 1 == 0 and abs(cell) < 2**64 else cell)
 
 
 def plain_form(text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Notice
-from classifyd.tables.arrays import Distinct, distinct, typed_numbers
+from classifyd.tables.arrays import Distinct, contains, distinct, typed_numbers
 from classifyd.tables.categories import Lookup
 from classifyd.tables.cells import SCALARS, quoted, spell
 from classifyd.tables.dates import date_parts
@@ -43,7 +43,7 @@ class _Plan:
     categories: list[tuple[int, int, Slot]]
     """As with numbers: the position in the table, the place among the features, and the slot."""
     others: list[Source]
-    """Dates, texts and absent columns."""
+    """Dates, texts, percentages and absent columns."""
     unknown: list[Notice]
 
     @cached_property
@@ -68,7 +68,7 @@ class Converter:
         table, plan = self._plan(table)
         for notice in plan.unknown:
             notes.add(notice)
-        if table.rows == 1 and table.options.decimal is None and table.separator is None:
+        if table.rows == 1 and table.options.decimal is None and not table.has_header:
             numbers, codes, unread = self._read_row(table, plan)
         else:
             numbers, codes, unread = self._read_typed(table, plan)
@@ -91,7 +91,7 @@ class Converter:
         table, cells = split_labels(align(table, [*self._names, self._label]), self._label)
         labels = distinct(cells)
         targets = class_indices(labels, self._classes)
-        notes.count_rows("missing_label", self._label, table, targets == MISSING)
+        notes.count_rows("missing_label", self._label, table, targets == MISSING, labels)
         notes.count_rows("unknown_class", self._label, table, targets == UNSEEN, labels)
         kept = np.flatnonzero(targets >= 0)
         return self.features(
@@ -130,7 +130,7 @@ class Converter:
         plan = _Plan([], [], [], _unknown_notices(unknown))
         for slot in self._layout.slots:
             position, kind = positions.get(slot.column.name), slot.column.kind
-            if position is not None and kind in ("number", "category"):
+            if position is not None and kind in ("number", "category") and not slot.column.percent:
                 (plan.numbers if kind == "number" else plan.categories).append(
                     (position, slot.place, slot)
                 )
@@ -153,7 +153,7 @@ class Converter:
         unread: list[Source] = []
         for position, place, slot in plan.numbers:
             cell = row[position]
-            if type(cell) is str and "," not in cell:
+            if type(cell) is str and "," not in cell and "%" not in cell:
                 cell = read_number(cell, None)
             if (type(cell) is float and isfinite(cell)) or type(cell) is int:
                 numbers[place] = cell
@@ -228,7 +228,17 @@ def _read_measurements(
         missing = np.isnan(found.values)
         missing[found.stray_rows] = False
         _note_missing(table, column, missing, notes)
+    if column.kind == "number" and column.percent != contains(reading.cells, "%"):
+        _note_percentages(column, found.values, notes)
     return date_parts(found.values) if column.kind == "date" else found.values[:, None]
+
+
+def _note_percentages(column: Column, values: NDArray[np.float64], notes: Notes) -> None:
+    """Someone who trained on 12% and now sends 12, or the reverse, is out by a factor of 100."""
+    if not column.percent or (np.abs(values) > 1).any():
+        sides = "training and not here" if column.percent else "these rows and not in training"
+        message = f"The column {column.name!r} has % signs in {sides}. 12% is read as 0.12."
+        notes.add(Notice("percent_sign", message, column.name))
 
 
 def _note_missing(table: Table, column: Column, rows: NDArray[np.bool_], notes: Notes) -> None:

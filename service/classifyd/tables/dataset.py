@@ -89,6 +89,8 @@ def _describe(name: str, kind: Kind, summary: Summary, parent: Column | None) ->
     return replace(
         column,
         required=summary.in_every_batch(name),
+        percent=column.kind == "number"
+        and (column.percent or 2 * profile.percents > profile.numbers),
         decimal=profile.decimal or column.decimal,
         date_order=profile.date_order or column.date_order,
     )

@@ -13,12 +13,14 @@ def _are_values(values: Any) -> bool:
     return is_texts and len(set(values)) == len(values)
 
 
+_FLAG = (lambda flag: isinstance(flag, bool), "true or false")
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "name": (lambda name: isinstance(name, str) and bool(name), "a name"),
     "kind": (lambda kind: kind in get_args(Kind), f"one of {quoted(get_args(Kind), most=5)}"),
     "values": (_are_values, "a list of different strings"),
-    "saw_missing": (lambda flag: isinstance(flag, bool), "true or false"),
-    "required": (lambda flag: isinstance(flag, bool), "true or false"),
+    "saw_missing": _FLAG,
+    "required": _FLAG,
+    "percent": _FLAG,
     "decimal": (lambda mark: mark in (None, ".", ","), "null, a point or a comma"),
     "date_order": (lambda order: order in (None, "dmy", "mdy", "ymd"), "null, dmy, mdy or ymd"),
 }

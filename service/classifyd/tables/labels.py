@@ -124,4 +124,4 @@ def new_classes(
 def _as_sent(cell: Cell) -> Label:
     if isinstance(cell, float) and _PLAIN_INTEGER.fullmatch(spell(cell)):
         return int(cell)
-    return cell if isinstance(cell, int | float) and abs(cell) < np.inf else spell(cell)
+    return cell if isinstance(cell, int | float) else spell(cell)

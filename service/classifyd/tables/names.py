@@ -91,14 +91,17 @@ def align(table: Table, known: Collection[str]) -> Table:
 def name_positions(table: Table, known: Sequence[str], label: str | None = None) -> Table:
     """Positional rows with the known columns' names, or x1, x2 and so on when none are known."""
     width = len(table.columns)
-    if known and width != len(known):
+    numbered = tuple(map(table.name, range(width)))
+    if not known or (table.labels is None and set(numbered) == {*known, label}):
+        return replace(table, names=numbered)
+    if width != len(known):
         hint = ' Send the labels as "labels".' if label and width == len(known) + 1 else ""
         detail = (
             f"Rows without column names must have exactly {len(known)} values "
             f"({quoted(known, most=8)}), and row {table.first_row} has {width}.{hint}"
         )
         raise Invalid("wrong_row_length", detail, row=table.first_row)
-    return replace(table, names=tuple(known) or tuple(map(table.name, range(width))))
+    return replace(table, names=tuple(known))
 
 
 def refuse_misspelt(table: Table, unknown: Sequence[str], expected: Sequence[str]) -> None:

@@ -79,17 +79,25 @@ def decimal_mark(table: Table, position: int, cells: Cells, before: str | None) 
         return stated
     separator = table.separator
     has_commas = contains(cells, ",")
-    if not has_commas and separator != ";" and not (separator and _has_decimal_commas(table)):
-        return None
-    if separator == ";":
-        usual = "," if before == "," else UNCLEAR
-    else:
-        usual = before or (UNCLEAR if separator == "\t" and has_commas else ".")
+    if not has_commas:
+        in_file_with_points = table.has_header and contains(cells, ".")
+        if not (in_file_with_points and (separator == ";" or _has_decimal_commas(table))):
+            return None
+    usual = _usual_mark(separator, has_commas, before)
     mark = _settle(DECIMAL, table, position, cells, usual)
     if mark == "," and separator not in (";", "\t") and before != ",":
         # Where points are the custom, one mistyped 1,5 must not turn every 2.125 into thousands.
         return UNCLEAR if first_match(cells, _POINT_OR_THOUSANDS) else mark
     return mark
+
+
+def _usual_mark(separator: str | None, has_commas: bool, before: str | None) -> str:
+    """Semicolons suggest decimal commas, and commas suggest points, so long as the past agrees."""
+    if separator == ";":
+        return "," if before == "," else UNCLEAR
+    if separator == ",":
+        return UNCLEAR if before == "," and has_commas else "."
+    return before or (UNCLEAR if separator == "\t" and has_commas else ".")
 
 
 def date_order(table: Table, position: int, cells: Cells, before: str | None) -> str | None:
@@ -140,7 +148,7 @@ def _answers_in_table(question: Question, table: Table) -> set[str]:
 
 
 def _has_decimal_commas(table: Table) -> bool:
-    """Asked of every text file, so it looks no closer than at the columns that hold a comma."""
+    """Asked of most files, so it looks no closer than at the columns that hold a comma."""
     if "commas" not in table.clues:
         with_commas = (cells for cells in table.columns if contains(cells, ","))
         found = any(first_match(cells, DECIMAL.clues[","]) for cells in with_commas)

@@ -18,7 +18,7 @@ _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'"})
 def _layout(mark: str, grouping: str) -> re.Pattern[str]:
     thousands = rf"[1-9][0-9]{{0,2}}(?:[{grouping}' ][0-9]{{3}})+"
     lakhs = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|" if grouping == "," else ""
-    return re.compile(rf"({lakhs}{thousands}|[0-9]*)(?:[{mark}]([0-9]+))?")
+    return re.compile(rf"({lakhs}{thousands}|[0-9]*)(?:[{mark}]([0-9]*))?")
 
 
 _POINT, _COMMA = _layout(".", ","), _layout(",", ".")
@@ -49,7 +49,7 @@ def _undress(text: str, decimal: str | None) -> float | None:
         return None
     likely, other = (_COMMA, _POINT) if decimal == "," else (_POINT, _COMMA)
     parts = likely.fullmatch(dressed["digits"]) or other.fullmatch(dressed["digits"])
-    if parts is None:
+    if parts is None or not any(parts.groups()):
         return None
     whole = re.sub("[^0-9]", "", parts[1])
     number = float(f"{whole}.{parts[2] or 0}{dressed['exponent'] or ''}")

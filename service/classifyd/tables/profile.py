@@ -4,6 +4,7 @@ Profiles are small and can be merged, so the kinds that a network shows after ea
 those that a job decides on.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -23,7 +24,18 @@ from classifyd.tables.words import count_words
 _SKETCH_SIZE = 128
 _SAMPLE_ROWS = 4096
 _CODE = rf"^\s*(?:0\d+|\d{{{EXACT_DIGITS + 1},}})\s*$"
-_CELL_COUNTS = ("numbers", "fractions", "codes", "booleans", "dates", "texts", "words")
+_QUANTITY = re.compile(r"-?[0-9][0-9.,]* ?[^\s0-9.,-]{1,8}")
+_CELL_COUNTS = (
+    "numbers",
+    "fractions",
+    "codes",
+    "percents",
+    "booleans",
+    "dates",
+    "texts",
+    "words",
+    "quantities",
+)
 
 
 @dataclass
@@ -37,11 +49,14 @@ class Profile:
     lowest: int | None = None
     highest: int | None = None
     total: int = 0
+    percents: int = 0
     booleans: int = 0
     dates: int = 0
     texts: int = 0
     """Cells that are none of the above, and not missing."""
     words: int = 0
+    quantities: int = 0
+    """Texts such as 12 kg."""
     sketch: list[int] = field(default_factory=list)
     """The smallest hashes of the values that may be ids or free text, to estimate their number."""
     decimal: str | None = None
@@ -107,13 +122,16 @@ def _count(reading: Reading) -> Profile:
             if is_boolean(text):
                 profile.booleans += count
                 results[at] = None
-            elif results[at] is not None or is_missing_measurement(text):
+            elif results[at] is not None:
+                profile.percents += count * ("%" in text)
+            elif is_missing_measurement(text):
                 continue
             elif read_date(text, None) is not None:
                 profile.dates += count
             else:
                 profile.texts += count
                 profile.words += count * count_words(text)
+                profile.quantities += count * bool(_QUANTITY.fullmatch(text))
                 texts.append(text)
         numbers[rows] = rest.spread(results, np.float64)
         numbers = numbers[~np.isnan(numbers)]

@@ -2,11 +2,13 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
+from math import inf
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
@@ -22,9 +24,12 @@ from classifyd.tables.options import ReadOptions
 from classifyd.tables.table import Table, check_size, check_width, no_rows
 
 _BLOCK = 2**20
+_SAMPLE = 2**14
 _GZIP = b"\x1f\x8b"
-_NARROW_ENCODINGS = ["utf_8", "cp1252"]
-_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
+# JSON behind a comment, a code fence or a shell's quote is broken JSON, not a strange CSV file.
+_JSON_START = re.compile(rb"\s*(?:(?://|/\*|```).*\s*\n\s*|')?[{[]")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:..)*(?=[\0-\x7f]{2})")
 
 
 def read_table(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Table:
@@ -89,7 +94,7 @@ def _start(file: BinaryIO) -> bytes:
 
 
 def _is_json(start: bytes, options: ReadOptions) -> bool:
-    return start.lstrip().startswith((b"{", b"[")) and b"\0" not in start and not options.separator
+    return _JSON_START.match(start) is not None and b"\0" not in start and not options.separator
 
 
 def _unzipped(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
@@ -103,12 +108,11 @@ def _unzipped(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
 
 
 def _as_utf8(file: BinaryIO, files: ExitStack) -> BinaryIO:
-    sample = _telling_sample(file)
+    sample = _first_block_beyond_ascii(file)
     file.seek(0)
     if not sample:
         return file
-    encodings = _WIDE_ENCODINGS if b"\0" in sample else _NARROW_ENCODINGS
-    matches = from_bytes(sample, cp_isolation=encodings, threshold=10, preemptive_behaviour=False)
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
     # Nearly any bytes are valid Windows-1252, while hardly any are valid UTF-8 by chance.
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
@@ -129,14 +133,13 @@ def _as_utf8(file: BinaryIO, files: ExitStack) -> BinaryIO:
         text.detach()
 
 
-def _telling_sample(file: BinaryIO) -> bytes:
-    """The first block that is not plain ASCII, which may lie deep in a large file."""
-    while block := file.read(2**16):
-        if b"\0" in block:
-            return block
-        block += file.readline(_BLOCK)
+def _first_block_beyond_ascii(file: BinaryIO) -> bytes:
+    """It ends before two ASCII bytes, and so between characters in any of the encodings."""
+    while block := file.read(_SAMPLE):
         if not block.isascii():
-            return block
+            block += file.read(_SAMPLE)
+            whole = _WHOLE_CHARACTERS.match(block) if file.read(1) else None
+            return whole[0] if whole else block
     return b""
 
 

@@ -31,6 +31,8 @@ class Column:
     decimal: str | None = None
     date_order: str | None = None
     """How training wrote numbers and dates, for a row that cannot show it alone."""
+    percent: bool = False
+    """Training wrote the numbers as percentages."""
 
 
 @dataclass(frozen=True)

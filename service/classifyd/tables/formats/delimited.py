@@ -38,7 +38,7 @@ def read_delimited(
     file: BinaryIO, options: ReadOptions, limits: Limits, whole: bool
 ) -> Iterator[Table]:
     start = file.read(_SHORT_FILE_BYTES)
-    if b"\0" in start:
+    if b"\0" in start.partition(b"\n")[0]:
         raise unsupported_format()
     separator = options.separator or _find_separator(start, options)
     # pyarrow does not see a quote that follows a space, as in: 1, "Smith, Jo".
@@ -56,7 +56,10 @@ def read_delimited(
 
 
 def unsupported_format() -> Malformed:
-    detail = "The body is not CSV, TSV, JSON, JSON Lines, Parquet, Arrow or xlsx, nor one in gzip."
+    detail = (
+        "The body is not CSV, TSV, JSON, JSON Lines, Parquet, Arrow or xlsx, nor one of them in "
+        "gzip. Text must be UTF-8, Windows-1252, or UTF-16 with a byte-order mark."
+    )
     return Malformed("unsupported_format", detail)
 
 

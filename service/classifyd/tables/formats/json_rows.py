@@ -31,7 +31,7 @@ def read_json(body: bytes, options: ReadOptions, limits: Limits) -> Table:
     try:
         document = _parse(body, limits)
     except Malformed:
-        lines = body.strip().split(b"\n")
+        lines = body.strip().splitlines()
         if len(lines) < 2 or not _is_row(lines[0], limits):
             raise
         return table_from_rows(_parse_lines(lines, 1, limits), options, limits)
