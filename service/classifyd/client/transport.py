@@ -4,6 +4,7 @@ import os
 import random
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import IO, Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
@@ -188,11 +189,12 @@ def _causes(failure: BaseException | None) -> Iterator[BaseException]:
 
 
 def _checked_address(url: str) -> str:
-    parts = urlsplit(url if "://" in url else f"http://{url}")
-    if "@" in parts.netloc:
+    if "@" in url:
         raise ValueError("The address cannot hold a password. Set CLASSIFYD_API_KEY to the key.")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"{url!r} is not an address such as http://127.0.0.1:8000.")
-    address = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1')}"
-    requests.Request("GET", address).prepare()  # raises a ValueError for a host it cannot use
-    return address
+    with suppress(ValueError):
+        parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
+        address = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1')}"
+        requests.Request("GET", address).prepare()  # fails on a host or port that cannot be
+        if parts.scheme in ("http", "https"):
+            return address
+    raise ValueError(f"{url!r} is not an address such as http://127.0.0.1:8000.")

@@ -1,0 +1,182 @@
+"""The commands that use and manage networks."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from classifyd.cli import reports
+from classifyd.cli.connection import ROWS_FILE, VERSION, connected, read_options
+from classifyd.cli.options import option
+from classifyd.cli.terminal import counted, remark, say, say_json
+
+if TYPE_CHECKING:
+    from classifyd.client import Client
+
+_version_option = option("--version", type=VERSION, help="This version in place of the live one.")
+_strict_option = option("--strict", is_flag=True, help="Fail where there would be a warning.")
+
+
+def _source(file: str) -> str | IO[bytes]:
+    return sys.stdin.buffer if file == "-" else file
+
+
+@click.command()
+@click.argument("name")
+@click.argument("file", type=ROWS_FILE)
+@option("--probabilities", is_flag=True, help="Add each class's probability.")
+@option("--min-confidence", type=float, help="A less confident row gets no label.")
+@_version_option
+@_strict_option
+@read_options
+@connected
+def predict(client: Client, name: str, file: str, as_json: bool, **options: Any) -> None:
+    """Write a file's rows as CSV, with their predicted labels.
+
+    FILE may be of any size; - is standard input.
+    """
+    network = client.network(name)
+    if as_json:
+        say_json(network.predict(_source(file), **options))
+    elif sys.stdout.isatty():
+        with TemporaryFile() as answer:
+            network.predict_csv(_source(file), answer, **options)
+            answer.seek(0)
+            for line in answer:
+                say(line.decode().rstrip("\r\n"))
+    else:
+        network.predict_csv(_source(file), sys.stdout.buffer, **options)
+        sys.stdout.buffer.flush()
+
+
+@click.command()
+@click.argument("name")
+@click.argument("file", type=ROWS_FILE)
+@_version_option
+@_strict_option
+@read_options
+@connected
+def evaluate(client: Client, name: str, file: str, as_json: bool, **options: Any) -> None:
+    """Measure a network on a file of labelled rows, storing nothing."""
+    evaluation = client.network(name).evaluate(_source(file), **options)
+    if as_json:
+        say_json(evaluation)
+    else:
+        rows = counted(evaluation["rows"], "row")
+        say(f"Version {evaluation['version']} of {name}, on {rows}", bold=True)
+        reports.show_metrics(evaluation)
+
+
+@click.command("list")
+@connected
+def list_networks(client: Client, as_json: bool) -> None:
+    """List the networks."""
+    (say_json if as_json else reports.show_networks)(client.networks())
+
+
+@click.command()
+@click.argument("name")
+@_version_option
+@connected
+def inspect(client: Client, name: str, version: int | None, as_json: bool) -> None:
+    """Show a network's batches and versions, and the report of one."""
+    from classifyd.client.errors import pass_on
+
+    network = client.network(name)
+    state, batches, versions = network.read(), network.batches(), network.versions()
+    number = version or state["live_version"]
+    shown = network.version(number) if number else None
+    job = client.job(shown["job"]) if shown and shown["job"] else None
+    if as_json:
+        say_json({**state, "batches": batches, "versions": versions, "version": shown, "job": job})
+        return
+    reports.show_network(state, batches, versions)
+    say()
+    if shown:
+        reports.show_version(shown, job.get("leaderboard") if job else None)
+        pass_on(shown["warnings"])
+    else:
+        say("No version is live.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("version", type=VERSION)
+@connected
+def promote(client: Client, name: str, version: int, as_json: bool) -> None:
+    """Make a version the live one, or roll back to it."""
+    state = client.network(name).promote(version)
+    if as_json:
+        say_json(state)
+    else:
+        say(f"Version {version} of {name} is live.")
+
+
+@click.command()
+@click.argument("name")
+@option(
+    "--format",
+    type=click.Choice(["json", "safetensors", "onnx"]),
+    help="By default, the one that --output ends in, or else json.",
+)
+@option(
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    default="-",
+    help="The file to write; - is standard output.",
+)
+@_version_option
+@connected
+def export(
+    client: Client, name: str, format: Any, output: str, version: int | None, as_json: bool
+) -> None:
+    """Write a version's weights and all else that it needs to predict."""
+    if output == "-" and sys.stdout.isatty():
+        raise click.UsageError("An export is not for reading. Give --output FILE, or redirect it.")
+    suffix = Path(output).suffix[1:].lower()
+    format = format or (suffix if suffix in ("safetensors", "onnx") else "json")
+    data = client.network(name).export(format, version=version)
+    if output == "-":
+        click.echo(data, nl=False)
+        return
+    Path(output).write_bytes(data)
+    if as_json:
+        say_json({"file": output, "format": format, "bytes": len(data)})
+    else:
+        remark(f"Wrote {output} ({format}, {counted(len(data), 'byte')}).")
+
+
+@click.command()
+@click.argument("name")
+@option("--version", type=VERSION, help="Delete only this version.")
+@option("--batch", metavar="ID", help="Delete only this batch.")
+@option("--yes", is_flag=True, help="Do not ask.")
+@connected
+def delete(
+    client: Client, name: str, version: int | None, batch: str | None, yes: bool, as_json: bool
+) -> None:
+    """Delete a network, or one of its versions or batches."""
+    if version and batch is not None:
+        raise click.UsageError("Give --version or --batch, not both.")
+    network = client.network(name)
+    rows = counted(network.read()["rows"], "row")
+    if version:
+        what, remove = f"version {version} of {name}", partial(network.delete_version, version)
+    elif batch is not None:
+        what, remove = f"the batch {batch} of {name}", partial(network.delete_batch, batch)
+    else:
+        what, remove = f"{name} with its {rows} and all its versions", partial(network.delete)
+    if not yes:
+        if not sys.stdin.isatty():
+            raise click.UsageError(f"To delete {what} for good, add --yes.")
+        click.confirm(f"Delete {what} for good?", abort=True, err=True)
+    remove()
+    if as_json:
+        say_json({"deleted": {"network": name, "version": version, "batch": batch}})
+    else:
+        say(f"Deleted {what}.")

@@ -1,0 +1,194 @@
+"""`classifyd train`: from a file to a live version."""
+
+from __future__ import annotations
+
+import csv
+import json
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from classifyd.cli.connection import ROWS_FILE, VERSION, connected, read_options
+from classifyd.cli.options import option
+from classifyd.cli.reports import show_version
+from classifyd.cli.terminal import counted, remark, say_json
+from classifyd.settings import SETTINGS
+
+if TYPE_CHECKING:
+    from classifyd.cli.file_batches import Upload
+    from classifyd.client import Client, Network
+
+
+def _pairs(_: Any, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    """A column's name may hold an equals sign, and so may a setting's value."""
+    split = str.rpartition if parameter.name == "column" else str.partition
+    pairs = {}
+    for text in texts:
+        name, equals, value = split(text, "=")
+        if not (name and equals):
+            raise click.BadParameter(f"{text!r} is not in the form {parameter.metavar}.")
+        pairs[name] = value
+    return pairs
+
+
+def _json_object(_: Any, __: Any, text: str | None) -> Any:
+    try:
+        return text and json.loads(text)
+    except ValueError as error:
+        raise click.BadParameter(f"It is not JSON: {error}.") from None
+
+
+def _setting(name: str, text: str) -> Any:
+    """JSON where it parses, else a word. A list may go without its brackets."""
+    is_list = name in SETTINGS and SETTINGS[name].schema.get("type") == "array"
+    if is_list and not text.startswith("[") and text != "null":
+        text = f"[{text}]"
+    with suppress(ValueError):
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    return text
+
+
+def _classes(text: str) -> list[Any]:
+    """They get the types that the service gives the labels of a CSV file."""
+    names = [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
+    for pattern in (r"0|-?[1-9][0-9]{0,14}", "true|false"):
+        if all(re.fullmatch(pattern, name.lower()) for name in names):
+            return [json.loads(name.lower()) for name in names]
+    return names
+
+
+def _name_after(file: str) -> str:
+    stem = Path(file.removesuffix(".gz")).stem
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-")[:100]
+    # With its letters dropped, a name could be that of an unrelated file's network.
+    if not name or not Path(file).is_file() or any(c.isalnum() and not c.isascii() for c in stem):
+        raise click.UsageError("Give the network a --name, of ASCII letters, digits, - and _.")
+    return name
+
+
+@click.command()
+@click.argument("file", type=ROWS_FILE)
+@option("--label", help="The column to predict. A network that exists knows it already.")
+@option("--name", help="The network's name; by default, the file's.")
+@option("--classes", metavar="A,B,C", help="Fixes the classes and their order.")
+@option(
+    "--column",
+    metavar="NAME=KIND",
+    multiple=True,
+    callback=_pairs,
+    help="Read a column as number, category, date or text, or ignore it. Repeatable.",
+)
+@option(
+    "--set",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_pairs,
+    help="A setting for this training, such as epochs=50 or hidden_layers=64,32. Repeatable.",
+)
+@option("--search", type=int, metavar="TRIALS", help="Try this many settings, and keep the best.")
+@option("--search-seconds", type=float, help="A time limit for the search.")
+@option("--search-space", metavar="JSON", callback=_json_object, help="The settings to search.")
+@option("--from-version", type=VERSION, help="Start from this version's weights.")
+@option(
+    "--promote",
+    type=click.Choice(["auto", "always", "never"]),
+    default="auto",
+    help="Whether the new version goes live. auto: unless it is no better than guessing.",
+)
+@option("--batch", metavar="ID", help="The batch to create or replace; by default, the file's own.")
+@read_options
+@connected
+def train(
+    client: Client,
+    file: str,
+    label: str | None,
+    name: str | None,
+    classes: str | None,
+    column: dict[str, str],
+    batch: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Train a network on a file, and report how good it is.
+
+    FILE is CSV, TSV, JSON, Parquet, Arrow or xlsx; - is standard input. The network is created if
+    need be. The file's rows replace those that it gave before, and join those of other files.
+    """
+    from classifyd.cli.file_batches import upload_file
+
+    job_options = _take_job_options(options)
+    fields: dict[str, Any] = {"columns": column} if column else {}
+    if classes:
+        fields["classes"] = _classes(classes)
+    network, created = _open_network(client, name or _name_after(file), label, fields)
+    source = sys.stdin.buffer if file == "-" else Path(file)
+    try:
+        upload = upload_file(network, source, batch, options)
+    except BaseException:
+        if created:
+            _undo_creation(network)
+        raise
+    if not as_json:
+        remark(_account_of(upload, network, created))
+    job = network.train(**job_options)
+    version = network.version(job["version"])
+    if as_json:
+        say_json({"batch": upload.batch, "replaced": upload.replaced, "job": job, **version})
+    else:
+        remark("")
+        show_version(version, job.get("leaderboard"))
+
+
+def _take_job_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Leaves only the options for reading the file."""
+    names = {"trials": "search", "max_seconds": "search_seconds", "space": "search_space"}
+    given = {key: options.pop(name) for key, name in names.items()}
+    search = {key: value for key, value in given.items() if value is not None}
+    if search and "trials" not in search:
+        raise click.UsageError("--search-seconds and --search-space need --search TRIALS.")
+    return {
+        "settings": {name: _setting(name, text) for name, text in options.pop("set").items()},
+        "search": search or None,
+        "from_version": options.pop("from_version"),
+        "promote": {"always": True, "never": False}.get(options.pop("promote")),
+    }
+
+
+def _open_network(
+    client: Client, name: str, label: str | None, fields: dict[str, Any]
+) -> tuple[Network, bool]:
+    """Also tells whether it is new."""
+    from classifyd.client import ServiceError
+
+    try:
+        return client.create(name, label or "label", **fields), True
+    except ServiceError as error:
+        if error.code != "network_exists":
+            raise
+    label = label or client.network(name).read()["label"]
+    return client.create(name, label, exist_ok=True, **fields), False
+
+
+def _undo_creation(network: Network) -> None:
+    """A network's label is for good, so a misspelt one must not outlive the run that failed."""
+    from classifyd.client import ServiceError
+
+    with suppress(ServiceError):
+        if not network.read()["rows"]:
+            network.delete()
+
+
+def _account_of(upload: Upload, network: Network, created: bool) -> str:
+    rows = counted(upload.batch["rows"], "row")
+    if created:
+        return f"Created the network {network.name} with {rows}."
+    text = f"Uploaded {rows} to {network.name}"
+    if replaced := sum(batch["rows"] for batch in upload.replaced):
+        text += f", in place of the {replaced:,} uploaded before"
+    if others := network.read()["rows"] - upload.batch["rows"]:
+        text += f". Training also uses the {counted(others, 'row')} of its other batches"
+    return f"{text}."
