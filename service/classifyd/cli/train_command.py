@@ -90,8 +90,10 @@ def _name_after(file: str) -> str:
     help="A setting for this training, such as epochs=50 or hidden_layers=64,32. Repeatable.",
 )
 @option("--search", type=int, metavar="TRIALS", help="Try this many settings, and keep the best.")
-@option("--search-seconds", type=float, help="A time limit for the search.")
-@option("--search-space", metavar="JSON", callback=_json_object, help="The settings to search.")
+@option("--search-seconds", type=float, help="Search, for this long at most.")
+@option(
+    "--search-space", metavar="JSON", callback=_json_object, help="Search among these settings."
+)
 @option("--from-version", type=VERSION, help="Start from this version's weights.")
 @option(
     "--promote",
@@ -148,8 +150,6 @@ def _take_job_options(options: dict[str, Any]) -> dict[str, Any]:
     names = {"trials": "search", "max_seconds": "search_seconds", "space": "search_space"}
     given = {key: options.pop(name) for key, name in names.items()}
     search = {key: value for key, value in given.items() if value is not None}
-    if search and "trials" not in search:
-        raise click.UsageError("--search-seconds and --search-space need --search TRIALS.")
     return {
         "settings": {name: _setting(name, text) for name, text in options.pop("set").items()},
         "search": search or None,

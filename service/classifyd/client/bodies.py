@@ -60,6 +60,11 @@ def is_file(rows: object) -> TypeGuard[File]:
     return isinstance(rows, str | os.PathLike | bytes) or hasattr(type(rows), "read")
 
 
+def is_one_row(rows: Any) -> bool:
+    """A mapping, or a pandas Series."""
+    return isinstance(rows, Mapping) or (hasattr(rows, "iloc") and rows.ndim == 1)
+
+
 @contextmanager
 def seekable(source: File) -> Iterator[IO[bytes]]:
     """A pipe is copied to disk first, since a retry must send it again."""
@@ -96,15 +101,13 @@ def body_of(
 
 
 def in_memory(rows: Any, columns: Values | None) -> "Listed | Frame":
-    if hasattr(rows, "iloc") and rows.ndim == 1:
-        rows = rows.to_dict()
-    if isinstance(rows, Mapping):
-        return Listed([rows], columns)
+    if is_one_row(rows):
+        return Listed([dict(rows)], columns)
     if hasattr(rows, "iloc") or hasattr(rows, "__arrow_c_stream__"):
         if columns is not None:
             raise TypeError("A frame holds its own column names.")
         return Frame(_arrow_table(rows))
-    if hasattr(rows, "dtype"):
+    if hasattr(rows, "flags"):
         if rows.ndim != (1 if rows.dtype.names else 2):
             raise ValueError(f"An array needs rows and columns, not the shape {rows.shape}.")
         return Listed(rows, rows.dtype.names if columns is None else columns)
@@ -130,8 +133,9 @@ class Listed:
         return self._envelope(self.rows, labels)
 
     def _envelope(self, rows: Any, labels: Values | None = None) -> bytes:
-        if hasattr(rows, "flags") and not rows.flags.c_contiguous:
-            rows = rows.copy("C")  # orjson writes only these without making an object of each cell
+        if hasattr(rows, "flags"):
+            # Only in this layout can orjson write an array without making an object of each cell.
+            rows = rows.astype(rows.dtype.newbyteorder("="), order="C", copy=False)
         fields = {"rows": rows, "columns": self.columns, "labels": labels}
         return as_json({name: value for name, value in fields.items() if value is not None})
 

@@ -130,7 +130,7 @@ class Network:
         query = as_query(options, PredictionOptions)
         if bodies.is_file(rows):
             return cast(Predictions, self._send_rows("POST", "/predictions", query, rows, columns))
-        if alone := isinstance(rows, Mapping):
+        if alone := bodies.is_one_row(rows):
             query["_probabilities"] = True
         ask = partial(self._transport.call, "POST", f"{self._path}/predictions")
         with self._bar() as bar:

@@ -61,6 +61,10 @@ class Transport:
 
     def items(self, path: str) -> list[Any]:
         page = self.call("GET", path, query={"limit": 1000})
+        if "items" not in page:
+            raise ServiceError(
+                "unexpected_answer", f"{self.url} does not answer as classifyd does."
+            )
         items: list[Any] = page["items"]
         while page["next"]:
             # Only the query is taken: behind a proxy, the service may not know its own address.

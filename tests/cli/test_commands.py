@@ -1,0 +1,100 @@
+import csv
+import json
+import socket
+from pathlib import Path
+
+import pytest
+
+from classifyd.cli.main import main
+from tests.harness import PENGUINS, ok
+
+
+def test_predict_writes_only_csv_to_standard_output(cli, trained):
+    rows = "".join(f"{line},x\n" for line in PENGUINS.read_text().splitlines())
+    result = cli("predict", trained, "-", "--probabilities", input=rows)
+    answers = list(csv.DictReader(result.stdout.splitlines()))
+    assert len(answers) == 344 and "probability_Gentoo" in answers[0]
+    assert sum(row["predicted_label"] == row["species"] for row in answers) > 330
+    assert result.stderr.startswith("Warning: ") and "'x'" in result.stderr
+
+    reply = cli("predict", trained, "-", "--json", input=rows)
+    assert reply["labels"] == [row["predicted_label"] for row in answers]
+    assert reply["warnings"][0]["code"] == "unknown_column"
+    assert cli("predict", trained, "-", "--strict", input=rows, exits=1).stdout == ""
+
+
+def test_evaluate_reports_the_services_figures(cli, trained, service, penguins):
+    expected = ok(service.post(f"{penguins}/evaluations", data=PENGUINS.read_bytes()))
+    assert cli("evaluate", trained, "penguins.csv", "--json") == expected
+    assert f"{expected['log_loss']:.4f}" in cli("evaluate", trained, "penguins.csv").stdout
+
+
+def test_many_classes_are_summarised(cli, name):
+    Path("many.csv").write_text("x,label\n" + "".join(f"{n},c{n % 30}\n" for n in range(600)))
+    report = cli("train", "many.csv", "--name", name, "--set", "epochs=1").stdout
+    assert "weakest first" in report and "and 10 more" in report and "Most confused" in report
+
+
+def test_list_and_inspect(cli, trained, service, name):
+    service.network(name=name)
+    assert {trained, name} <= {network["name"] for network in cli("list", "--json")}
+    assert f"{trained} species 3 344 1" in " ".join(cli("list").stdout.split())
+    assert "No version is live" in cli("inspect", name).stdout
+    assert f"Version 1 of {trained} is live" in cli("inspect", trained).stdout
+    assert cli("inspect", trained, "--version", 9, "--json", exits=4)["code"] == "version_not_found"
+
+
+def test_export_takes_its_format_from_the_file_name(cli, trained, service, penguins):
+    assert json.loads(cli("export", trained).stdout)["classes"][0] == "Adelie"
+    assert cli("export", trained, "--output", "a.safetensors", "--json")["format"] == "safetensors"
+    expected = service.get(f"{penguins}/versions/1/export?format=safetensors").content
+    assert Path("a.safetensors").read_bytes() == expected
+    cli("export", trained, "--output", "a.safetensors", "--version", 9, exits=4)
+    assert Path("a.safetensors").read_bytes() == expected
+    assert "no/such" in cli("export", trained, "--output", "no/such.json", exits=1).stderr
+
+
+def test_promote_and_delete(cli, service, name):
+    network = service.penguins(name=name)
+    for _ in range(2):
+        service.train(network, settings={"epochs": 1}, promote=True)
+    assert cli("promote", name, 1, "--json")["live_version"] == 1
+    assert "--yes" in cli("delete", name, exits=2).stderr
+    cli("delete", name, "--batch", "", "--yes", exits=2)
+    cli("delete", name, "--version", 2, "--yes")
+    cli("delete", name, "--batch", cli("inspect", name, "--json")["batches"][0]["id"], "--yes")
+    left = cli("inspect", name, "--json")
+    assert (left["rows"], len(left["versions"])) == (0, 1)
+    assert cli("delete", name, "--yes", "--json")["deleted"]["network"] == name
+    assert "classifyd list" in cli("delete", name, "--yes", exits=4).stderr
+
+
+def test_without_a_service_it_says_how_to_start_one(cli):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        result = cli("train", "penguins.csv", "--label", "species", "--url", url, exits=3)
+    assert url in result.stderr and "`classifyd serve`" in result.stderr
+
+
+def test_keys_and_limits(cli, start_service, monkeypatch):
+    keys = {"CLASSIFYD_API_KEY": "full-key", "CLASSIFYD_PREDICT_KEY": "lesser-key"}
+    guarded = start_service("--web-workers", 1, "--train-workers", 1, "--max-body-mb", 1, env=keys)
+    guarded.train(guarded.penguins(name="p"), settings={"epochs": 1})
+    monkeypatch.setenv("CLASSIFYD_URL", guarded.url)
+    Path("large.csv").write_bytes(PENGUINS.read_bytes() * 2000)
+
+    assert "CLASSIFYD_API_KEY" in cli("predict", "p", "large.csv", exits=5).stderr
+    assert "guess" not in cli("list", env={"CLASSIFYD_API_KEY": "guess"}, exits=5).output
+    monkeypatch.setenv("CLASSIFYD_PREDICT_KEY", "lesser-key")
+    assert len(cli("predict", "p", "penguins.csv").stdout.splitlines()) == 345
+    assert "only predictions" in cli("list", exits=5).stderr
+    assert cli("predict", "p", "large.csv", "--json", exits=1)["code"] == "body_too_large"
+
+
+@pytest.mark.parametrize("command", main.commands)
+def test_every_option_is_a_variable_and_none_takes_a_key(command):
+    for parameter in main.commands[command].params:
+        if parameter.param_type_name == "option":
+            assert parameter.envvar == f"CLASSIFYD_{parameter.name.upper()}"
+            assert "key" not in parameter.name
