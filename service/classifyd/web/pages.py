@@ -10,7 +10,7 @@ blueprint = Blueprint("pages", __name__)
 _HERE = Path(__file__).parent
 _POLICY = (
     "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; "
-    "base-uri 'none'; frame-ancestors 'none'"
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 
 
@@ -29,6 +29,12 @@ def dashboard(name: str) -> Response:
 @blueprint.get("/docs")
 def api_page() -> Response:
     return _send(_HERE / "api_page", "index.html")
+
+
+@blueprint.get("/docs/")
+def api_page_with_slash() -> Response:
+    """The page's relative links would break at this address."""
+    return Response(status=308, headers={"Location": "../docs"})
 
 
 @blueprint.get("/docs/<name>")

@@ -53,7 +53,7 @@ export const get = (path) => call("GET", path);
 /** All of a list. Only the query of `next` is used: its address may be the one behind a proxy. */
 export async function list(path) {
   const items = [];
-  for (let query = ""; query !== null; ) {
+  for (let query = ""; query !== null;) {
     const page = await get(path + query);
     items.push(...page.items);
     query = page.next && new URL(page.next).search;

@@ -40,5 +40,5 @@ export const KINDS = {
   category: "Category",
   date: "Date",
   text: "Free text",
-  ignore: "Left out",
+  ignore: "Ignore",
 };

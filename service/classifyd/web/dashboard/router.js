@@ -13,6 +13,10 @@ export const link = (...parts) => `#/${["networks", ...parts].join("/")}`;
 export function start(pages) {
   pageAt = pages;
   addEventListener("hashchange", () => refresh().then(() => scrollTo(0, 0)));
+  // A link to the present address changes no hash, yet should start the page afresh.
+  addEventListener("click", ({ target }) => {
+    if (target.closest("a")?.href === location.href) refresh();
+  });
   refresh();
 }
 

@@ -5,7 +5,9 @@ export const bar = (share) => h("span.bar", { "--share": share, "aria-hidden": "
 
 /** Each item is {label, share, faint}. A share of `longest` fills the width. */
 export function barList(name, items, longest = 1) {
-  const item = ({ label, share, faint }) =>
-    h("li", { class: faint && "faint" }, h("span", label), bar(share / longest), h("b", percent(share)));
+  const item = ({ label, share, faint }) => {
+    const parts = [h("span", label), bar(share / longest), h("b", percent(share))];
+    return h("li", { class: faint && "faint" }, parts);
+  };
   return h("ul.bars", { "aria-label": name }, items.map(item));
 }

@@ -18,7 +18,8 @@ function grid(matrix, classes) {
     const total = counts.reduce((sum, count) => sum + count) || 1;
     const cell = (count, answer) => {
       const tone = count === 0 ? "none" : answer === truth ? "right" : "wrong";
-      return h("td", { class: tone, "--share": count / total }, whole(count));
+      const share = count / total;
+      return h(`td.${tone}`, { class: share > 0.75 && "most", "--share": share }, whole(count));
     };
     return h("tr", heading("row")(classes[truth]), counts.map(cell));
   };
@@ -31,7 +32,10 @@ function grid(matrix, classes) {
   table.append(h("tbody", matrix.map(row)));
   if (classes.length > MOST_ROOMY_CLASSES) {
     table.classList.add("dense");
-    table.classList.toggle("slanted", classes.some((name) => name.length > 3));
+    table.classList.toggle(
+      "slanted",
+      classes.some((name) => name.length > 3),
+    );
   }
   return scroller("Confusion matrix", table);
 }

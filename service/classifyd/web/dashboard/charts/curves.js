@@ -10,7 +10,7 @@ const ERROR = {
   tick: String,
   series: [
     { key: "loss", name: "Training rows", style: "training" },
-    { key: "validation_loss", name: "Test rows", style: "held-out" },
+    { key: "validation_loss", name: "Rows kept aside", style: "held-out" },
   ],
 };
 const ACCURACY = {
@@ -18,11 +18,14 @@ const ACCURACY = {
   hint: "should rise",
   format: percent,
   tick: (share) => `${Number((share * 100).toFixed(2))}%`,
-  series: [{ key: "validation_accuracy", name: "Test rows", style: "held-out" }],
+  series: [{ key: "validation_accuracy", name: "Rows kept aside", style: "held-out" }],
 };
 
 export const learningCurves = (history) =>
-  h("div.fields.wide.curves", [ERROR, ACCURACY].map((chart) => lineChart(chart, history)));
+  h(
+    "div.fields.wide.curves",
+    [ERROR, ACCURACY].map((chart) => lineChart(chart, history)),
+  );
 
 function lineChart({ title, hint, format, tick, series }, history) {
   const lines = series
@@ -52,7 +55,10 @@ function lineChart({ title, hint, format, tick, series }, history) {
       { role: "img", "aria-label": `${title} over ${whole(lastEpoch)} passes` },
       levels.map((level) => h("div.level", { "--at": up(level) }, h("span", tick(level)))),
       svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, lines.map(path)),
-      h("div.ticks", epochs.map((epoch) => h("span", { "--at": across(epoch) }, whole(epoch)))),
+      h(
+        "div.ticks",
+        epochs.map((epoch) => h("span", { "--at": across(epoch) }, whole(epoch))),
+      ),
     ),
     h("small", "Passes over the rows (epochs)"),
   );

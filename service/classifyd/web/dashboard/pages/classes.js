@@ -4,12 +4,16 @@ import { changeNetwork } from "../api.js";
 import { bar } from "../charts/bars.js";
 import { fill, h, keepingFocus } from "../dom.js";
 import { counted } from "../format.js";
-import { card } from "../parts/elements.js";
+import { card, option } from "../parts/elements.js";
 import { reporting, toast } from "../parts/feedback.js";
 
 export function classesCard(network) {
   const list = h("ol.rows.classes");
-  const note = h("div.spread");
+  const fixed = h("input", {
+    type: "checkbox",
+    onchange: () =>
+      fixed.checked ? save(order, "The order is kept.") : save(null, "The order is forgotten."),
+  });
   const most = Math.max(...Object.values(network.class_counts), 1);
   let saved = network;
   let order = network.classes;
@@ -52,20 +56,14 @@ export function classesCard(network) {
 
   function show(classes) {
     order = classes;
-    const onclick = () => save(null, "The order is no longer fixed.");
+    fixed.checked = saved.classes_declared;
     keepingFocus(() => fill(list, order.map(item)));
-    fill(
-      note,
-      saved.classes_declared && [
-        h("small", "This order is fixed. Rows with any other class are refused."),
-        h("button.quiet", { onclick }, "Undo the order"),
-      ],
-    );
   }
 
   show(order);
   const lead = "The possible answers. If they have an order, like low to high, put them in it.";
-  return card("Classes", lead, list, note);
+  const keep = option(fixed, "Keep this order", "Rows of any other class are then refused.");
+  return card("Classes", lead, list, keep);
 }
 
 /** The counts' keys are text, in which the class 1 may be spelled "1.0". */

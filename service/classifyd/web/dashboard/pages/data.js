@@ -39,8 +39,8 @@ function columnsCard(network, examples) {
   };
   return card(
     "Columns",
-    "Each kind is a guess. A code such as a postcode is a category, even if it looks like a " +
-      "number. Leave out anything you would not know when you ask for a prediction.",
+    "Correct any kind that was guessed wrong: a postcode is a category, though it looks like a " +
+      "number. Ignore whatever you would not know when you ask for a prediction.",
     table("Columns", ["Column", "Kind"], Object.keys(network.columns).map(row), "kinds"),
   );
 }
@@ -51,11 +51,11 @@ function kindSelect(network, name) {
   let pending = 0;
 
   function show() {
-    const kind = saved.columns[name];
-    const chosen = Object.hasOwn(saved.column_overrides, name);
-    const guess = new Option(chosen ? "Guess again" : `${KINDS[kind] ?? "None"} (guessed)`, "");
-    fill(control, guess, Object.entries(KINDS).map(([value, text]) => new Option(text, value)));
-    control.value = chosen ? kind : "";
+    const corrected = Object.hasOwn(saved.column_overrides, name);
+    const kinds = Object.entries(KINDS).map(([value, text]) => new Option(text, value));
+    fill(control, kinds, corrected && new Option("Guess again", ""));
+    control.value = saved.columns[name];
+    control.classList.toggle("corrected", corrected);
   }
 
   async function save() {
@@ -126,5 +126,5 @@ function deletion({ network, path }) {
     location.hash = "#/";
     toast(`Deleted ${network.name}.`);
   });
-  return h("section.stack", h("div", h("button.quiet", { onclick }, "Delete this network…")));
+  return h("section.stack", h("div", h("button", { onclick }, "Delete this network…")));
 }

@@ -3,7 +3,7 @@
 import { call, get } from "../api.js";
 import { learningCurves } from "../charts/curves.js";
 import { fill, h } from "../dom.js";
-import { decimal, duration, moment, percent, settingName, settingValue } from "../format.js";
+import { decimal, duration, percent, settingName, settingValue } from "../format.js";
 import { badge, problemNote, table } from "../parts/elements.js";
 import { action } from "../parts/feedback.js";
 import { warningList } from "../parts/warnings.js";
@@ -21,22 +21,23 @@ const TRIAL_STATES = {
 
 export const isUnfinished = ({ state }) => state === "queued" || state === "running";
 
-export function jobCard(job, { signal, updateStatus }) {
+export function jobCard(job, { network, signal, rereadNetwork }) {
   const path = `v1/jobs/${job.id}`;
   const title = h("h2", { "aria-live": "polite" });
   const progress = h("progress", { "aria-label": "Progress" });
   const [note, controls, board, detail] = [h("p.muted"), h("div"), h("div"), h("div.stack")];
   const header = h("div.spread", h("header", title, note), controls);
-  const element = h(
-    "section.card",
-    { "aria-label": "Training", tabindex: -1 },
-    [header, progress, board, detail],
-  );
+  const element = h("section.card", { "aria-label": "Training", tabindex: -1 }, [
+    header,
+    progress,
+    detail,
+    board,
+  ]);
   const cancel = action(() => call("POST", `${path}/cancel`));
   fill(controls, h("button", { onclick: cancel }, "Stop"));
 
   function show() {
-    const [heading, text] = headline(job);
+    const [heading, text] = headline(job, network);
     if (title.textContent !== heading) fill(title, heading);
     fill(note, text);
     element.classList.toggle("unfinished", isUnfinished(job));
@@ -61,7 +62,7 @@ export function jobCard(job, { signal, updateStatus }) {
     try {
       job = await get(path);
       const unattended = job.state === "queued" && !(await get("readyz")).training_workers;
-      if (job.promoted) await updateStatus();
+      if (job.promoted) await rereadNetwork();
       show();
       if (unattended) fill(note, "No training worker is running. It will start when one does.");
       if (!isUnfinished(job)) return;
@@ -79,7 +80,7 @@ export function jobCard(job, { signal, updateStatus }) {
   return element;
 }
 
-function headline(job) {
+function headline(job, network) {
   const done = `${Math.floor(job.progress * 100)}% done. It goes on if you leave this page.`;
   switch (job.state) {
     case "queued":
@@ -88,10 +89,9 @@ function headline(job) {
       return [job.search ? "Searching…" : "Training…", done];
     case "succeeded": {
       const took = duration((new Date(job.ended_at) - new Date(job.started_at)) / 1000);
-      const live = job.promoted ? "It is live." : `It did not go live. ${job.promotion_reason}`;
-      const news = Date.now() - new Date(job.ended_at) < 60_000;
-      const when = news ? live : `Finished ${moment(job.ended_at)}.`;
-      return [`Version ${job.version} is ready`, `Trained in ${took}. ${when}`];
+      const why = job.promoted ? "" : job.promotion_reason;
+      const live = network.live_version === job.version ? "It is live." : `It is not live. ${why}`;
+      return [`Version ${job.version} is ready`, `Trained in ${took}. ${live}`];
     }
     case "failed":
       return ["Training failed", "No version was made, and nothing else has changed."];
@@ -113,7 +113,7 @@ function leaderboard(trials) {
   const row = (trial, place) => {
     const best = place === 0 && trial.state === "succeeded";
     const changes = Object.entries(trial.settings).map(([name, value]) =>
-      h("span.chip", `${settingName(name)} `, h("b", settingValue(rounded(value)))),
+      h("span.chip", `${settingName(name)} `, h("b", settingValue(value))),
     );
     return [
       `Trial ${trial.trial}`,
@@ -121,12 +121,12 @@ function leaderboard(trials) {
       decimal(trial.validation_log_loss, 4),
       percent(trial.validation_accuracy),
       duration(trial.seconds),
-      changes.length ? changes : h("span.muted", "Nothing"),
+      [
+        changes.length ? changes : h("span.muted", "Nothing: your own settings"),
+        trial.error && h("p.caution", trial.error.detail),
+      ],
     ];
   };
   const headings = ["Trial", "State", "Log loss", "Accuracy", "Time", "What it changed"];
   return table("Leaderboard", headings, trials.map(row), "leaderboard");
 }
-
-const rounded = (value) =>
-  typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(3)) : value;

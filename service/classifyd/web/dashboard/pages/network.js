@@ -25,8 +25,11 @@ export async function networkPage(name, tabId, number, signal) {
   const tabNamed = (wanted) => TABS.find(({ id }) => id === wanted);
   const tab = tabNamed(tabId) ?? tabNamed(network.live_version ? "results" : "data");
   const status = h("span", liveBadge(network));
-  const updateStatus = async () => fill(status, liveBadge(await readNetwork(name)));
-  const context = { network, path: networkPath(name), signal, updateStatus };
+  const rereadNetwork = async () => {
+    Object.assign(network, await readNetwork(name));
+    fill(status, liveBadge(network));
+  };
+  const context = { network, path: networkPath(name), signal, rereadNetwork };
   if (tab.needsVersion) Object.assign(context, await chooseVersion(context, number));
   const ready = context.version || !tab.needsVersion;
 

@@ -39,8 +39,13 @@ export async function newNetworkForm(file, takenNames) {
 
   function show(preview) {
     const { rows, columns } = preview;
-    const chosen = columns.find((it) => it === label.value || LIKELY_LABEL.test(it)) ?? "";
-    fill(label, new Option("Choose a column…", ""), columns.map((it) => new Option(it, it)));
+    const likely = columns.find((it) => LIKELY_LABEL.test(it)) ?? "";
+    const chosen = columns.includes(label.value) ? label.value : likely;
+    fill(
+      label,
+      new Option("Choose a column…", ""),
+      columns.map((it) => new Option(it, it)),
+    );
     label.value = chosen;
     fill(size, `${file.name} · ${counted(rows, "row")} · ${counted(columns.length, "column")}`);
     fill(sample, sampleTable(preview, label));
@@ -83,8 +88,15 @@ async function create(name, label, file, query) {
 }
 
 function freeName(file, takenNames) {
-  const letters = file.name.split(".")[0].normalize("NFKD").replace(/\p{Mark}/gu, "");
-  const stem = letters.match(/[\w-]+/g)?.join("-").slice(0, 90) ?? "network";
+  const letters = file.name
+    .split(".")[0]
+    .normalize("NFKD")
+    .replace(/\p{Mark}/gu, "");
+  const stem =
+    letters
+      .match(/[\w-]+/g)
+      ?.join("-")
+      .slice(0, 90) ?? "network";
   let name = stem;
   for (let copy = 2; takenNames.includes(name); copy++) name = `${stem}-${copy}`;
   return name;
@@ -97,8 +109,16 @@ function sampleTable({ columns, sample }, label) {
     label.selectedIndex = target.cellIndex + 1;
     label.dispatchEvent(new Event("change"));
   };
-  const head = h("tr", columns.map((name) => h("th", { scope: "col" }, name)));
-  const body = sample.map((cells) => h("tr", cells.map((cell) => h("td", String(cell ?? "")))));
+  const head = h(
+    "tr",
+    columns.map((name) => h("th", { scope: "col" }, name)),
+  );
+  const body = sample.map((cells) =>
+    h(
+      "tr",
+      cells.map((cell) => h("td", cell)),
+    ),
+  );
   const table = h("table.sample", { onclick }, h("thead", head), h("tbody", body));
   return scroller("The first rows", table);
 }

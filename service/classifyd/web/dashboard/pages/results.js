@@ -11,6 +11,9 @@ import { versionPicker } from "../parts/version-picker.js";
 import { warningList } from "../parts/warnings.js";
 import { link } from "../router.js";
 
+const MOST_COLUMNS_SHOWN = 10;
+const MOST_CLASSES_IN_HALF_WIDTH = 8;
+
 /** The measures beside accuracy: key, name, format and meaning. */
 export const MEASURES = [
   ["balanced_accuracy", "Balanced accuracy", percent, "Counts every class alike, however rare."],
@@ -28,7 +31,7 @@ export function resultsTab(context) {
     const notes = warningList(warnings, network.name);
     if (!metrics) return fill(report, notes, importance);
     const details = h("div.stack", importance, perClassCard(metrics));
-    const wide = metrics.per_class.length > 8 && "single";
+    const wide = metrics.per_class.length > MOST_CLASSES_IN_HALF_WIDTH && "single";
     fill(
       report,
       scoreCard(metrics, rows),
@@ -100,7 +103,10 @@ const confusionCard = (metrics) =>
   card(
     "Where it goes wrong",
     "The confusion matrix: what each class was taken for.",
-    confusion(metrics.confusion_matrix, metrics.per_class.map(({ label }) => String(label))),
+    confusion(
+      metrics.confusion_matrix,
+      metrics.per_class.map(({ label }) => String(label)),
+    ),
   );
 
 function perClassCard({ per_class: classes }) {
@@ -122,9 +128,17 @@ function importanceCard(importance) {
   const shares = Object.entries(importance).sort(([, a], [, b]) => b - a);
   if (!shares.length) return null;
   const bars = shares.map(([label, share]) => ({ label, share }));
+  const longest = bars[0].share || 1;
+  const others = bars.splice(MOST_COLUMNS_SHOWN);
   return card(
     "What it relies on",
     "How much each column sways the answers.",
-    barList("Column importance", bars, shares[0][1] || 1),
+    barList("Column importance", bars, longest),
+    others.length > 0 &&
+      h(
+        "details",
+        h("summary", counted(others.length, "more column")),
+        barList("Less important columns", others, longest),
+      ),
   );
 }

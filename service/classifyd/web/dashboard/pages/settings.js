@@ -25,8 +25,8 @@ export function settingsForm(description, saved) {
     }
   }
 
-  const fieldOf = ({ name, input, property }) =>
-    field(settingName(name), input, property.description);
+  const fieldOf = ({ name, input, property, hint = "" }) =>
+    field(settingName(name), input, property.description + hint);
   const others = controls.slice(ALWAYS_SHOWN);
   const changed = others.filter(({ name }) => name in saved).length;
   const element = h(
@@ -54,9 +54,10 @@ function listControl(options, saved) {
 }
 
 function textControl(schema, saved) {
-  const input = h("input", { value: saved == null ? "" : settingValue(saved), spellcheck: "false" });
+  const input = h("input", { value: saved != null && settingValue(saved), spellcheck: "false" });
   return {
     input,
+    hint: schema.type === "array" && !schema.minItems ? " Type `64, 32` or `none`." : "",
     value: () => (input.value.trim() ? parse(input.value.trim(), schema) : null),
     showDefault: (text) => (input.placeholder = text),
   };

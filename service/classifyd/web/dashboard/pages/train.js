@@ -3,7 +3,7 @@
 import { call, changeNetwork, get, list } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
-import { card, emptyState, field } from "../parts/elements.js";
+import { card, emptyState, field, option } from "../parts/elements.js";
 import { action } from "../parts/feedback.js";
 import { link } from "../router.js";
 import { isUnfinished, jobCard } from "./job.js";
@@ -20,7 +20,10 @@ export async function trainTab(context) {
   const effort = effortChoice();
   const unfinished = jobs.filter(isUnfinished);
   const shown = unfinished.length ? unfinished : jobs.slice(-1);
-  const cards = h("div.stack", shown.map((job) => jobCard(job, context)));
+  const cards = h(
+    "div.stack",
+    shown.map((job) => jobCard(job, context)),
+  );
 
   const onsubmit = action(async () => {
     await changeNetwork(network.name, { settings: settings.read() });
@@ -39,7 +42,7 @@ export async function trainTab(context) {
   const lead =
     `It learns from your ${counted(network.rows, "row")}, and keeps some aside to test itself. ` +
     "The defaults suit most tables.";
-  return [cards, card(jobs.length ? "Train again" : "Train", lead, form)];
+  return [cards, card("Train a new version", lead, form)];
 }
 
 function effortChoice() {
@@ -52,16 +55,15 @@ function effortChoice() {
     field("Trials", trials, "How many different settings to try."),
     field("Time limit in seconds", seconds, "It then keeps the best so far."),
   );
-  const option = (searches, title, text) => {
+  const radio = (searches) => {
     const onchange = () => (limits.hidden = limits.disabled = !searches);
-    const radio = h("input", { type: "radio", name: "effort", checked: !searches, onchange });
-    return h("label.option", radio, h("span", h("strong", title), h("small", text)));
+    return h("input", { type: "radio", name: "effort", checked: !searches, onchange });
   };
   const options = h(
     "div.fields.wide",
     { role: "radiogroup", "aria-label": "How to train" },
-    option(false, "Train once", "Quick, with the settings below."),
-    option(true, "Search for the best settings", "Slower: trains many, and keeps the best."),
+    option(radio(false), "Train once", "Quick, with the settings below."),
+    option(radio(true), "Search for the best settings", "Slower: trains many, and keeps the best."),
   );
   const read = () => {
     const limit = seconds.value ? { max_seconds: seconds.valueAsNumber } : {};

@@ -12,7 +12,7 @@ import { dropZone, settling } from "../parts/files.js";
 import { versionPicker } from "../parts/version-picker.js";
 import { warningList } from "../parts/warnings.js";
 
-const PLACEHOLDERS = { number: "a number", category: "a category", date: "2025-12-31", text: "text" };
+const PLACEHOLDERS = { number: "a number", date: "2025-12-31", text: "any text" };
 const MOST_CLASSES_SHOWN = 8;
 
 export async function tryTab(context) {
@@ -54,7 +54,10 @@ export async function tryTab(context) {
   const form = h(
     "form.stack",
     { onsubmit, onchange: predict },
-    h("div.fields.narrow", inputs.map(({ element }) => element)),
+    h(
+      "div.fields.narrow",
+      inputs.map(({ element }) => element),
+    ),
     h(
       "div.actions",
       h("button.primary", "Predict"),
@@ -74,15 +77,20 @@ export async function tryTab(context) {
       card("Row", "Leave a field empty if you do not know it.", form),
       card("Prediction", null, answer),
     ),
-    h("div.columns", curl.element, fileCard(path, version)),
+    curl.element,
+    fileCard(path, version),
   ];
 }
 
 function columnInput(name, kind, place, { categories }) {
   const known = kind === "category" ? (categories[name] ?? []) : [];
-  const choices = h("datalist", { id: `values-${place}` }, known.map((it) => new Option(it, it)));
+  const choices = h(
+    "datalist",
+    { id: `values-${place}` },
+    known.map((it) => new Option(it, it)),
+  );
   const input = h("input", { list: known.length > 0 && choices.id, autocomplete: "off" });
-  input.placeholder = known.slice(0, 3).join(", ") || PLACEHOLDERS[kind];
+  input.placeholder = PLACEHOLDERS[kind] ?? known.slice(0, 3).join(", ");
   const value = () => {
     const text = input.value.trim();
     return kind === "number" && /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text || null;
@@ -91,20 +99,25 @@ function columnInput(name, kind, place, { categories }) {
 }
 
 function prediction(reply, { label: labelColumn, settings }) {
-  const { labels, confidences, probabilities, activations, classes, warnings } = reply;
+  const { labels, probabilities, activations, classes, warnings } = reply;
   const chosen = classes.indexOf(labels[0]);
-  const bars = classes
-    .map((it, at) => ({ label: String(it), share: probabilities[0][at], faint: at !== chosen }))
-    .sort((a, b) => b.share - a.share);
+  // A probability of exactly 0 or 1 is rounding, never certainty.
+  const chances = probabilities[0].map((share) => Math.min(Math.max(share, 1e-9), 1 - 1e-9));
+  const bars = classes.map((it, at) => ({
+    label: `${it}`,
+    share: chances[at],
+    faint: at !== chosen,
+  }));
+  const ordered = settings.encoding === "floor";
+  if (!ordered || bars.length > MOST_CLASSES_SHOWN) bars.sort((a, b) => b.share - a.share);
   return [
     h(
       "div",
       h("p.muted", labelColumn),
-      h("p.verdict", h("output.figure", String(labels[0])), ` ${percent(confidences[0])} sure`),
+      h("p.verdict", h("output.figure", String(labels[0])), ` ${percent(chances[chosen])} sure`),
     ),
     barList("Probabilities", bars.slice(0, MOST_CLASSES_SHOWN)),
-    settings.encoding === "floor" &&
-      intervals(classes, chosen, activations[0][0], settings.sigmoid_range),
+    ordered && intervals(classes, chosen, activations[0][0], settings.sigmoid_range),
     warningList(warnings),
   ];
 }

@@ -10,6 +10,8 @@ import { versionSelect } from "../parts/version-picker.js";
 import { link, refresh } from "../router.js";
 import { MEASURES } from "./results.js";
 
+const COMPARED = [["accuracy", "Accuracy", percent], ...MEASURES];
+
 export function versionsTab(context) {
   const items = context.versions.toReversed().map((version) => versionItem(version, context));
   const lead = "The live version answers every prediction. Switching takes effect at once.";
@@ -82,14 +84,14 @@ function comparisonCard({ versions, version }) {
   };
   return card(
     "Compare",
-    "Each was measured on its own test rows, so a small gap may be chance.",
-    h("div.actions", picker("First version", 0), "with", picker("Second version", 1)),
+    "Each was measured on the rows it kept aside, so a small gap may be chance.",
+    h("div.pair", picker("First version", 0), picker("Second version", 1)),
     result,
   );
 }
 
 function comparison(pair) {
-  const measures = [["accuracy", "Accuracy", percent], ...MEASURES].flatMap(([key, name, format]) => {
+  const measures = COMPARED.flatMap(([key, name, format]) => {
     const values = pair.map(({ metrics }) => metrics?.[key]);
     if (values.every((value) => value == null)) return [];
     const best = (key === "log_loss" ? Math.min : Math.max)(...values);

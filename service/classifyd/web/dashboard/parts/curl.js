@@ -10,12 +10,14 @@ const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 export function curlCard(path) {
   const command = h("pre", { tabindex: 0, role: "group", "aria-label": "curl command" });
   const show = (json) => {
+    // Spaces between the cells give the line somewhere to wrap.
+    const body = JSON.stringify(json, null, 1).replace(/(,?)\n */g, (_, comma) => comma && ", ");
     const lines = [
       `curl ${quoted(new URL(path, document.baseURI).href)}`,
       // The key itself stays off the screen and the clipboard.
       storedKey() && '-H "Authorization: Bearer $CLASSIFYD_API_KEY"',
       "-H 'Content-Type: application/json'",
-      `-d ${quoted(JSON.stringify(json))}`,
+      `-d ${quoted(body)}`,
     ];
     fill(command, lines.filter(Boolean).join(" \\\n  "));
   };

@@ -29,10 +29,14 @@ export function field(label, control, help) {
   return h("div.field", h("label", { for: control.id }, label), control, note);
 }
 
+/** A radio button or a checkbox, with its explanation. */
+export const option = (input, title, text) =>
+  h("label.option", input, h("span", h("strong", title), h("small", text)));
+
 /** `options` are [value, text] pairs. */
 export function select(attributes, options, chosen) {
-  const option = ([value, text]) => h("option", { value, selected: value === chosen }, text);
-  return h("select", attributes, options.map(option));
+  const entry = ([value, text]) => h("option", { value, selected: value === chosen }, text);
+  return h("select", attributes, options.map(entry));
 }
 
 /** It can take the focus, so that the keyboard can scroll it. */
@@ -41,9 +45,16 @@ export const scroller = (label, content) =>
 
 /** Each row's first cell is its heading. `style` names a class of the table. */
 export function table(label, headings, rows, style) {
-  const head = h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)));
+  const head = h(
+    "tr",
+    headings.map((heading) => h("th", { scope: "col" }, heading)),
+  );
   const body = rows.map(([first, ...cells]) =>
-    h("tr", h("th", { scope: "row" }, first), cells.map((cell) => h("td", cell))),
+    h(
+      "tr",
+      h("th", { scope: "row" }, first),
+      cells.map((cell) => h("td", cell)),
+    ),
   );
   const attributes = { "aria-label": label, class: style };
   return scroller(label, h("table", attributes, h("thead", head), h("tbody", body)));

@@ -13,7 +13,11 @@ export async function exampleRows(network, batches) {
   if (!batch) return [];
   const path = `${networkPath(network.name)}/batches/${batch.id}`;
   const key = `${path} ${batch.created_at}`;
-  if (!fetched.has(key)) await firstRows(path).then((rows) => fetched.set(key, rows), () => {});
+  if (!fetched.has(key))
+    await firstRows(path).then(
+      (rows) => fetched.set(key, rows),
+      () => {},
+    );
   return fetched.get(key) ?? [];
 }
 
@@ -21,5 +25,5 @@ async function firstRows(path) {
   const body = await (await send("GET", path, { headers: { Accept: "text/csv" } })).blob();
   const query = { _separator: "comma", _header_row: 1 };
   const { columns, sample } = await call("POST", "v1/previews", { body, query });
-  return sample.map((cells) => new Map(columns.map((name, at) => [name, String(cells[at] ?? "")])));
+  return sample.map((cells) => new Map(columns.map((name, at) => [name, cells[at]])));
 }

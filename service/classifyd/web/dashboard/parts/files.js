@@ -31,7 +31,7 @@ export function dropZone(title, onFile) {
       svg("path", { d: "M12 15V4M7.5 8.5 12 4l4.5 4.5M4 15v5h16v-5" }),
     ),
     h("strong", title),
-    h("small", "Drop it here, or ", h("u", "choose a file"), ". CSV, Excel, Parquet or JSON."),
+    h("small", "Drop CSV, Excel, Parquet or JSON here, or ", h("u", "choose a file")),
   );
   return zone;
 }

@@ -1,33 +1,58 @@
-// The service's warnings, each under a plain headline and with a way to the tab that mends it.
+// The service's warnings, in plain words and with a way to where they can be mended.
 
 import { h } from "../dom.js";
 import { link } from "../router.js";
 import { prose } from "./elements.js";
 
-const COLUMNS = ["data", "Review the columns"];
-const CLASSES = ["data", "Review the classes"];
-const FILES = ["data", "Review the files"];
-
+/** `text` stands in for a message that speaks of the API; `review` names a part of the Data tab. */
 const EXPLAINED = {
-  duplicate_rows: ["Many rows appear twice", FILES],
-  empty_column: ["A column is empty"],
-  id_column: ["A column was left out", COLUMNS],
-  label_leak: ["A column may be giving the answer away", COLUMNS],
-  label_like_id: ["The label may be the wrong column"],
-  label_like_measurement: ["The label looks like an amount, not a class"],
-  no_better_than_guessing: ["It has learned nothing useful", COLUMNS],
-  no_validation: ["Its accuracy is unknown"],
-  rare_class: ["Some classes have too few examples", CLASSES],
-  unordered_classes: ["The classes may be in the wrong order", CLASSES],
+  duplicate_rows: { headline: "Many rows appear twice", review: "files" },
+  empty_column: { headline: "A column is empty" },
+  id_column: {
+    headline: "A column was ignored",
+    text: (column) => `“${column}” seems only to number the rows. To use it, give it a kind.`,
+    review: "columns",
+  },
+  label_leak: {
+    headline: "A column may be giving the answer away",
+    text: (column) =>
+      `“${column}” alone all but reveals the answer. If you would not know it when you ask for ` +
+      "a prediction, set it to Ignore and train again.",
+    review: "columns",
+  },
+  label_like_id: { headline: "The label may be the wrong column" },
+  label_like_measurement: { headline: "The label looks like an amount, not a class" },
+  no_better_than_guessing: {
+    headline: "It has learned nothing useful",
+    text: () =>
+      "It does no better than guessing. The columns may say nothing about the answer, or it may " +
+      "need more rows or longer training.",
+    review: "columns",
+  },
+  no_validation: {
+    headline: "Its accuracy is unknown",
+    text: () =>
+      "No rows were kept aside to test it: there are too few, or the settings say so. " +
+      "Under Results, you can measure it on another file.",
+  },
+  rare_class: { headline: "Some classes have too few examples", review: "classes" },
+  unordered_classes: {
+    headline: "The classes may be in the wrong order",
+    text: () =>
+      "The floor encoding puts the classes on a line, here alphabetically. Put them in their " +
+      "real order. If they have none, the argmax encoding is more accurate.",
+    review: "classes",
+  },
 };
 
-/** With the network's `name`, warnings link to its tabs. */
+/** With the network's `name`, warnings link to its Data tab. */
 export function warningList(warnings, name) {
   if (!warnings.length) return null;
-  const item = ({ code, message }) => {
-    const [headline, remedy] = EXPLAINED[code] ?? [];
-    const way = name && remedy && h("a", { href: link(name, remedy[0]) }, remedy[1]);
-    return h("li", headline && h("strong", headline), h("p", prose(message), " ", way));
+  const item = ({ code, message, column }) => {
+    const { headline, text, review } = EXPLAINED[code] ?? {};
+    const way = name && review && h("a", { href: link(name, "data") }, `Review the ${review}`);
+    const body = h("p", text?.(column) ?? prose(message), " ", way);
+    return h("li", headline && h("strong", headline), body);
   };
   return h("ul.warnings", { "aria-label": "Warnings" }, warnings.map(item));
 }

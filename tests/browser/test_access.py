@@ -1,0 +1,149 @@
+"""Reaching the pages: directly, with a key behind nginx, and when something is missing."""
+
+import shutil
+import socket
+import subprocess
+from contextlib import suppress
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.visitor import dashboard, run_curl
+from tests.harness import PENGUINS, Service, eventually, ok
+
+KEYS = {"CLASSIFYD_API_KEY": "the-key-to-everything", "CLASSIFYD_PREDICT_KEY": "predictions-only"}
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {{}}
+http {{
+    access_log off;
+    client_body_temp_path body; proxy_temp_path proxy;
+    fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
+    server {{
+        listen 127.0.0.1:{port};
+        location /team/ml/ {{
+            proxy_pass {service}/;
+            proxy_set_header X-Forwarded-Prefix /team/ml;
+            proxy_set_header X-Forwarded-Host $http_host;
+            proxy_set_header X-Forwarded-Proto $scheme;
+        }}
+        location /bare/ {{ proxy_pass {service}/; }}
+    }}
+}}
+"""
+
+
+@pytest.fixture(scope="module")
+def locked(browser, tmp_path_factory):
+    options = ("--web-workers", 1, "--train-workers", 1)
+    started = Service(tmp_path_factory.mktemp("locked"), *options, env=KEYS).start()
+    yield started
+    started.stop()
+
+
+@pytest.fixture(scope="module")
+def proxy(locked):
+    nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+    if nginx is None:
+        pytest.skip("the path prefix tests need nginx")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    (locked.folder / "nginx.conf").write_text(NGINX.format(port=port, service=locked.url))
+    process = subprocess.Popen([nginx, "-e", "stderr", "-p", locked.folder, "-c", "nginx.conf"])
+
+    def listening():
+        assert process.poll() is None, "nginx did not start"
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    try:
+        eventually(listening)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def unlock(visitor, key=KEYS["CLASSIFYD_API_KEY"]):
+    visitor.field("Key").fill(key)
+    visitor.page.keyboard.press("Enter")
+
+
+def visit_locked(visit, url):
+    visitor = visit(url)
+    visitor.tolerated |= {401, 403}
+    return visitor
+
+
+def test_the_key_is_asked_for_until_it_is_right_then_kept_until_forgotten(locked, visit):
+    visitor = visit_locked(visit, f"{locked.url}/")
+    visitor.button("Cancel").click()
+    visitor.sees("This service needs its key.")
+    visitor.button("Try again").click()
+    unlock(visitor, "a guess")
+    visitor.sees("The key is wrong.")
+    unlock(visitor, KEYS["CLASSIFYD_PREDICT_KEY"])
+    visitor.sees("This key allows only predictions.")
+    unlock(visitor)
+    visitor.sees("Drop CSV")
+    visitor.page.reload()
+    visitor.sees("Drop CSV")
+    visitor.button("Forget key").click()
+    expect(visitor.field("Key")).to_be_visible()
+
+
+def test_the_main_job_works_behind_nginx_under_a_prefix(proxy, visit):
+    visitor = visit_locked(visit, f"{proxy}/team/ml/")
+    unlock(visitor)
+    visitor.choose_file("Drop CSV", PENGUINS)
+    network = visitor.create_network("species")
+    visitor.open_tab("Train")
+    visitor.train(1)
+    visitor.open_tab("Try it")
+    command = visitor.copy_curl()
+    assert f"{proxy}/team/ml{network}/predictions" in command
+    assert KEYS["CLASSIFYD_API_KEY"] not in command
+    assert run_curl(command, **KEYS)["labels"] == ["Adelie"]
+
+    visitor.link("API").click()
+    visitor.page.get_by_role("button", name="GET /healthz Whether").click()
+    visitor.button("Execute").click()
+    expect(visitor.page.locator(".live-responses-table")).to_contain_text('"ok"')
+
+
+def test_long_lists_are_followed_when_the_service_does_not_know_its_address(locked, proxy, visit):
+    for number in range(101):
+        locked.network(name=f"z{number:03}")
+    assert ok(locked.get("/v1/networks"))["next"]
+    visitor = visit_locked(visit, f"{proxy}/bare/")
+    unlock(visitor)
+    expect(visitor.role("heading", "z100")).to_be_visible()
+
+
+def test_the_api_page_lists_every_operation(service, visit):
+    paths = ok(service.get("/openapi.json"))["paths"].values()
+    operations = [method for path in paths for method in path if method != "parameters"]
+    visitor = visit(f"{service.url}/docs")
+    expect(visitor.page.locator(".opblock")).to_have_count(len(operations))
+
+
+def test_the_api_page_is_found_with_a_trailing_slash(service):
+    assert service.get("/docs/").url == f"{service.url}/docs"
+
+
+def test_empty_missing_and_unreachable_pages_say_what_to_do(service, visit):
+    visitor = visit(dashboard(service, service.network(), "results"))
+    visitor.tolerated |= {404, "ERR_INTERNET_DISCONNECTED"}
+    visitor.sees("Nothing has been trained yet")
+    visitor.open_tab("Train")
+    visitor.sees("There is nothing to learn from")
+
+    visitor.page.context.set_offline(True)
+    visitor.link("Add rows").click()
+    visitor.sees("The service cannot be reached")
+    visitor.page.context.set_offline(False)
+    visitor.button("Try again").click()
+    expect(visitor.card("Files")).to_be_visible()
+
+    visitor.page.goto(dashboard(service, "/v1/networks/no-such-network", "data"))
+    expect(visitor.link("See all networks")).to_be_visible()
