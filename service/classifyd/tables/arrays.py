@@ -6,9 +6,10 @@ for a numpy array. That costs more than most jobs, so arrays cross over as buffe
 
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -151,12 +152,14 @@ def iso_seconds(cells: Cells) -> NDArray[np.float64] | None:
     return None
 
 
-def encoded(cells: Cells) -> list[bytes]:
+def encoded(cells: Cells) -> Iterator[bytes]:
     """Every cell's text as UTF-8, untrimmed where that is quicker."""
-    if is_arrow(cells):
-        texts = pc.cast(pc.drop_null(cells), pa.large_string())
-        return texts.view(pa.large_binary()).tolist()  # type: ignore[no-any-return]
-    return [spell(cell).encode() for cell in to_list(cells)]
+    if not is_arrow(cells):
+        return (spell(cell).encode() for cell in to_list(cells))
+    texts = pc.cast(pc.drop_null(cells), pa.large_string()).view(pa.large_binary())
+    return chain.from_iterable(
+        texts[at : at + _GLANCE].tolist() for at in range(0, len(texts), _GLANCE)
+    )
 
 
 def _floats(cells: ArrowCells) -> NDArray[np.float64]:

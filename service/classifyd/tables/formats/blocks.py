@@ -14,7 +14,7 @@ from classifyd.tables.table import LazyColumns
 Block = list[ArrowCells]
 
 CHUNK_CELLS = 2**19
-_MOST_BYTES_IN_MEMORY = 2**25
+_MOST_BYTES_IN_MEMORY = 2**24
 
 
 def gather(blocks: Iterable[Block], whole: bool) -> Iterator[tuple[Sequence[ArrowCells], int]]:
@@ -58,4 +58,5 @@ def _on_disk(blocks: Iterable[Block], width: int) -> tuple[LazyColumns, int]:
         for column, piece in zip(places, block, strict=True):
             column.append((file.tell(), file.write(to_ipc(piece))))
     file.flush()
+    pa.default_memory_pool().release_unused()  # or it keeps what the blocks took
     return columns, rows
