@@ -42,6 +42,15 @@ class VersionCache:
         self._keep(weights.id, predictor)
         return predictor
 
+    def is_loaded(self, name: str) -> bool:
+        """Whether the live version can be had without waiting for the database or a file."""
+        known = self._lookups.get((name, None))
+        return (
+            known is not None
+            and known.weights.id in self._loaded
+            and known.generation == self._store.changes.generation()
+        )
+
     def _locate(self, name: str, number: int | None) -> Weights:
         # Read before the lookup, so that a change in between is seen by the next request.
         generation = self._store.changes.generation()

@@ -12,7 +12,7 @@ from classifyd.tables import read_table, to_csv
 from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once
 from classifyd.web.bodies import request
-from classifyd.web.relay import wants_csv
+from classifyd.web.relay import ALWAYS, TO_STORE
 from classifyd.web.replies import CSV, listing, located, no_content, reply
 from classifyd.web.service import service
 
@@ -51,6 +51,7 @@ def list_batches(name: str, after: int | None, limit: int) -> Response:
 @blueprint.operation(
     "POST",
     "",
+    heavy_from=TO_STORE,
     requestBody=schemas.ROWS_BODY,
     parameters=[IDEMPOTENCY_KEY],
     responses=answers(201, BatchSchema),
@@ -68,6 +69,7 @@ def add_batch(query: dict[str, Any], name: str) -> Response:
 @blueprint.operation(
     "PUT",
     "/<batch_id:batch_id>",
+    heavy_from=TO_STORE,
     requestBody=schemas.ROWS_BODY,
     responses=answers(200, BatchSchema) | answers(201, BatchSchema),
 )
@@ -82,11 +84,12 @@ def put_batch(query: dict[str, Any], name: str, batch_id: str) -> Response:
 @blueprint.operation(
     "GET",
     "/<batch_id:batch_id>",
+    heavy_from=ALWAYS,
     responses=answers(200, BatchSchema, **{"text/csv": {"type": "string"}}),
 )
 def read_batch(name: str, batch_id: str) -> Response:
     """Read a batch; with `Accept: text/csv`, its rows"""
-    if wants_csv(request):
+    if request.wants_csv:
         rows = batches.read_rows(service().store, name, batch_id)
         return Response(to_csv(rows), content_type=CSV)
     return reply(batches.read(service().store, name, batch_id))

@@ -45,9 +45,17 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
     ARGUMENTS_PARSER = _Parser()
 
     def operation(
-        self, method: str, rule: str, access: Access = Access.FULL, **documentation: Any
+        self,
+        method: str,
+        rule: str,
+        access: Access = Access.FULL,
+        heavy_from: int | None = None,
+        **documentation: Any,
     ) -> Callable[[View], View]:
-        """A route that answers with a Response. `documentation` goes into OpenAPI."""
+        """A route that answers with a Response. `documentation` goes into OpenAPI.
+
+        A body of `heavy_from` bytes or more sends the request to the bulk workers.
+        """
 
         def register(view: View) -> View:
             manual = {"operationId": view.__name__, **documentation}
@@ -55,7 +63,7 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
             if access in (Access.PROBE, Access.PAGE):
                 manual["security"] = []
             documented = self.doc(**manual)(view)
-            documented.access = access
+            documented.access, documented.heavy_from = access, heavy_from
             self.route(rule, methods=[method])(documented)
             return view
 

@@ -40,8 +40,20 @@ class Request(flask.Request):
             return self._uploaded_file(source)
         return source
 
+    @property
+    def declared_length(self) -> int:
+        """gunicorn has checked that it is a number."""
+        return int(self.environ.get("CONTENT_LENGTH") or 0)
+
+    @property
+    def wants_csv(self) -> bool:
+        return (
+            "text/csv" in self.environ.get("HTTP_ACCEPT", "")
+            and self.accept_mimetypes.best_match(["application/json", "text/csv"]) == "text/csv"
+        )
+
     def check_length(self) -> None:
-        self._check_size(self.content_length or 0)
+        self._check_size(self.declared_length)
 
     def _check_size(self, size: int) -> None:
         if size > self.limits.max_body_bytes:
@@ -58,7 +70,7 @@ class Request(flask.Request):
                 yield part
         except OSError as error:
             raise _incomplete() from error
-        if received < (self.content_length or 0):
+        if received < self.declared_length:
             raise _incomplete()
 
     def _gather(self, parts: Iterator[bytes]) -> Source:

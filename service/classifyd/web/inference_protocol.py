@@ -17,6 +17,7 @@ from classifyd.tables.typed import Label
 from classifyd.web.access import Access
 from classifyd.web.blueprint import Blueprint, View, answers
 from classifyd.web.bodies import parse_json, request
+from classifyd.web.relay import TO_PREDICT
 from classifyd.web.replies import JSON, dump, reply
 from classifyd.web.schemas import FILE
 from classifyd.web.service import service
@@ -133,6 +134,7 @@ def check_model_ready(name: str, number: int | None = None) -> Response:
 @_model_operation(
     "POST",
     "/infer",
+    heavy_from=TO_PREDICT,
     requestBody=_INFER_BODY,
     responses=answers(200, {"type": "object"}, **{_BINARY: FILE}),
 )

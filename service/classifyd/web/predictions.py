@@ -19,7 +19,7 @@ from classifyd.web import schemas
 from classifyd.web.access import Access
 from classifyd.web.blueprint import Blueprint, answers, refusal
 from classifyd.web.bodies import request
-from classifyd.web.relay import wants_csv
+from classifyd.web.relay import TO_PREDICT
 from classifyd.web.replies import CSV, JSON, dump, reply, spooled
 from classifyd.web.service import service
 
@@ -107,8 +107,9 @@ def _parse_options(pairs: tuple[tuple[str, str], ...]) -> _Options:
 
 def _split_query() -> tuple[_Options, list[tuple[str, str]]]:
     """The options, and the rest of the query."""
-    query = request.query_string.decode(errors="replace")
-    pairs = parse_qsl(query, keep_blank_values=True) if query else []
+    if not (query := request.query_string):
+        return _parse_options(()), []
+    pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
     options = tuple(pair for pair in pairs if pair[0] in _OPTION_NAMES)
     cells = [pair for pair in pairs if pair[0] not in _OPTION_NAMES] if options else pairs
     return _parse_options(options), cells
@@ -137,7 +138,7 @@ def predict_row(name: str) -> Response:
     options, cells = _split_query()
     predictor = service().cache.get(name, options.version)
     table = table_from_query(cells, options.reading)
-    if wants_csv(request):
+    if request.wants_csv:
         return _csv_reply(predictor, iter([table]), options)
     notes = Notes()
     prediction = predictor.predict(table, notes)
@@ -158,6 +159,7 @@ def predict_row(name: str) -> Response:
     "POST",
     "/predictions",
     Access.PREDICT,
+    heavy_from=TO_PREDICT,
     requestBody=schemas.ROWS_BODY,
     parameters=[_OPTIONS],
     responses=answers(200, PredictionsSchema, **_TEXT),
@@ -170,7 +172,7 @@ def predict_rows(name: str) -> Response:
     options, _ = _split_query()
     predictor = service().cache.get(name, options.version)
     tables = read_chunks(request.source, options.reading, service().limits)
-    if wants_csv(request):
+    if request.wants_csv:
         return _csv_reply(predictor, tables, options)
     notes = Notes()
     head: dict[str, Any] = {"version": predictor.number}
@@ -246,6 +248,7 @@ def _header_json(warnings: list[dict[str, str]]) -> str:
 @blueprint.operation(
     "POST",
     "/evaluations",
+    heavy_from=TO_PREDICT,
     requestBody=schemas.ROWS_BODY,
     parameters=[{"in": "query", "schema": EvaluationQuery}],
     responses=answers(200, EvaluationSchema),

@@ -11,6 +11,7 @@ from classifyd.tables.cells import spell
 from classifyd.web import schemas
 from classifyd.web.blueprint import Blueprint, answers
 from classifyd.web.bodies import request
+from classifyd.web.relay import TO_STORE
 from classifyd.web.replies import reply
 from classifyd.web.service import service
 
@@ -32,7 +33,11 @@ class PreviewSchema(Schema):
 
 
 @blueprint.operation(
-    "POST", "", requestBody=schemas.ROWS_BODY, responses=answers(200, PreviewSchema)
+    "POST",
+    "",
+    heavy_from=TO_STORE,
+    requestBody=schemas.ROWS_BODY,
+    responses=answers(200, PreviewSchema),
 )
 @blueprint.arguments(schemas.ReadQuery, location="query")
 def preview_table(query: dict[str, Any]) -> Response:

@@ -14,27 +14,17 @@ from classifyd.errors import Unavailable
 from classifyd.limits import MEBIBYTE
 from classifyd.web.bodies import IN_MEMORY_BYTES, Request
 
-_HEAVY_BYTES = 16 * 1024
+# The size of body from which a route is heavy. Predicting costs far less a byte than storing.
+ALWAYS, TO_STORE, TO_PREDICT = 0, 16 * 1024, IN_MEMORY_BYTES
+
 _NOT_PASSED_ON = {"connection", "date", "expect", "keep-alive", "server", "transfer-encoding"}
 
 
-def is_heavy(request: Request, predicts: bool) -> bool:
+def is_heavy(request: Request, heavy_from: int) -> bool:
     environ = request.environ
-    if environ["REQUEST_METHOD"] == "GET":
-        return not predicts and (
-            request.endpoint == "versions.export_version"
-            or (request.endpoint == "batches.read_batch" and wants_csv(request))
-        )
     if "HTTP_TRANSFER_ENCODING" in environ or "HTTP_CONTENT_ENCODING" in environ:
         return True
-    return (request.content_length or 0) > (IN_MEMORY_BYTES if predicts else _HEAVY_BYTES)
-
-
-def wants_csv(request: Request) -> bool:
-    return (
-        "text/csv" in request.environ.get("HTTP_ACCEPT", "")
-        and request.accept_mimetypes.best_match(["application/json", "text/csv"]) == "text/csv"
-    )
+    return request.declared_length >= heavy_from
 
 
 def relay(request: Request, port: int) -> Response:

@@ -11,8 +11,8 @@ from classifyd.store import Store
 from classifyd.web.access import Keys
 from classifyd.web.metrics import RequestMetrics
 
-THREADS = 128
-_MAX_WAITERS = THREADS // 2
+_MAX_WAITERS = 200
+_MAX_HEAVY_REQUESTS = 2
 
 
 @dataclass
@@ -26,6 +26,10 @@ class Service:
     metrics: RequestMetrics = field(default_factory=RequestMetrics)
     stopping: Event = field(default_factory=Event)
     waiters: BoundedSemaphore = field(default_factory=lambda: BoundedSemaphore(_MAX_WAITERS))
+    heavy_requests: BoundedSemaphore = field(
+        default_factory=lambda: BoundedSemaphore(_MAX_HEAVY_REQUESTS)
+    )
+    """Bounds the memory of a bulk worker, however many large bodies arrive at once."""
 
 
 def service() -> Service:

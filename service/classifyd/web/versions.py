@@ -7,6 +7,7 @@ from classifyd.catalog import exports, versions
 from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once
 from classifyd.web.bodies import request
+from classifyd.web.relay import ALWAYS, TO_STORE
 from classifyd.web.replies import JSON, listing, located, no_content, reply
 from classifyd.web.service import service
 
@@ -62,6 +63,7 @@ def list_versions(name: str, after: int | None, limit: int) -> Response:
 @blueprint.operation(
     "POST",
     "",
+    heavy_from=TO_STORE,
     requestBody={
         "required": True,
         "content": {JSON: {"schema": {"type": "object"}}, BINARY: {"schema": schemas.FILE}},
@@ -97,6 +99,7 @@ def delete_version(name: str, number: int) -> Response:
 @blueprint.operation(
     "GET",
     "/<number:number>/export",
+    heavy_from=ALWAYS,
     responses=answers(200, {"type": "object"}, **{BINARY: schemas.FILE}),
 )
 @blueprint.arguments(ExportQuery, location="query", as_kwargs=True)

@@ -1,0 +1,104 @@
+"""Full disks, damaged files, and deletion that really deletes."""
+
+import shutil
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from tests.harness import ENDLESS, PENGUIN, PENGUINS, eventually, ok, problem
+
+LARGE = PENGUINS.read_bytes() + b"".join(
+    b"Gentoo,Biscoe,50.%d,15,220,%d,male,2009\n" % (n, n) for n in range(9000)
+)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "store"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("filling a disk needs the right to mount a small one")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_is_a_507_and_predictions_go_on(small_disk, start_service):
+    service = start_service()
+    network = service.penguins()
+    service.train(network)
+    filler = small_disk / "filler"
+    with suppress(OSError):
+        filler.write_bytes(bytes(8 * 2**20))
+
+    problem(service.post(f"{network}/batches", data=LARGE), 507, "storage_full")
+    stored = 344
+    # The database's log may have room left in it for a few more small batches.
+    for _ in range(500):
+        response = service.post(f"{network}/batches", data=PENGUINS.read_bytes())
+        if response.status_code != 201:
+            break
+        stored += 344
+    problem(response, 507, "storage_full")
+    for _ in range(10):
+        service.session.close()  # So as to reach workers that have not loaded it.
+        assert service.predict(network, **PENGUIN)["label"] == "Chinstrap"
+
+    filler.unlink()
+    assert ok(service.get(network))["rows"] == stored
+    service.upload(network, LARGE)
+    service.train(network, settings={"recipe": "plain", "epochs": 1})
+
+
+def test_damaged_files_are_never_used_and_harm_nothing_else(start_service):
+    service = start_service()
+    harmed, unharmed = service.network(LARGE, label="species"), service.penguins()
+    service.train(harmed, settings={"recipe": "plain", "epochs": 1})
+    for file in service.store.glob("files/*"):
+        data = bytearray(file.read_bytes())
+        data[-20] ^= 1
+        file.write_bytes(data)
+    service.train(unharmed)
+
+    response = service.get(f"{harmed}/predictions", params=PENGUIN)
+    assert "checksum" in problem(response, 503, "damaged_file")
+    problem(service.get(f"{harmed}/versions/1/export"), 503, "damaged_file")
+    assert service.ended(service.submit(harmed))["error"]["code"] == "damaged_file"
+    assert service.predict(unharmed, **PENGUIN)["label"] == "Chinstrap"
+
+
+def test_deleted_rows_leave_the_disk(start_service):
+    def on_disk(text):
+        return any(text in file.read_bytes() for file in service.store.rglob("*") if file.is_file())
+
+    def upload_with(text, rows):
+        batch = service.upload(network, rows + b"Adelie,%b,40,18,190,3500,male,2007\n" % text)
+        assert on_disk(text)
+        return f"{network}/batches/{batch['id']}"
+
+    service = start_service()
+    network = service.penguins()
+    ok(service.delete(upload_with(b"Secret-One", PENGUINS.read_bytes())), 204)
+    assert not on_disk(b"Secret-One")
+
+    batch = upload_with(b"Secret-Two", PENGUINS.read_bytes())
+    job = service.submit(network, settings=ENDLESS)
+    ok(service.delete(batch), 204)
+    ok(service.post(f"{job}/cancel"))
+    eventually(lambda: not on_disk(b"Secret-Two"))
+
+    upload_with(b"Secret-Three", PENGUINS.read_bytes())
+    service.upload(network, LARGE)
+    service.train(network, settings={"recipe": "plain", "epochs": 1})
+    ok(service.delete(network), 204)
+    assert not on_disk(b"Secret-Three") and not on_disk(b"Torgersen")
+    assert not list(service.store.glob("files/*"))
+
+
+def test_readyz_tells_the_truth(start_service):
+    service = start_service("--train-workers", 2)
+    eventually(lambda: ok(service.get("/readyz"))["training_workers"] == 2)
+    (service.store / "files").rename(service.store / "elsewhere")
+    problem(service.get("/readyz"), 503, "store_unavailable")
+    ok(service.get("/healthz"))

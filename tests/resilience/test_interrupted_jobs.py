@@ -1,0 +1,91 @@
+"""A job outlives its workers."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.harness import ENDLESS, eventually, ok
+
+BRISK = ("--lease-seconds", 2, "--checkpoint-seconds", 0.2, "--sweep-seconds", 1)
+LONG = {"recipe": "plain", "epochs": 9000, "validation_fraction": 0, "dropout": 0.1, "members": 2}
+
+
+def checkpoints(service):
+    return set(service.store.glob("files/*.checkpoint"))
+
+
+def weights(service, network, job):
+    return ok(service.get(f"{network}/versions/{job['version']}/export"))["members"]
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(service):
+    network = service.penguins()
+    return weights(service, network, service.train(network, settings=LONG))
+
+
+@pytest.mark.parametrize("victim", ["worker", "everything"])
+def test_a_killed_job_resumes_and_ends_with_the_same_weights(start_service, uninterrupted, victim):
+    service = start_service("--train-workers", 1, *BRISK)
+    network = service.penguins()
+    job = service.submit(network, settings=LONG)
+    first = eventually(lambda: checkpoints(service))
+    eventually(lambda: not first & checkpoints(service))  # A second has replaced it.
+    if victim == "worker":
+        service.role("training")[0].kill()
+    else:
+        service.kill()
+        service = start_service("--train-workers", 1, *BRISK)
+    ended = service.ended(job)
+    assert (ended["state"], ended["attempts"]) == ("succeeded", 2)
+    assert weights(service, network, ended) == uninterrupted
+    eventually(lambda: not checkpoints(service))
+
+
+def test_a_worker_that_was_frozen_and_replaced_cannot_write(start_service, uninterrupted):
+    service = start_service("--train-workers", 1, *BRISK)
+    network = service.penguins()
+    job = service.submit(network, settings=LONG)
+    service.under_way(job)
+    [frozen] = service.role("training")
+    # Holding the write lock makes sure that it is not frozen in mid-transaction.
+    with closing(sqlite3.connect(service.store / "classifyd.db", timeout=30)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        frozen.suspend()
+        eventually(lambda: frozen.status() == "stopped")
+    start_service("--train-workers", 1, *BRISK, command="worker")
+    ended = service.ended(job)
+    frozen.resume()
+    eventually(lambda: "job_dropped" in service.log)
+    assert ok(service.get(job)) == ended
+    assert len(ok(service.get(f"{network}/versions"))["items"]) == 1
+    assert weights(service, network, ended) == uninterrupted
+
+
+def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(start_service):
+    service = start_service("--train-workers", 1, "--lease-seconds", 1)
+    job = service.submit(service.penguins(), settings=ENDLESS)
+    for attempt in (1, 2, 3):
+        eventually(lambda attempt=attempt: ok(service.get(job))["attempts"] == attempt)
+        service.role("training")[0].kill()
+    ended = service.ended(job)
+    assert (ended["state"], ended["error"]["code"]) == ("failed", "worker_lost")
+    assert "memory" in ended["error"]["detail"]
+
+
+def test_a_long_job_makes_way_for_a_waiting_one(start_service):
+    service = start_service("--train-workers", 1, *BRISK)
+    long = service.submit(service.penguins(), settings=ENDLESS)
+    service.under_way(long)
+    service.train(service.penguins())
+    assert ok(service.get(long))["state"] in ("queued", "running")
+
+
+def test_a_job_whose_message_was_lost_still_runs(start_service):
+    service = start_service("--train-workers", 0)
+    job = service.submit(service.penguins())
+    with closing(sqlite3.connect(service.store / "queue.db")) as queue, queue:
+        assert queue.execute("DELETE FROM task").rowcount == 1
+    start_service(command="worker")
+    assert service.ended(job)["state"] == "succeeded"
