@@ -193,9 +193,7 @@ def first_use() -> None:
         service.train(network)
         service.predict(network, **PENGUIN)
         done = time.perf_counter()
-    print(
-        f"Ready in {ready - started:.2f} s; penguins from create to prediction: {done - ready:.2f} s"
-    )
+    print(f"Ready in {ready - started:.2f} s; penguins, create to prediction: {done - ready:.2f} s")
 
 
 def main() -> None:

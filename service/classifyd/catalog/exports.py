@@ -11,13 +11,18 @@ from classifyd.model import Classifier, from_json, from_safetensors, to_json, to
 from classifyd.store import Store, network_rows, retry_rows, version_rows
 from classifyd.store.retry_rows import Retry
 
-FORMATS = ("json", "safetensors")
+FORMATS = ("json", "safetensors", "onnx")
 
 
 def export(store: Store, name: str, number: int, form: str) -> bytes:
     classifier = versions.load(store, versions.locate(store, name, number))
     if form == "json":
         return orjson.dumps(to_json(classifier), option=orjson.OPT_SERIALIZE_NUMPY)
+    if form == "onnx":
+        # Imported here because onnx is slow to load, and few services ever need it.
+        from classifyd.model.onnx_export import to_onnx
+
+        return to_onnx(classifier)
     return to_safetensors(classifier)
 
 

@@ -71,11 +71,11 @@ class _Application(Flask):
 
     def create_url_adapter(self, request: flask.Request | None) -> MapAdapter | None:
         """Clients repeat their addresses, so each is matched to its route only once."""
-        return request and self._adapter(request.root_path, request.path, request.method)
+        return self._adapter(request.root_path, request.path, request.method) if request else None
 
     def _new_adapter(self, prefix: str, path: str, method: str) -> MapAdapter:
         adapter = self.url_map.bind("localhost", prefix, path_info=path, default_method=method)
-        adapter.match = cache(adapter.match)  # type: ignore[assignment, method-assign]
+        adapter.match = cache(adapter.match)  # type: ignore[method-assign]
         return adapter
 
     def dispatch_request(self) -> ResponseReturnValue:

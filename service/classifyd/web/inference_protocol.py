@@ -1,19 +1,17 @@
 """/v2: the Open Inference Protocol (KServe V2) over REST, with binary tensors."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from importlib.metadata import version as package_version
 from typing import Any
 
 import numpy as np
 from flask import Response
-from numpy.typing import NDArray
 
 from classifyd.catalog import status, versions
 from classifyd.errors import Invalid, Malformed
+from classifyd.model.class_array import class_array
 from classifyd.serving.predictor import Predictor, warnings_of
 from classifyd.tables import Notes, Table, table_from_columns, table_from_matrix
-from classifyd.tables.typed import Label
 from classifyd.web.access import Access
 from classifyd.web.blueprint import Blueprint, View, answers
 from classifyd.web.bodies import parse_json, request
@@ -21,7 +19,14 @@ from classifyd.web.relay import TO_PREDICT
 from classifyd.web.replies import JSON, dump, reply
 from classifyd.web.schemas import FILE
 from classifyd.web.service import service
-from classifyd.web.tensors import DATATYPES, Tensor, parameter, read_inputs, write_output
+from classifyd.web.tensors import (
+    DATATYPES,
+    Tensor,
+    datatype_of,
+    parameter,
+    read_inputs,
+    write_output,
+)
 
 blueprint = Blueprint(
     "inference protocol",
@@ -109,6 +114,7 @@ def _model_operation(method: str, ending: str, **documentation: Any) -> Callable
 def describe_model(name: str, number: int | None = None) -> Response:
     """A model's inputs and outputs"""
     classifier = service().cache.get(name, number).classifier
+    classes = class_array(*classifier.classes)
     datatypes = {"number": "FP64", "category": "BYTES", "date": "BYTES", "text": "BYTES"}
     inputs = [
         {"name": column.name, "datatype": datatypes[column.kind], "shape": [-1, 1]}
@@ -116,8 +122,8 @@ def describe_model(name: str, number: int | None = None) -> Response:
         if column.kind != "ignore"
     ]
     outputs = [
-        {"name": "predict", "datatype": _class_tensor(*classifier.classes)[0], "shape": [-1]},
-        {"name": "predict_proba", "datatype": "FP32", "shape": [-1, len(classifier.classes)]},
+        {"name": "predict", "datatype": datatype_of(classes), "shape": [-1]},
+        {"name": "predict_proba", "datatype": "FP32", "shape": [-1, len(classes)]},
     ]
     numbers = [str(each) for each in versions.numbers(service().store, name)]
     model = {"name": name, "versions": numbers, "platform": "classifyd"}
@@ -147,9 +153,9 @@ def infer(name: str, number: int | None = None) -> Response:
     prediction = predictor.predict(
         _table(read_inputs(header.get("inputs"), binary), predictor), notes
     )
-    datatype, classes = _class_tensor(*predictor.classifier.classes)
+    classes = class_array(*predictor.classifier.classes)
     results = {
-        "predict": (datatype, classes[prediction.indices]),
+        "predict": (datatype_of(classes), classes[prediction.indices]),
         "predict_proba": ("FP32", prediction.probabilities),
     }
     written = [write_output(output, *results[output], as_binary) for output, as_binary in wanted]
@@ -215,14 +221,3 @@ def _table(tensors: list[Tensor], predictor: Predictor) -> Table:
         values = tensor.values.ravel()
         columns[tensor.name] = values.tolist() if values.dtype == object else values
     return table_from_columns(columns)
-
-
-@lru_cache(maxsize=1024, typed=True)
-def _class_tensor(*classes: Label) -> tuple[str, NDArray[Any]]:
-    """The classes in the one datatype that holds them all."""
-    kinds = set(map(type, classes))
-    for datatype, allowed in (("BOOL", {bool}), ("INT64", {int}), ("FP64", {int, float})):
-        if kinds <= allowed:
-            return datatype, np.array(classes, DATATYPES[datatype])
-    texts = [label if isinstance(label, str) else dump(label).decode() for label in classes]
-    return "BYTES", np.array(texts, dtype=object)

@@ -18,6 +18,7 @@ DATATYPES: dict[str, np.dtype[Any]] = {
     **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
     "BYTES": np.dtype(object),
 }
+_NAMES = {dtype: name for name, dtype in DATATYPES.items()}
 _LENGTH = struct.Struct("<I")
 
 
@@ -43,6 +44,10 @@ def read_inputs(inputs: Any, binary: memoryview) -> list[Tensor]:
             raise Invalid("invalid_tensor", detail) from error
         binary = binary[size or 0 :]
     return tensors
+
+
+def datatype_of(values: NDArray[Any]) -> str:
+    return _NAMES[values.dtype]
 
 
 def parameter(holder: dict[str, Any], name: str) -> Any:

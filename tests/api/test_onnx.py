@@ -1,0 +1,68 @@
+import csv
+import io
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from tests.harness import PENGUIN, PENGUINS, ok, problem
+
+ROWS = [
+    *csv.DictReader(io.StringIO(PENGUINS.read_text())),
+    PENGUIN | {"island": "Atlantis", "sex": "", "body_mass_g": "NA", "year": "NA"},
+]
+ACTIVATIONS = ("tanh", "linear", "leaky_relu", "elu")
+RANGED = {"steepness": 1.5, "sigmoid_range": [-1, 1], "bias_input": -1}
+
+
+def assert_onnx_agrees(service, network, rows):
+    service.train(network)
+    export = service.get(f"{network}/versions/1/export?format=onnx")
+    onnx.checker.check_model(export.content, full_check=True)
+    session = onnxruntime.InferenceSession(export.content)
+    feed = {
+        each.name: np.array([[row[each.name]] for row in rows], object)
+        if each.type == "tensor(string)"
+        else np.array(
+            [[np.nan if row[each.name] == "NA" else row[each.name]] for row in rows], float
+        )
+        for each in session.get_inputs()
+    }
+    labels, probabilities = session.run(["label", "probabilities"], feed)
+    expected = ok(service.post(f"{network}/predictions?_probabilities=true", json=rows))
+    assert labels.tolist() == expected["labels"]
+    assert len(set(expected["labels"])) > 1
+    np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-4, rtol=0)
+    return list(feed)
+
+
+@pytest.mark.parametrize("encoding", ["argmax", "floor"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"recipe": "classic", "epochs": 20, "learning_rate": 0.02, **RANGED},
+        {"recipe": "plain", "hidden_layers": [], "learning_rate": 0.05},
+        *({"activation": name, "members": 2, "hidden_layers": [9, 7]} for name in ACTIVATIONS),
+    ],
+    ids=["auto", "classic", "no hidden layer", *ACTIVATIONS],
+)
+def test_onnxruntime_gives_the_services_answers_on_raw_columns(service, encoding, settings):
+    network = service.penguins(settings=settings | {"encoding": encoding})
+    assert assert_onnx_agrees(service, network, ROWS) == list(PENGUIN)
+
+
+@pytest.mark.parametrize("kept", ["island", "flipper_length_mm"])
+@pytest.mark.parametrize("classes", [(True, False), (7, 3)])
+def test_one_kind_of_column_and_classes_that_are_not_text(service, kept, classes):
+    rows = [{kept: row[kept], "label": classes[row["species"] == "Gentoo"]} for row in ROWS[:-1]]
+    assert assert_onnx_agrees(service, service.network(rows), rows) == [kept]
+
+
+def test_a_column_that_the_graph_cannot_read_is_named(service):
+    rows = [{"day": f"2024-01-{n:02}", "label": n > 15} for n in range(1, 31)]
+    network = service.network(rows)
+    service.train(network)
+    response = service.get(f"{network}/versions/1/export?format=onnx")
+    assert "'day' is date" in problem(response, 422, "not_exportable")
