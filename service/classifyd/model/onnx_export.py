@@ -22,7 +22,7 @@ _OUTPUTS = ("label", "probabilities")
 _OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 3)]
 _IR_VERSION = 8
 _MISSING_SPELLINGS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "?", "null", "NULL", "NaN", "nan")
-_HIDDEN = {
+_HIDDEN: dict[Activation, tuple[str, dict[str, Any]]] = {
     Activation.RELU: ("Relu", {}),
     Activation.TANH: ("Tanh", {}),
     Activation.LINEAR: ("Identity", {}),

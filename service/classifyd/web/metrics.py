@@ -30,7 +30,8 @@ _OTHER: Route = ("other", "other")
 class RequestMetrics:
     def allocate(self, routes: Sequence[Route]) -> None:
         """Call before forking, with every (method, route)."""
-        self._places = {route: index * _WIDTH for index, route in enumerate([*routes, _OTHER])}
+        distinct = [*sorted(set(routes)), _OTHER]
+        self._places = {route: index * _WIDTH for index, route in enumerate(distinct)}
         self._slot_width = len(self._places) * _WIDTH
         self._all = memoryview(mmap.mmap(-1, SLOTS * self._slot_width * 8)).cast("d")
         self._lock = threading.Lock()
