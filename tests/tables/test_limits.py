@@ -79,3 +79,5 @@ def test_columns_and_classes_are_counted_over_all_batches():
         network.upload({"other": 1, "label": "z"})
     with pytest.raises(TooLarge, match="6 different values"):
         network.upload(labelled(c0=range(5), label=list("abcde")))
+    with pytest.raises(TooLarge, match="500 different values"):
+        network.upload(labelled(c0=range(500), label=range(500)))

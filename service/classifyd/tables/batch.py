@@ -35,6 +35,8 @@ from classifyd.tables.summary import Summary
 from classifyd.tables.table import Table, check_width, no_rows
 from classifyd.tables.typed import MISSING, UNSEEN, Kind, Label
 
+_MOST_SPELLINGS = 20
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -67,9 +69,8 @@ def prepare_batch(
 
     known_classes = classes or [known_class for known_class, _ in known.labels]
     all_classes, targets = _read_labels(
-        table, label, label_cells, known_classes, bool(classes), notes
+        table, label, label_cells, known_classes, bool(classes), limits, notes
     )
-    check_class_count(len(all_classes), label, limits)
     kept = np.flatnonzero(targets != MISSING)
     if not len(kept):
         detail = f"No row has a label in the column {label!r}. Blanks and NA count as none."
@@ -108,10 +109,18 @@ def _check_columns(
 
 
 def _read_labels(
-    table: Table, label: str, cells: Cells, known: Sequence[Label], closed: bool, notes: Notes
+    table: Table,
+    label: str,
+    cells: Cells,
+    known: Sequence[Label],
+    closed: bool,
+    limits: Limits,
+    notes: Notes,
 ) -> tuple[list[Label], NDArray[np.int32]]:
     """The known classes and any new ones, and each row's index among them or MISSING."""
     labels = _without_repeated_headers(table, label, distinct(cells))
+    if len(labels.texts) > _MOST_SPELLINGS * limits.max_classes:
+        check_class_count(len(labels.texts), label, limits)  # before a million ids are compared
     classes = list(known)
     targets = class_indices(labels, classes)
     if len(unseen := np.flatnonzero(targets == UNSEEN)):
@@ -119,6 +128,7 @@ def _read_labels(
             row = int(unseen[0])
             raise undeclared_class(labels.texts[labels.index[row]], known, table.row_number(row))
         classes += new_classes(cells, labels, unseen, known, typed=table.separator is None)
+        check_class_count(len(classes), label, limits)
         targets = class_indices(labels, classes)
     notes.count_rows("missing_label", label, table, targets == MISSING, labels)
     present = [spell(classes[at]) for at in np.flatnonzero(np.bincount(targets[targets >= 0]))]

@@ -27,7 +27,7 @@ _BLOCK = 2**20
 _SAMPLE = 2**14
 _GZIP = b"\x1f\x8b"
 # JSON behind a comment, a code fence or a shell's quote is broken JSON, not a strange CSV file.
-_JSON_START = re.compile(rb"\s*(?:(?://|/\*|```).*\s*\n\s*|')?[{[]")
+_JSON_START = re.compile(rb"\s*(?:(?://|/\*|```).*\n\s*|')?[{[]")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WHOLE_CHARACTERS = re.compile(rb"(?s)(?:..)*(?=[\0-\x7f]{2})")
 
@@ -148,7 +148,7 @@ def _copy(blocks: Iterator[bytes], files: ExitStack) -> BinaryIO:
     first, second = next(blocks, b""), next(blocks, b"")
     if not second:
         return io.BytesIO(first)
-    file = files.enter_context(TemporaryFile())  # noqa: SIM115
+    file = files.enter_context(TemporaryFile())  # noqa: SIM115 - `files` closes it
     file.writelines(chain([first, second], blocks))
     file.seek(0)
     return file
