@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: serve test lint bench pins
+.PHONY: serve test lint docs bench pins
 
 # For instance: make serve ARGS="--port 8080"
 serve: .venv/installed
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -m docs.generate
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -17,7 +17,7 @@ from gunicorn.http import errors
 from gunicorn.workers.gthread import TConn, ThreadWorker
 
 from classifyd.errors import Malformed
-from classifyd.logs import log
+from classifyd.logs import log, log_failure
 from classifyd.web.problems import PROBLEM, problem_body
 from classifyd.web.service import Service
 
@@ -168,7 +168,11 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             status, code, detail = 431, "headers_too_large", "The headers are too large."
         elif isinstance(exc, errors.InvalidRequestLine | errors.InvalidHTTPVersion):
             detail += " A space in the address must be written as %20."
-        log("request_unreadable", logging.WARNING, error=type(exc).__name__)
+        if isinstance(exc, errors.ParseException):
+            log("request_unreadable", logging.WARNING, error=type(exc).__name__)
+        else:
+            status, code, detail = 500, "internal_error", "This is a fault in classifyd."
+            log_failure("request_crashed", exc)
         body = problem_body(status, Malformed(code, detail))
         head = (
             f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nConnection: close\r\n"

@@ -1,0 +1,94 @@
+"""The manual's examples run as written, and its generated parts and links are current."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+
+from docs.generate import fresh_pages
+from tests.harness import ROOT, Service
+
+RUNNERS = {
+    "sh": ["bash", "-e", "-o", "pipefail", "-c"],
+    "python": [sys.executable, "-c"],
+    "js": ["node", "--input-type=module", "-e"],
+}
+# So that an error's status fails the script, and each reply is on a line of its own.
+STRICT_CURL = (
+    'curl() { command curl -sS --fail-with-body "$@" && { [ -p /dev/stdout ] || echo; }; }\n'
+)
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+
+
+def run(service, page, language):
+    """Runs the page's examples in that language, and gives the lines that they print."""
+    for program in {RUNNERS[language][0], "curl"}:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    output = service.folder / "printed"
+    with output.open("w") as printed:
+        for code in examples(page, language):
+            code = code.replace("localhost:8000", urlsplit(service.url).netloc)
+            command = [*RUNNERS[language], STRICT_CURL * (language == "sh") + code]
+            status = subprocess.run(command, cwd=ROOT, stdout=printed).returncode
+            assert status == 0, output.read_text()
+    return output.read_text().splitlines()
+
+
+@pytest.fixture(scope="module")
+def after_readme(tmp_path_factory):
+    service = Service(tmp_path_factory.mktemp("docs")).start()
+    try:
+        service.replies = [json.loads(line) for line in run(service, "README.md", "sh")]
+        yield service
+    finally:
+        service.stop()
+
+
+def test_the_readmes_four_commands_give_the_answer_that_it_shows(after_readme):
+    _, batch, job, answer = after_readme.replies
+    assert (batch["rows"], job["state"]) == (344, "succeeded")
+    [shown] = map(json.loads, examples("README.md", "json"))
+    assert answer == shown | {
+        name: pytest.approx(shown[name], abs=0.05) for name in ("confidence", "probabilities")
+    }
+
+
+def test_the_api_pages_examples(after_readme):
+    assert json.loads(run(after_readme, "docs/api.md", "sh")[-1])["live_version"] == 1
+    assert run(after_readme, "docs/api.md", "js") == ["Gentoo"]
+
+
+def test_the_examples_for_other_clients(after_readme):
+    assert len(examples("docs/interop.md", "python")) == 2
+    run(after_readme, "docs/interop.md", "python")  # They assert their own results.
+
+
+def test_the_example_of_both_encodings(after_readme):
+    argmax, floor = map(json.loads, run(after_readme, "docs/settings.md", "sh")[-2:])
+    assert argmax["label"] == floor["label"] == "mild"
+    assert len(argmax["activations"]) == 5
+    assert 0.4 <= floor["activations"][0] < 0.6
+
+
+def test_the_generated_tables_are_fresh():
+    for page, text in fresh_pages().items():
+        assert page.read_text() == text, "run `make docs`"
+
+
+def test_every_link_to_a_file_leads_to_one():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("[!.]*/README.md")]
+    links = [
+        page.parent / target
+        for page in pages
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
