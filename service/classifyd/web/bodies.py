@@ -15,7 +15,6 @@ from werkzeug.formparser import MultiPartParser
 
 from classifyd.errors import Invalid, Malformed, TooLarge
 from classifyd.limits import MEBIBYTE, Limits
-from classifyd.store.files import clear_disk_errors
 from classifyd.store.retry_rows import Retry
 
 IN_MEMORY_BYTES = MEBIBYTE
@@ -81,13 +80,12 @@ class Request(flask.Request):
                 break
         else:
             return held
-        with clear_disk_errors():
-            file = self.temporary_file()
-            size = file.write(held)
-            for part in parts:
-                size += file.write(part)
-                self._check_size(size)
-            file.seek(0)
+        file = self.temporary_file()
+        size = file.write(held)
+        for part in parts:
+            size += file.write(part)
+            self._check_size(size)
+        file.seek(0)
         return file
 
     def _uploaded_file(self, form: Source) -> Source:
@@ -99,8 +97,7 @@ class Request(flask.Request):
         )
         boundary = self.mimetype_params.get("boundary", "").encode()
         try:
-            with clear_disk_errors():
-                _, files = parser.parse(as_file(form), boundary, None)
+            _, files = parser.parse(as_file(form), boundary, None)
         except ValueError as error:
             raise Malformed("malformed_multipart", "The multipart body cannot be read.") from error
         uploads = files.getlist("file")

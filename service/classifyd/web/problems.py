@@ -1,5 +1,6 @@
 """The one place where a failure becomes a response."""
 
+import errno
 from http import HTTPStatus
 
 import orjson
@@ -77,6 +78,8 @@ def _explain(failure: Exception) -> tuple[int, ClassifydError]:
         }
         detail = details.get(failure.code, failure.description or failure.name)
         return failure.code, ClassifydError(failure.name.lower().replace(" ", "_"), detail)
+    if isinstance(failure, OSError) and failure.errno in (errno.ENOSPC, errno.EDQUOT):
+        return 507, ClassifydError("storage_full", "The disk for temporary files is full.")
     if isinstance(failure, MemoryError):
         detail = "There is not enough memory for this request. Send it in smaller parts."
         return 413, ClassifydError("out_of_memory", detail)

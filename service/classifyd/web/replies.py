@@ -11,7 +11,6 @@ from werkzeug.wsgi import FileWrapper
 
 from classifyd.catalog.replies import Page
 from classifyd.limits import MEBIBYTE
-from classifyd.store.files import clear_disk_errors
 from classifyd.web.bodies import request
 
 JSON = "application/json"
@@ -48,9 +47,8 @@ def listing(page: Page, limit: int) -> Response:
 def spooled(parts: Iterable[bytes], content_type: str) -> Response:
     """A response of any size in bounded memory. It is complete before its status is sent."""
     file = SpooledTemporaryFile(8 * MEBIBYTE)  # noqa: SIM115 - the response closes it
-    with clear_disk_errors():
-        size = sum(map(file.write, parts))
-        file.seek(0)
+    size = sum(map(file.write, parts))
+    file.seek(0)
     response = Response(FileWrapper(file, MEBIBYTE), content_type=content_type)
     response.content_length = size
     return response
