@@ -49,6 +49,7 @@ def test_export_takes_its_format_from_the_file_name(cli, trained, service, pengu
     assert cli("export", trained, "--output", "a.safetensors", "--json")["format"] == "safetensors"
     expected = service.get(f"{penguins}/versions/1/export?format=safetensors").content
     assert Path("a.safetensors").read_bytes() == expected
+    assert cli("export", trained, "--output", "a.onnx", "--json")["format"] == "onnx"
     cli("export", trained, "--output", "a.safetensors", "--version", 9, exits=4)
     assert Path("a.safetensors").read_bytes() == expected
     assert "no/such" in cli("export", trained, "--output", "no/such.json", exits=1).stderr

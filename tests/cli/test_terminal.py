@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from classifyd.cli.terminal import say_table
 from tests.harness import ENDLESS, PENGUINS, ok
 
 COMMAND = [sys.executable, "-m", "classifyd"]
@@ -61,6 +62,14 @@ def test_data_cannot_steer_the_terminal(name):
             shown = read(terminal).decode()
         assert labels[0] in shown and r"b\x1b]0;title\x07\x9b2J\u202e" in shown
         assert not any(active in shown for active in ("\x1b]", "\x1b[2J", "\x9b", "\u202e"))
+
+
+def test_a_long_last_cell_wraps_below_itself(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    say_table(("Trial", "Settings"), [(1, "dropout=0.25 epochs=100 bins=8")], "><")
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[1:] == ["    1  dropout=0.25 epochs=100", "       bins=8"]
 
 
 def test_delete_asks_first(service, name):

@@ -123,6 +123,8 @@ def test_mistakes_in_a_call_are_caught_before_it_is_sent(trained):
         trained.evaluate(PENGUINS, ["Adelie"])
     with pytest.raises(ValueError, match="1 labels for 344 rows"):
         trained.evaluate(frame(), ["Adelie"])
+    with pytest.raises(TypeError, match="looks like columns"):
+        trained.predict(frame().to_dict("list"))
     with pytest.raises(FileNotFoundError):
         trained.predict("no-such-file.csv")
 

@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 import click
@@ -42,7 +44,19 @@ def say_table(header: Sequence[object], rows: Iterable[Sequence[object]], align:
         for cell, width, side in zip(line, widths, align, strict=True):
             padding = " " * (width - cell_len(cell))
             cells.append(cell + padding if side == "<" else padding + cell)
-        say("  ".join(cells).rstrip(), bold=line is lines[0])
+        start = "".join(f"{cell}  " for cell in cells[:-1])
+        first, *others = _wrapped(cells[-1].rstrip(), cell_len(start))
+        say(f"{start}{first}".rstrip(), bold=line is lines[0])
+        for more in others:
+            say(" " * cell_len(start) + more)
+
+
+def _wrapped(text: str, indent: int) -> list[str]:
+    """On a terminal, a long last cell goes on below itself. In a pipe, a row is one line."""
+    room = shutil.get_terminal_size().columns - indent
+    if not sys.stdout.isatty() or len(text) <= room or room < 20:
+        return [text]
+    return textwrap.wrap(text, room, break_long_words=False)
 
 
 def counted(count: int, noun: str) -> str:

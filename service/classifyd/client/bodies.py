@@ -102,7 +102,13 @@ def body_of(
 
 def in_memory(rows: Any, columns: Values | None) -> "Listed | Frame":
     if is_one_row(rows):
-        return Listed([dict(rows)], columns)
+        row = dict(rows)
+        if len(row) > 1 and all(isinstance(v, list) or getattr(v, "ndim", 0) for v in row.values()):
+            raise TypeError(
+                "A dict is one row, and this one looks like columns. Make a frame of it, or put it "
+                "in a list if it is one row."
+            )
+        return Listed([row], columns)
     if hasattr(rows, "iloc") or hasattr(rows, "__arrow_c_stream__"):
         if columns is not None:
             raise TypeError("A frame holds its own column names.")

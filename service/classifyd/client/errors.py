@@ -65,6 +65,6 @@ def pass_on(notices: Iterable[Notice]) -> None:
 def _depth_of_caller() -> int:
     """A warning points at the user's own line, however deep in the client it was raised."""
     depth, frame = 0, inspect.currentframe()
-    while frame and frame.f_globals.get("__package__") == __package__:
+    while frame and frame.f_globals.get("__name__", "").startswith("classifyd.client."):
         depth, frame = depth + 1, frame.f_back
     return depth

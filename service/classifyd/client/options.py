@@ -1,6 +1,6 @@
 """The keyword arguments that several calls share. Each is the API's option of the same name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from classifyd.client.replies import Kind, Label
@@ -36,7 +36,7 @@ class JobOptions(TypedDict, total=False):
 
 
 class NetworkFields(TypedDict, total=False):
-    classes: list[Label] | None
+    classes: Sequence[Label] | None
     columns: Mapping[str, Kind | None] | None
     settings: Mapping[str, Any] | None
 
