@@ -11,7 +11,7 @@ from uuid import uuid4
 from sqlalchemy import insert, select, union_all
 
 from classifyd.errors import ClassifydError, Damaged, Unavailable
-from classifyd.store import marks, schema
+from classifyd.store import schema
 from classifyd.store.database import Database, Transaction
 from classifyd.store.files import Files
 from classifyd.store.pairing import Pairing, foreign_files, marker_of
@@ -51,7 +51,7 @@ class Blobs:
 
     def confirm(self, blob: Blob) -> None:
         """Call while writing the row: a writer that stalled may have lost its file to a sweep."""
-        condemned = select(marks.swept).where(marks.swept.c.file == blob.file)
+        condemned = select(schema.swept).where(schema.swept.c.file == blob.file)
         if blob.file and self._database.write_in_hand().scalar(condemned):
             raise Unavailable("store_unavailable", "Storing took too long. Try again.")
 
@@ -91,14 +91,15 @@ class Blobs:
             orphans = old - named_files(transaction)
         if not orphans:
             return
+        markers = self._pairing.markers()
         # Condemned first and removed afterwards, so that no stall of the sweeper or of a writer,
         # however long, ends in a row whose file is gone.
         with self._database.writing() as transaction:
-            if self._pairing.markers() != {marker_of(transaction)}:
+            if markers != {marker_of(transaction)}:
                 raise foreign_files()
             orphans -= named_files(transaction)
-            if fresh := orphans - set(transaction.scalars(select(marks.swept))):
-                transaction.execute(insert(marks.swept), [{"file": name} for name in fresh])
+            if fresh := orphans - set(transaction.scalars(select(schema.swept))):
+                transaction.execute(insert(schema.swept), [{"file": name} for name in fresh])
         self.discard(orphans)
 
 

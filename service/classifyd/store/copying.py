@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import insert, select
 
 from classifyd.errors import Conflict, Damaged, Invalid, NotFound
-from classifyd.store import marks, network_rows, schema
+from classifyd.store import network_rows, schema
 from classifyd.store.blobs import Blob, checksums
 from classifyd.store.changes import announce
 from classifyd.store.database import Transaction
@@ -18,7 +18,7 @@ from classifyd.store.files import clear_disk_errors, sync_folder
 from classifyd.store.store import Store
 
 # These describe one installation, not its users' data. A copy is a store in its own right.
-_NOT_COPIED = (marks.identity, schema.generation, marks.swept, schema.workers)
+_NOT_COPIED = (schema.identity, schema.generation, schema.swept, schema.workers)
 _POLITE_ROUNDS = 3
 _ROWS_AT_ONCE = 200
 
@@ -136,7 +136,7 @@ class _FileCopier:
 
     def confirm(self, transaction: Transaction) -> None:
         """Call while writing the rows: until then the files look like leavings to a sweeper."""
-        if not self.copied.isdisjoint(transaction.scalars(select(marks.swept))):
+        if not self.copied.isdisjoint(transaction.scalars(select(schema.swept))):
             raise Conflict(
                 "destination_in_use",
                 "A service on the destination removed files as they arrived. Stop it, empty its "

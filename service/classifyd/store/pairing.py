@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 from classifyd.errors import Conflict, Unavailable
 from classifyd.store.database import Transaction
 from classifyd.store.files import Files
-from classifyd.store.marks import identity
+from classifyd.store.schema import identity
 
 _PREFIX = "store-"
 _MARKER_LENGTH = len(_PREFIX) + 32

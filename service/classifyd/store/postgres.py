@@ -9,6 +9,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
+from psycopg.waiting import wait_poll
 
 from classifyd.errors import Invalid, Unavailable
 from classifyd.logs import log
@@ -35,8 +36,11 @@ class _Connection(psycopg.Connection[Any]):
 
     on_silence: Callable[[], None]
 
-    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().wait(self._until_silence(gen), *args, **kwargs)
+    def wait(self, gen: Any, interval: float = 0.1, *args: Any, **kwargs: Any) -> Any:
+        # psycopg's default, in C, starts its interval afresh after a signal and runs no handler
+        # until it ends: a worker that is sent SIGTERM again and again would never stop.
+        steps = self._until_silence(gen)
+        return wait_poll(steps, self.pgconn.socket, interval, *args, **kwargs)
 
     def _until_silence(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         idle = self.pgconn.transaction_status == TransactionStatus.IDLE

@@ -23,6 +23,9 @@ FORMAT = 1
 
 metadata = MetaData()
 
+# As SQLite does, whatever the language of the PostgreSQL server.
+_ORDERED_BY_CODE = Text().with_variant(Text(collation="C"), "postgresql")
+
 
 def _required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
@@ -36,7 +39,7 @@ networks = Table(
     "networks",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("name", Text, nullable=False, unique=True),
+    Column("name", _ORDERED_BY_CODE, nullable=False, unique=True),
     _required("label", Text),
     Column("classes", JSON(none_as_null=True)),
     _required("kinds", JSON),
@@ -136,3 +139,7 @@ workers = Table(
 )
 
 generation = Table("generation", metadata, _required("number", BigInteger))
+
+identity = Table("identity", metadata, _required("id", Text), _required("paired", Boolean))
+
+swept = Table("swept", metadata, Column("file", Text, primary_key=True))
