@@ -39,6 +39,26 @@ def start_service(tmp_path):
         each.kill()
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    """One server, in which each test makes its own database."""
+    from tests.cluster.servers import Postgres
+
+    server = Postgres().start()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """One server, in whose bucket each test takes its own prefix."""
+    from tests.cluster.servers import S3
+
+    server = S3(tmp_path_factory.mktemp("s3")).start()
+    yield server
+    server.stop()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """Where everything is meant to be installed, a skipped test is a failed one."""

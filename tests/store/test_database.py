@@ -1,0 +1,133 @@
+"""The rules that the rest of the service relies on hold on both databases."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import inspect, select
+
+from classifyd.errors import Invalid, Unavailable
+from classifyd.store import database, job_rows, network_rows, schema
+from classifyd.store.job_rows import LeaseLost
+from tests.harness import eventually
+from tests.store.records import add_network
+
+
+def test_the_migrations_make_the_declared_tables(store):
+    """After a change to schema.py, raise FORMAT and add a migration."""
+    with store.reading() as transaction:
+        context = MigrationContext.configure(transaction)
+        differences = compare_metadata(context, schema.metadata)
+        found = inspect(transaction)
+        for table in schema.metadata.tables.values():
+            assert [each["name"] for each in found.get_columns(table.name)] == table.c.keys()
+            key = found.get_pk_constraint(table.name)["constrained_columns"]
+            assert key == table.primary_key.columns.keys()
+    assert [each for each in differences if "huey_" not in str(each)] == []
+    assert store.stored_format() == schema.FORMAT
+
+
+def test_a_failure_rolls_the_whole_transaction_back(store):
+    network = add_network(store)
+    with pytest.raises(ZeroDivisionError), store.writing() as transaction:
+        network_rows.change(transaction, network, clock=1)
+        raise ZeroDivisionError
+    with store.reading() as transaction:
+        assert network_rows.by_id(transaction, network.id).clock == 0
+
+
+def test_writers_take_turns_and_see_what_the_last_one_wrote(store, another_view):
+    network = add_network(store)
+
+    def count_up(view):
+        for _ in range(10):
+            with view.writing() as transaction:
+                clock = network_rows.by_id(transaction, network.id).clock
+                network_rows.change(transaction, network, clock=clock + 1)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(count_up, [another_view() for _ in range(4)] * 2))
+    with store.reading() as transaction:
+        assert network_rows.by_id(transaction, network.id).clock == 80
+
+
+def test_a_reader_keeps_its_view_while_others_write(store, another_view):
+    with store.reading() as transaction:
+        assert network_rows.count(transaction) == 0
+        add_network(another_view())
+        assert network_rows.count(transaction) == 0
+
+
+def test_a_job_is_claimed_once_and_its_replaced_worker_cannot_write(store):
+    network = add_network(store)
+    with store.writing() as transaction:
+        job = job_rows.add(transaction, network.id, 1, {})
+        first = job_rows.claim(transaction, job.id, lease_seconds=-1)
+        assert job_rows.claim(transaction, job.id, 60) is None
+        assert job_rows.expired(transaction) == [first]
+        job_rows.requeue(transaction, first)
+        second = job_rows.claim(transaction, job.id, 60)
+        assert job_rows.expired(transaction) == []
+        job_rows.renew(transaction, second, 60)
+        with pytest.raises(LeaseLost):
+            job_rows.renew(transaction, first, 60)
+
+
+def test_a_network_takes_its_jobs_with_it(store):
+    network = add_network(store)
+    with store.writing() as transaction:
+        job_rows.add(transaction, network.id, 1, {})
+        network_rows.remove(transaction, network)
+        assert transaction.execute(select(schema.jobs)).all() == []
+
+
+def test_the_queue_hands_out_each_message_once_and_in_order(store, another_view):
+    store.queue.offer("first")
+    store.queue.offer("second")
+    taker = another_view().queue
+    assert taker.offered() == {"first", "second"}
+    assert [taker.take(), store.queue.take(), taker.take()] == ["first", "second", None]
+
+
+def test_a_promotion_is_noticed_at_once_where_it_was_made_or_seen(store, another_view):
+    network, other = add_network(store), another_view()
+    with other.reading():
+        before = store.changes.generation(), other.changes.generation()
+    with store.writing() as transaction:
+        network_rows.change(transaction, network, live_version=1)
+    assert store.changes.generation() != before[0]
+    with other.reading():
+        assert other.changes.generation() != before[1]
+
+
+@pytest.mark.parametrize("new_database", ["postgres"], indirect=True)
+def test_a_frozen_writer_loses_the_lock_and_its_writes(store, another_view, monkeypatch):
+    monkeypatch.setattr(database, "FROZEN_WRITER_SECONDS", 0.3)
+    network = add_network(store)
+    with pytest.raises(Unavailable), another_view().writing() as frozen:
+        network_rows.change(frozen, network, clock=7)
+        add_network(store, "made-meanwhile")
+    with store.reading() as transaction:
+        assert network_rows.count(transaction) == 2
+        assert network_rows.by_id(transaction, network.id).clock == 0
+
+
+@pytest.mark.parametrize("new_database", ["postgres"], indirect=True)
+def test_dropped_connections_are_replaced_unnoticed(store, postgres):
+    add_network(store)
+    store.queue.offer("before")
+    with store.reading() as transaction:
+        name = transaction.exec_driver_sql("SELECT current_database()").scalar()
+    sessions = f"FROM pg_stat_activity WHERE datname = '{name}'"
+    postgres.sql(f"SELECT pg_terminate_backend(pid) {sessions}")
+    eventually(lambda: not postgres.sql(f"SELECT pid {sessions}"))
+    add_network(store, "second")
+    store.queue.offer("after")
+    assert store.queue.offered() == {"before", "after"}
+
+
+@pytest.mark.parametrize("new_database", ["postgres"], indirect=True)
+def test_text_that_postgres_cannot_keep_is_the_senders_fault(store):
+    with pytest.raises(Invalid, match="NUL"):
+        add_network(store, "a\0b")

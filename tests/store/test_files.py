@@ -1,0 +1,78 @@
+"""Files in a folder or a bucket, and the sweeper that removes those that nothing names."""
+
+import random
+
+import pytest
+
+from classifyd.errors import Conflict, Unavailable
+from classifyd.store.files import Folder
+from tests.cluster.servers import PASSWORD
+from tests.store.records import add_network, add_version
+
+ORPHAN = f"{'0' * 32}.batch"
+
+
+@pytest.fixture
+def open_bucket(s3, monkeypatch):
+    from classifyd.store.bucket import Bucket
+
+    for name, value in s3.env.items():
+        monkeypatch.setenv(name, value)
+    return lambda address=None: Bucket(address or s3.new_address())
+
+
+@pytest.mark.parametrize("place", ["folder", "bucket"])
+def test_files_are_written_read_listed_and_removed(place, request, tmp_path):
+    files = Folder(tmp_path) if place == "folder" else request.getfixturevalue("open_bucket")()
+    large = random.Random(0).randbytes(11 * 2**20)  # A bucket takes it in parts.
+    files.write("small", b"x")
+    files.write("large", large)
+    assert (files.read("small"), files.read("large"), files.read("none")) == (b"x", large, None)
+    assert files.written_at().keys() == {"small", "large"}
+    files.remove("large")
+    files.remove("large")
+    assert (files.exists("small"), files.exists("large")) == (True, False)
+
+
+def test_a_bucket_that_cannot_be_used_says_why(open_bucket, monkeypatch):
+    with pytest.raises(Unavailable, match="NoSuchBucket"):
+        open_bucket("s3://absent").written_at()
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", f"{PASSWORD}-2")
+    with pytest.raises(Unavailable, match="SignatureDoesNotMatch") as raised:
+        open_bucket().write("name", b"x")
+    assert PASSWORD not in raised.value.detail
+
+
+def test_the_sweeper_removes_only_old_files_of_ours_that_nothing_names(store):
+    version = add_version(store, add_network(store))
+    files = store.blobs.files
+    files.write(ORPHAN, b"left by a crash")
+    files.write("notes.txt", b"left by a person")
+    store.blobs.sweep(grace_seconds=3600)
+    assert files.exists(ORPHAN)
+    store.blobs.sweep(grace_seconds=-1)
+    assert files.written_at().keys() == {version.file, "notes.txt"}
+
+
+def test_a_writer_that_stalled_past_a_sweep_does_not_commit(store, another_view, monkeypatch):
+    sweeper = another_view().blobs
+    # The sweeper stalls too: it has chosen the file, and could remove it at any later time.
+    monkeypatch.setattr(sweeper, "discard", lambda names: None)
+    with pytest.raises(Unavailable, match="too long"), store.blobs.staged(b"x", "batch") as blob:
+        sweeper.sweep(grace_seconds=-1)
+        with store.writing():
+            store.blobs.confirm(blob)
+    store.blobs.sweep(grace_seconds=-1)
+    assert store.blobs.files.written_at() == {}
+
+
+@pytest.mark.parametrize("own_marker", ["kept", "gone"])
+def test_the_sweeper_never_touches_another_stores_files(store, own_marker):
+    """As when another volume is mounted in its place, or another store is copied over it."""
+    if own_marker == "gone":
+        next(store.folder.glob("store-*")).unlink()
+    (store.folder / f"store-{'f' * 32}").touch()
+    store.blobs.files.write(ORPHAN, b"the other store's")
+    with pytest.raises(Conflict):
+        store.blobs.sweep(grace_seconds=-1)
+    assert store.blobs.files.exists(ORPHAN)
