@@ -6,6 +6,7 @@ body that one would write by hand, and for the command line it is curl.
 
 import http.client
 import json
+import os
 import subprocess
 import sys
 import time
@@ -94,6 +95,13 @@ def time_client(client: Client, large: Path) -> None:
     compare("train on 344 rows", by_hand, client.network("penguins").train, 3)
 
 
+def use_bytecode(folder: Path) -> None:
+    """An installed package has its bytecode, which a checkout may lack."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(folder)
+    run(sys.executable, "-c", "import classifyd.cli.main, classifyd.cli.file_batches, rich.cells")
+
+
 def time_commands(url: str, large: Path) -> None:
     def curl(path: str, *options: object) -> None:
         run("curl", "--fail", "--noproxy", "*", *options, f"{url}/v1/networks/{path}")
@@ -138,8 +146,9 @@ def main() -> None:
         for name in ("penguins", "table"):
             client.network(name).train()
         time_client(client, large)
+        use_bytecode(Path(folder, "bytecode"))
         time_commands(url, large)
-    time_starting()
+        time_starting()
 
 
 if __name__ == "__main__":
