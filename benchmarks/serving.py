@@ -103,6 +103,11 @@ def main() -> None:
                 rate = requests_per_second(call_of(peer, url, rows[:count]), options.seconds)
                 fastest[count] = max(fastest[count], rate)
                 print(f"{peer:36}{count:6}{rate:12,.0f}", flush=True)
+            if peer.startswith("flask"):
+                named = [dict(zip(NAMES, row, strict=True)) for row in rows[:1000].tolist()]
+                call = Call.of_json(f"{url}/predict-named", {"rows": named})
+                rate = requests_per_second(call, options.seconds)
+                print(f"{peer + ', named':36}{1000:6}{rate:12,.0f}", flush=True)
     with started_service("--web-workers", "1", cores=[SERVER_CORE]) as service:
         for name, count, target, call in our_calls(service, rows, labels):
             rate = requests_per_second(call, options.seconds)

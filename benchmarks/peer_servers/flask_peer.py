@@ -4,6 +4,8 @@ import joblib
 import numpy as np
 from flask import Flask, request
 
+NAMES = [f"feature_{n}" for n in range(16)]
+
 app = Flask(__name__)
 model = joblib.load("model.joblib")
 
@@ -11,3 +13,9 @@ model = joblib.load("model.joblib")
 @app.post("/predict")
 def predict():
     return {"labels": model.predict(np.array(request.json["rows"])).tolist()}
+
+
+@app.post("/predict-named")
+def predict_named():
+    rows = [[row[name] for name in NAMES] for row in request.json["rows"]]
+    return {"labels": model.predict(np.array(rows)).tolist()}

@@ -52,6 +52,13 @@ def test_put_creates_then_replaces_in_place(service):
     assert [batch["id"] for batch in listed] == ["monday.csv", later]
 
 
+def test_a_replacement_may_have_other_columns_than_what_it_replaces(service):
+    network = service.network()
+    ok(service.put(f"{network}/batches/only", data=b"width,leak,label\n1,a,a\n2,b,b\n"), 201)
+    ok(service.put(f"{network}/batches/only", data=b"widht,label\n1,a\n2,b\n"), 200)
+    assert list(ok(service.get(network))["columns"]) == ["widht"]
+
+
 def test_deleting_a_batch_takes_its_rows_and_columns_away(service):
     network = service.network(ROWS)
     batch = f"{network}/batches/{service.upload(network, {'y': 1, 'label': 'c'})['id']}"

@@ -36,12 +36,16 @@ def put(
     """Store the batch whole, in place of any with that id. Also tells whether it is new."""
     with store.reading() as transaction:
         network = network_rows.named(transaction, name)
+        known = Summary.from_json(network.summary)
+        if batch_id and batch_rows.find(transaction, network.id, batch_id):
+            # A replacement need not agree with what it replaces.
+            known = _summary_of_all(transaction, network, but=batch_id)
     prepared = prepare_batch(
         read_table(),
         label=network.label,
         classes=network.classes,
         columns=network.kinds,
-        known=Summary.from_json(network.summary),
+        known=known,
         limits=limits,
     )
     with (
@@ -125,5 +129,6 @@ def _existing(transaction: Transaction, network: Network, batch_id: str) -> Batc
     raise NotFound("batch_not_found", f"The network {network.name!r} has no batch {batch_id!r}.")
 
 
-def _summary_of_all(transaction: Transaction, network: Network) -> Summary:
-    return Summary.merge(map(Summary.from_json, batch_rows.summaries(transaction, network.id)))
+def _summary_of_all(transaction: Transaction, network: Network, but: str = "") -> Summary:
+    summaries = batch_rows.summaries(transaction, network.id, but)
+    return Summary.merge(map(Summary.from_json, summaries))

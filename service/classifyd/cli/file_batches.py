@@ -35,7 +35,9 @@ def upload_file(
             batch = network.upload(file, batch=batch_id, **reading)
         except ServiceError as error:
             if error.code in ("missing_column", "misspelt_column"):
-                error.detail += _way_to_other_columns(network, batch_id, list(before))
+                error.detail += (
+                    f" If these rows do not belong in {network.name!r}, choose another --name."
+                )
             raise
     if batch_id in before:
         return Upload(batch, [before[batch_id]])
@@ -52,13 +54,6 @@ def _batch_id(source: Path | IO[bytes], file: Any, sheet: str | None) -> str:
         file.seek(start)
     mark = hashlib.sha256(ascii([identity, sheet]).encode()).hexdigest()[:_MARK_LENGTH]
     return f"{re.sub(r'[^A-Za-z0-9_.-]+', '_', name).lstrip('.-')[:100]}-{mark}"
-
-
-def _way_to_other_columns(network: Network, batch_id: str, batch_ids: list[str]) -> str:
-    if batch_ids == [batch_id]:
-        command = f"classifyd delete {network.name} --batch {batch_id}"
-        return f" If the columns are meant to change, first remove the earlier rows: `{command}`."
-    return f" If these rows do not belong with those of {network.name!r}, choose another --name."
 
 
 def _may_repeat(batch: Batch, other: Batch) -> bool:

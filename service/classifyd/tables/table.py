@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from classifyd.errors import Invalid, TooLarge
 from classifyd.limits import Limits
 from classifyd.tables.arrays import Cells, Rows, take
-from classifyd.tables.cells import Cell, quoted
+from classifyd.tables.cells import Cell, counted, quoted
 from classifyd.tables.options import ReadOptions
 
 NO_OPTIONS = ReadOptions()
@@ -76,7 +76,7 @@ def no_rows() -> Invalid:
 
 def ragged_row(row: int, found: int, expected: int, cells: object = None) -> Invalid:
     shown = "" if cells is None else f" It reads {quoted([cells])}."
-    detail = f"Row {row} has {found} values, where {expected} were expected.{shown}"
+    detail = f"Row {row} has {counted(found, 'value')}, where {expected} were expected.{shown}"
     return Invalid("ragged_row", detail, row=row)
 
 
