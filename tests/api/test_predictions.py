@@ -1,6 +1,9 @@
 import csv
+import http.client
 import io
 import json
+import socket
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -96,6 +99,29 @@ def test_a_file_of_many_chunks_gets_the_answers_of_its_rows(service, penguins):
         f"{penguins}/predictions", data=header + b"\n" + body * copies, headers=AS_CSV
     )
     assert [line.split(",")[-2] for line in as_csv.text.splitlines()[1:]] == large["labels"]
+
+
+def test_requests_that_arrive_in_pieces_or_together_are_each_answered(service, penguins):
+    def post(row):
+        body = json.dumps(row).encode()
+        head = f"POST {penguins}/predictions HTTP/1.1\r\nHost: localhost\r\n"
+        return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+    def answer():
+        replies.readline()
+        length = int(http.client.parse_headers(replies)["Content-Length"])
+        return json.loads(replies.read(length))["labels"]
+
+    chinstrap, gentoo = post(PENGUIN), post([{"flipper_length_mm": 230, "island": "Biscoe"}] * 3000)
+    with socket.create_connection(("127.0.0.1", urlsplit(service.url).port), 60) as client:
+        replies = client.makefile("rb")
+        for cut in (len(chinstrap), 10, 60, -20, -1):
+            client.sendall(chinstrap[:cut])
+            ok(service.get("/healthz"))  # Gives the worker time to read the first piece alone.
+            client.sendall(chinstrap[cut:])
+            assert answer() == ["Chinstrap"]
+        client.sendall(chinstrap + gentoo + chinstrap)
+        assert [answer(), answer(), answer()] == [["Chinstrap"], ["Gentoo"] * 3000, ["Chinstrap"]]
 
 
 def test_an_evaluation_agrees_with_the_predictions_and_stores_nothing(service, penguins):

@@ -42,14 +42,15 @@ class VersionCache:
         self._keep(weights.id, predictor)
         return predictor
 
-    def is_loaded(self, name: str) -> bool:
-        """Whether the live version can be had without waiting for the database or a file."""
+    def loaded(self, name: str) -> Predictor | None:
+        """The live version as last seen, unless `get` would have to wait for the network."""
         known = self._lookups.get((name, None))
-        return (
-            known is not None
-            and known.weights.id in self._loaded
-            and known.generation == self._store.changes.generation()
-        )
+        # A stale lookup on SQLite is renewed in no time, so asking would cost more than it saves.
+        if known and (
+            self._store.database.embedded or known.generation == self._store.changes.generation()
+        ):
+            return self._loaded.get(known.weights.id)
+        return None
 
     def _locate(self, name: str, number: int | None) -> Weights:
         # Read before the lookup, so that a change in between is seen by the next request.

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import re
 import signal
 import socket
 import time
@@ -18,34 +17,13 @@ from gunicorn.workers.gthread import TConn, ThreadWorker
 
 from classifyd.errors import Malformed
 from classifyd.logs import log, log_failure
+from classifyd.web.arriving import Arriving
 from classifyd.web.problems import PROBLEM, problem_body
 from classifyd.web.service import Service
 
 _FIRST_BYTE_SECONDS = 10
 _SILENCE_SECONDS = 60
-_SMALL_BYTES = 16 * 1024
-_PREDICTION = re.compile(
-    rb"(?:GET|POST) /v(?:1/networks|2/models)/([\w-]+)/(?:predictions|infer)[ ?]"
-)
-_LENGTH = re.compile(rb"\r\ncontent-length: *(\d{1,9})\r\n")
-
-
-def _small_prediction(received: bytes) -> str | None:
-    """The network's name, if these bytes are one whole request to its live version.
-
-    This only chooses where the request runs. gunicorn parses it, and Flask routes it, either way.
-    """
-    start = _PREDICTION.match(received)
-    head, blank_line, body = received.partition(b"\r\n\r\n")
-    if not (start and blank_line) or b"_version=" in head:
-        return None
-    head = head.lower() + b"\r\n"
-    length = _LENGTH.search(head)
-    is_whole = len(body) == (int(length[1]) if length else 0)
-    is_plain = (
-        body[:1] in b"{[" and b"content-encoding" not in head and b"transfer-encoding" not in head
-    )
-    return start[1].decode() if is_whole and is_plain else None
+_RECEIVE_BYTES = 2**16
 
 
 class _Outbox:
@@ -76,7 +54,10 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def run(self) -> None:
         self._service: Service = self.wsgi.extensions["classifyd"]
+        self._cache = self._service.cache
         self._service.metrics.use_slot(self.slot)
+        # gunicorn looks a dozen settings up for each request, by a slow route unless they are here.
+        vars(self.cfg).update({name: each.get() for name, each in self.cfg.settings.items()})
         gc.freeze()
         super().run()
 
@@ -105,23 +86,31 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self.on_client_socket_readable(conn, client)
 
     def on_client_socket_readable(self, conn: TConn, client: socket.socket) -> None:
-        """A small prediction is answered right here: a thread would cost more than it does."""
-        received = b""
+        """A quick prediction is answered right here: a thread would cost more than it does."""
+        arriving = conn.arriving = getattr(conn, "arriving", None) or Arriving()
+        is_open = False
         with suppress(OSError):
-            received = client.recv(_SMALL_BYTES)
-        conn.parser.unreader.unread(received)
-        name = _small_prediction(received)
-        if not (name and self._service.cache.is_loaded(name)):
+            is_open = arriving.add(client.recv(max(arriving.missing, _RECEIVE_BYTES)), self._cache)
+        if is_open and arriving.is_quick and arriving.missing > 0:
+            self._keep_open(conn)
+            return
+        conn.arriving = None
+        conn.parser.unreader.unread(arriving.received)
+        if not (is_open and arriving.is_quick and arriving.missing == 0):
             super().on_client_socket_readable(conn, client)
             return
         unsent, keep_alive = self._answer(conn)
-        self.keepalived_conns.remove(conn)
         if keep_alive and not unsent:
-            conn.set_timeout()
-            self.keepalived_conns.append(conn)
+            self._keep_open(conn)
         else:
+            self.keepalived_conns.remove(conn)
             self.poller.unregister(client)
             self._finish_on_thread(conn, unsent, keep_alive)
+
+    def _keep_open(self, conn: TConn) -> None:
+        conn.set_timeout()
+        self.keepalived_conns.remove(conn)
+        self.keepalived_conns.append(conn)
 
     def _answer(self, conn: TConn) -> tuple[bytes, bool]:
         """Gives what the socket had no room for, and whether the connection can be used again."""
