@@ -58,6 +58,10 @@ class Postgres:
         self._command = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-k", ""]
         self._command += ["-p", str(self.port), *([] if durable else ["-F"])]
 
+    @property
+    def log(self):
+        return (self._folder / "log").read_text()
+
     def url(self, database="postgres"):
         return f"postgresql://owner:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
@@ -77,7 +81,7 @@ class Postgres:
         import psycopg
 
         def answers():
-            assert self._process.poll() is None, (self._folder / "log").read_text()
+            assert self._process.poll() is None, self.log
             with suppress(psycopg.OperationalError):
                 return self.sql("SELECT 1")
             return None

@@ -71,6 +71,17 @@ def test_a_promotion_reaches_the_other_node(cluster, network):
         eventually(lambda v=version: second.predict(network, **PENGUIN)["version"] == v)
 
 
+def test_a_search_is_shared_by_the_workers_of_both_nodes(cluster):
+    web = cluster.webs[0]
+    network = web.penguins()
+    search = {"trials": 8, "space": {"learning_rate": [0.001, 0.01]}}
+    job = web.train(
+        network, settings=LONG | {"epochs": 300, "validation_fraction": 0.2}, search=search
+    )
+    assert cluster.webs[1].predict(network, **PENGUIN)["version"] == job["version"]
+    assert all(f'trial_started job="{job["id"]}"' in node.log for node in cluster.workers)
+
+
 def test_a_prediction_asks_nothing_of_the_database(cluster, network):
     web = cluster.webs[0]
     expected = web.predict(network, **PENGUIN)
