@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from classifyd.settings import SETTINGS
+from classifyd.training.janitor import MAX_CRASHES
 from tests.harness import PENGUIN, eventually, ok, problem
 
 QUICK = {"hidden_layers": [8], "epochs": 40}
 LONG_TRIALS = {"space": {"epochs": {"low": 10**7, "high": 10**8}}}
 """All but the first run until something stops them."""
+ONE_WORKER = ("--web-workers", 1, "--train-workers", 1)
 RATES = {"learning_rate": {"low": 1e-5, "high": 0.1, "log": True}}
 
 
@@ -190,8 +192,7 @@ def test_all_workers_share_the_trials_and_cancel_ends_them(service):
 
 
 def test_other_jobs_get_their_turn_and_trials_do_not_count_as_queued(start_service):
-    options = ("--train-workers", 1, "--max-queued-jobs", 1, "--checkpoint-seconds", 0.1)
-    service = start_service("--web-workers", 1, *options)
+    service = start_service(*ONE_WORKER, "--max-queued-jobs", 1, "--checkpoint-seconds", 0.1)
     network = service.penguins()
     for search in ({"trials": 1000}, LONG_TRIALS):
         job = service.submit(network, settings=QUICK, search=search)
@@ -204,7 +205,7 @@ def test_other_jobs_get_their_turn_and_trials_do_not_count_as_queued(start_servi
 def test_a_killed_search_ends_as_an_undisturbed_one_with_more_workers(service, start_service):
     settings = QUICK | {"epochs": 300}
     body = {"settings": settings, "search": {"trials": 12, "space": RATES}}
-    options = ("--web-workers", 1, "--train-workers", 1, "--lease-seconds", 1)
+    options = (*ONE_WORKER, "--lease-seconds", 1, "--checkpoint-seconds", 0.1)
     doomed = start_service(*options)
     network = doomed.network(grades(400))
     job = doomed.submit(network, **body)
@@ -222,3 +223,15 @@ def test_a_killed_search_ends_as_an_undisturbed_one_with_more_workers(service, s
     assert result(revived, recovered) == result(service, undisturbed)
     assert recovered["promoted"] is False
     assert ok(revived.get(network))["live_version"] == later["version"]
+
+
+def test_a_trial_that_keeps_killing_its_worker_fails_alone(start_service):
+    service = start_service(*ONE_WORKER, "--lease-seconds", 0.5)
+    search = {"space": {"epochs": [10**8]}}
+    job = service.submit(service.penguins(), settings=QUICK, search=search)
+    for attempt in range(1, MAX_CRASHES + 1):
+        eventually(lambda attempt=attempt: f"trial=2 attempt={attempt}" in service.log)
+        service.role("training")[0].kill()
+    ended = service.ended(job)
+    assert (ended["state"], states(service, job)) == ("succeeded", ["succeeded", "failed"])
+    assert ended["leaderboard"][1]["error"]["code"] == "worker_lost"

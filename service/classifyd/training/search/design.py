@@ -16,7 +16,7 @@ from classifyd.limits import Limits
 from classifyd.model import Classifier, Fit, Outcome, score
 from classifyd.tables.typed import Dataset
 from classifyd.training.inputs import Inputs
-from classifyd.training.search.default_space import default_space
+from classifyd.training.search.default_space import VARIED, default_space
 from classifyd.training.search.rows import Mask, sample, subset
 
 _RESERVED_SHARE = 0.2
@@ -61,7 +61,7 @@ def design_search(inputs: Inputs, plan: Mapping[str, Any], limits: Limits) -> De
     own, dataset, parent = plan["settings"], inputs.dataset, inputs.parent
     ordinary = _rehearse(dataset, own, parent, limits).classifier
     resolved = ordinary.settings | {"max_seconds": None} | own
-    space = plan["search"].get("space") or default_space(resolved, plan["fixed"], bool(parent))
+    space = plan["search"].get("space") or _free_space(inputs, plan, resolved, limits)
     # Taken from what an ordinary job holds out, they are rows that the version holds out too.
     held = np.asarray(ordinary.holdout.held_out(dataset).any(axis=0))
     # A search from a version has only that version's held-out rows, and leaves half to its trials.
@@ -70,8 +70,21 @@ def design_search(inputs: Inputs, plan: Mapping[str, Any], limits: Limits) -> De
     rounds = _rounds(subset(dataset, ~reserved), resolved["seed"], space, bool(parent))
     first = _rehearse(rounds[0].dataset, applied(own, rounds[0].overrides), parent, limits)
     if first.metrics is None:
-        raise too_few_rows("none can be spared: too few are distinct, or from_version used all")
+        scarce = "were held out by from_version" if parent else "are distinct to spare any"
+        raise too_few_rows(f"too few rows {scarce}")
     return Design(inputs, own, resolved, space, reserved, rounds)
+
+
+def _free_space(
+    inputs: Inputs, plan: Mapping[str, Any], resolved: Settings, limits: Limits
+) -> Space:
+    """The job's own settings stay fixed. The network's are a start, and so are their defaults."""
+    free = [name for name in VARIED if name not in plan["fixed"]]
+    starts = [resolved]
+    if (usual := applied(plan["settings"], dict.fromkeys(free))) != plan["settings"]:
+        starts.append(_rehearse(inputs.dataset, usual, inputs.parent, limits).classifier.settings)
+    space = default_space(starts, inputs.parent)
+    return {name: space[name] for name in free if name in space}
 
 
 def _rehearse(

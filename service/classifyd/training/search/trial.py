@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Sequence
-from statistics import median
 from typing import Any
+
+import numpy as np
 
 from classifyd.catalog import searches
 from classifyd.catalog.search_space import applied
@@ -14,7 +15,8 @@ from classifyd.training.search.design import Design
 from classifyd.training.search.proposals import propose
 from classifyd.training.turn import Turn
 
-_NEARLY_THE_BEST = 1.02
+_SHARE_KEPT = 1 / 3
+_NEARLY_THE_BEST = 1.01
 
 
 class _OutOfTime(Exception):
@@ -56,4 +58,6 @@ def run_trial(turn: Turn, search: Job, design: Design) -> None:
 
 def _is_hopeless(first_loss: float, earlier: Sequence[Job]) -> bool:
     losses = [rounds[0]["log_loss"] for each in earlier if (rounds := each.findings["rounds"])]
-    return bool(losses) and first_loss > max(median(losses), _NEARLY_THE_BEST * min(losses))
+    if not losses:
+        return False
+    return bool(first_loss > max(np.quantile(losses, _SHARE_KEPT), _NEARLY_THE_BEST * min(losses)))

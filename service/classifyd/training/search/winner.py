@@ -17,12 +17,17 @@ from classifyd.training.search.design import Design
 from classifyd.training.search.rows import Mask
 from classifyd.training.turn import Turn
 
-_MORE_MEMBERS = 4
+_MORE_MEMBERS = 2
 
 _NO_WINNER = Notice(
     "no_trial_succeeded",
     "No trial reached its end, so the version has the job's own settings. The leaderboard shows "
     "whether they failed or ran out of time.",
+)
+_NO_FAIR_ROWS = Notice(
+    "no_validation",
+    "Every row that the version held out took part in choosing its settings, so it has no "
+    "metrics: post other labelled rows as an evaluation to measure it.",
 )
 
 
@@ -42,11 +47,11 @@ def train_winner(turn: Turn, design: Design) -> None:
     except TooLarge:
         fit = turn.train(inputs.dataset, settings, inputs.parent, report)
     outcome = fit.finish()
-    outcome = replace(
-        outcome,
-        metrics=reserved_metrics(outcome.classifier, inputs.dataset, design.reserved),
-        warnings=outcome.warnings + ([] if winners else [_NO_WINNER]),
-    )
+    metrics = reserved_metrics(outcome.classifier, inputs.dataset, design.reserved)
+    warnings = outcome.warnings + ([] if winners else [_NO_WINNER])
+    if outcome.metrics and not metrics:
+        warnings.append(_NO_FAIR_ROWS)
+    outcome = replace(outcome, metrics=metrics, warnings=warnings)
     publish(attempt.store, attempt.job, inputs, outcome, fit.history)
 
 
