@@ -1,5 +1,6 @@
 """The rules that the rest of the service relies on hold on both databases."""
 
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -111,6 +112,21 @@ def test_a_frozen_writer_loses_the_lock_and_its_writes(store, another_view, monk
     with store.reading() as transaction:
         assert network_rows.count(transaction) == 2
         assert network_rows.by_id(transaction, network.id).clock == 0
+
+
+@pytest.mark.parametrize("new_database", ["postgres"], indirect=True)
+def test_a_slow_server_is_waited_for_and_a_frozen_one_is_not(store, postgres, monkeypatch):
+    slow_query_ended = False
+    try:
+        with pytest.raises(Unavailable), store.reading() as transaction:
+            monkeypatch.setattr("classifyd.store.postgres._GREETING_SECONDS", 0.1)
+            transaction.exec_driver_sql("SELECT pg_sleep(0.5)")
+            slow_query_ended = True
+            postgres.signal_all(signal.SIGSTOP)
+            transaction.exec_driver_sql("SELECT 1")
+    finally:
+        postgres.signal_all(signal.SIGCONT)
+    assert slow_query_ended
 
 
 @pytest.mark.parametrize("new_database", ["postgres"], indirect=True)

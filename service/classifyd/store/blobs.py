@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from uuid import uuid4
 
-from sqlalchemy import insert, select, union_all
+from sqlalchemy import bindparam, insert, select, union_all
 
 from classifyd.errors import ClassifydError, Damaged, Unavailable
 from classifyd.store import schema
@@ -17,6 +17,7 @@ from classifyd.store.files import Files
 from classifyd.store.pairing import Pairing, foreign_files, marker_of
 
 _OUR_NAME = re.compile(r"[0-9a-f]{32}\.[a-z]+")
+_CONDEMNED = select(schema.swept).where(schema.swept.c.file == bindparam("file"))
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,7 @@ class Blobs:
 
     def confirm(self, blob: Blob) -> None:
         """Call while writing the row: a writer that stalled may have lost its file to a sweep."""
-        condemned = select(schema.swept).where(schema.swept.c.file == blob.file)
-        if blob.file and self._database.write_in_hand().scalar(condemned):
+        if blob.file and self._database.write_in_hand().scalar(_CONDEMNED, {"file": blob.file}):
             raise Unavailable("store_unavailable", "Storing took too long. Try again.")
 
     def read(self, blob: Blob, what: str) -> bytes:

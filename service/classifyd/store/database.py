@@ -45,6 +45,7 @@ def _postgres_now(*_: Any, **__: Any) -> str:
 class Database:
     """Opens no connection until it is used, so it may be made before forking."""
 
+    embedded: bool
     _begin_reading: str
     _begin_writing: tuple[str, ...]
 
@@ -99,6 +100,7 @@ class Database:
 
 
 class SqliteDatabase(Database):
+    embedded = True
     _begin_reading = "BEGIN"
     _begin_writing = ("BEGIN IMMEDIATE",)
 
@@ -154,6 +156,7 @@ class SqliteDatabase(Database):
 
 
 class PostgresDatabase(Database):
+    embedded = False
     _begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
     def __init__(self, address: str) -> None:

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import Any
 
 import psycopg
@@ -14,10 +14,8 @@ from psycopg.waiting import wait_poll
 from classifyd.errors import Invalid, Unavailable
 from classifyd.logs import log
 
-# How long the server may say nothing: to a greeting, and within a transaction, which may be
-# waiting its turn to write.
+# How long the server may take over a greeting, and how long it may be silent before it gets one.
 _GREETING_SECONDS = 3
-_WORK_SECONDS = 60
 # After a failure, the requests that queued behind it are refused without trying.
 _REST_SECONDS = 0.5
 
@@ -34,7 +32,7 @@ _DEFAULTS = {
 class _Connection(psycopg.Connection[Any]):
     """libpq would wait for ever on a server that is frozen, since its kernel still answers."""
 
-    on_silence: Callable[[], None]
+    server: "Postgres"
 
     def wait(self, gen: Any, interval: float = 0.1, *args: Any, **kwargs: Any) -> Any:
         # psycopg's default, in C, starts its interval afresh after a signal and runs no handler
@@ -43,21 +41,23 @@ class _Connection(psycopg.Connection[Any]):
         return wait_poll(steps, self.pgconn.socket, interval, *args, **kwargs)
 
     def _until_silence(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        idle = self.pgconn.transaction_status == TransactionStatus.IDLE
-        patience = _GREETING_SECONDS if idle else _WORK_SECONDS
+        # Only within a transaction can it have reason to be slow: a long query, or a lock.
+        at_work = self.pgconn.transaction_status != TransactionStatus.IDLE
         heard = time.monotonic()
         try:
             wanted = next(steps)
             while True:
                 if ready := (yield wanted):
                     heard = time.monotonic()
-                elif time.monotonic() - heard > patience:
-                    break
+                elif time.monotonic() - heard > _GREETING_SECONDS:
+                    if not (at_work and self.server.answers()):
+                        break
+                    heard = time.monotonic()
                 wanted = steps.send(ready)
         except StopIteration as done:
             return done.value
         self.pgconn.finish()
-        self.on_silence()
+        self.server.note_failure("it does not answer")
         raise psycopg.OperationalError("the server is silent")
 
 
@@ -90,26 +90,34 @@ class Postgres:
             detail = f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'."
             raise Invalid("bad_database", detail)
 
+    def answers(self) -> bool:
+        """A refusal is an answer too: a server with no connection to spare is still at work."""
+        try:
+            self._connect().close()
+        except psycopg.OperationalError as error:
+            return not isinstance(error, psycopg.errors.ConnectionTimeout)
+        return True
+
     def _connect(self) -> _Connection:
         # Transactions are begun by hand. Prepared statements would tie a client to one session.
         connection = _Connection.connect(
             autocommit=True, prepare_threshold=None, **self._parameters
         )
-        connection.on_silence = lambda: self._note_failure("it does not answer")
+        connection.server = self
         return connection
 
     def _connect_and_note(self) -> _Connection:
         try:
             connection = self._connect()
         except psycopg.OperationalError as error:
-            self._note_failure(_cause(error))
+            self.note_failure(_cause(error))
             raise
         if self._failed_at is not None:
             self._failed_at = None
             log("database_back")
         return connection
 
-    def _note_failure(self, cause: str) -> None:
+    def note_failure(self, cause: str) -> None:
         if self._failed_at is None:
             log("database_away", logging.WARNING, cause=cause)
         self._failed_at = time.monotonic()

@@ -24,7 +24,6 @@ class Store:
 
     def __init__(self, location: str, database_url: str | None = None) -> None:
         self.folder = None if "://" in location else Path(location).expanduser().resolve()
-        self.embedded = not database_url
         self.database: Database
         self.changes: Changes
         if database_url:
@@ -51,13 +50,13 @@ class Store:
             self.create_or_migrate()
         else:
             run_apart(self.create_or_migrate)
-        if self.embedded:
+        if self.database.embedded:
             # Never closed: the children inherit it, and the lock ends with the last of them.
             fcntl.flock(self._open_marker(), fcntl.LOCK_SH)
 
     def create_or_migrate(self) -> None:
         """Services that start together do so once. A store that is refused is left untouched."""
-        with _locked(self.folder) if self.folder and self.embedded else nullcontext():
+        with _locked(self.folder) if self.folder and self.database.embedded else nullcontext():
             try:
                 # Listed first: a marker is written only after its database has been created.
                 markers = self._pairing.markers()
