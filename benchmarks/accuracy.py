@@ -5,8 +5,6 @@ Run with `python -m benchmarks.accuracy [FOLDER] [--also catboost] [--also realm
 
 import math
 import os
-import time
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean, geometric_mean
@@ -14,11 +12,9 @@ from typing import Any
 
 import click
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
-from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy_peers import ON_REQUEST, REFERENCE, USUAL
+from benchmarks.accuracy_peers import ON_REQUEST, REFERENCE, USUAL, timed_fit
 from benchmarks.accuracy_tables import Result, Split, as_csv, measure, splits
 from benchmarks.service import started_service
 
@@ -36,14 +32,8 @@ def run_peer(make: Callable[[pd.DataFrame], Any], table: Split) -> Result:
     both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number").columns, "category"))
     cut = len(table.train)
     peer = make(both[:cut])
-    with (
-        threadpool_limits(1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        start = time.perf_counter()
-        peer.fit(both[:cut], labels[:cut])
-        seconds = time.perf_counter() - start
-        probabilities = peer.predict_proba(both[cut:])
+    seconds = timed_fit(peer, both[:cut], labels[:cut])
+    probabilities = peer.predict_proba(both[cut:])
     accuracy = (peer.classes_[probabilities.argmax(axis=1)] == labels[cut:]).mean()
     return Result(accuracy, log_loss(labels[cut:], probabilities, labels=peer.classes_), seconds)
 

@@ -6,18 +6,15 @@ seconds. Our time is that of a whole job through the API; a peer's is its fit al
 
 import math
 import os
-import time
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
-from threadpoolctl import threadpool_limits
 
+from benchmarks.accuracy_peers import timed_fit
 from benchmarks.accuracy_tables import timed_job
 from benchmarks.peers_torch import TorchNetwork
 from benchmarks.service import started_service
@@ -43,16 +40,8 @@ def epochs_per_second(train: Callable[[int], float]) -> float:
     return epochs / seconds
 
 
-def peer_seconds(
-    make: Callable[..., Any], rows: np.ndarray, labels: np.ndarray, epochs: int
-) -> float:
-    with (
-        threadpool_limits(1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        start = time.perf_counter()
-        make(max_iter=epochs).fit(rows, labels)
-        return time.perf_counter() - start
+def peer_seconds(make: Callable[..., Any], rows: Any, labels: Any, epochs: int) -> float:
+    return timed_fit(make(max_iter=epochs), rows, labels)
 
 
 def compare(service: Service, layers: tuple[int, ...], batch: int, count: int) -> list[float]:

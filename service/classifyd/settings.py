@@ -92,7 +92,8 @@ _DECLARED = (
     ),
     Setting(
         "learning_rate",
-        "The size of a step; its peak, under a linear schedule.",
+        "The size of a step; its peak, under a linear schedule. With adam or cross_entropy, "
+        "classic takes 0.01.",
         _positive(1e12),
         _by_recipe(FROM_THE_DATA, 0.001, 0.25),
     ),
@@ -131,6 +132,20 @@ _DECLARED = (
         needs=("optimizer", "adam"),
     ),
     Setting(
+        "proportional_steps",
+        "Let larger first-layer weights take larger steps, so that a neuron reads few inputs.",
+        {"type": "boolean"},
+        _by_recipe(True, False, False),
+        needs=("optimizer", "adam"),
+    ),
+    Setting(
+        "whitening",
+        "The size of a second step, taken as if the numbers were uncorrelated; 0 for none.",
+        _number(0, 10),
+        _by_recipe(FROM_THE_DATA, 0.0, 0.0),
+        needs=("optimizer", "adam"),
+    ),
+    Setting(
         "batch_size",
         "Rows in each step.",
         _integer(1, 10**9),
@@ -152,7 +167,7 @@ _DECLARED = (
         "patience",
         "Stop after this many epochs without a lower validation error.",
         _integer(1, 10**9),
-        _by_recipe(None, FROM_THE_DATA, FROM_THE_DATA),
+        _always(FROM_THE_DATA),
     ),
     Setting(
         "max_seconds",
@@ -223,13 +238,19 @@ _DECLARED = (
         "dropout",
         "The share of hidden neurons that is silenced for each training row.",
         _number(0, 0.95),
-        _by_recipe(0.1, 0.0, 0.0),
+        _by_recipe(0.2, 0.0, 0.0),
     ),
     Setting(
         "weight_decay",
         "Each step shrinks the weights by this times the learning rate.",
         _number(0, 100),
-        _by_recipe(0.05, 0.0, 0.0),
+        _by_recipe(FROM_THE_DATA, 0.0, 0.0),
+    ),
+    Setting(
+        "fading",
+        "Lower dropout and weight decay to zero over the epochs.",
+        {"type": "boolean"},
+        _by_recipe(True, False, False),
     ),
     Setting(
         "averaging",

@@ -28,8 +28,11 @@ DESCENT = Plan(
     final_momentum=0.0,
     beta2=0.999,
     gain_rate=0.0,
+    proportional_steps=False,
+    whitener=np.zeros((0, 0), np.float32),
     weight_decay=0.0,
     dropout=0.0,
+    fading=False,
     averaging=0.0,
     eager_inputs=0,
 )

@@ -19,9 +19,9 @@ from classifyd.limits import Limits
 from classifyd.model.classifier import Classifier
 from classifyd.model.outcome import Outcome, conclude
 from classifyd.model.task import prepare, start_learner
+from classifyd.model.validation import Verdict, judge
 from classifyd.network.architecture import zero_weights
 from classifyd.network.compiling import Floats
-from classifyd.network.inference import decode, net_inputs, summed_loss
 from classifyd.network.training import train_steps
 from classifyd.tables.typed import Dataset
 
@@ -37,7 +37,7 @@ class _Position:
     done: bool = False
     checked_step: int = 0
     best_step: int = 0
-    best_loss: float = math.inf
+    best_error: float = math.inf
     history: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -122,7 +122,7 @@ class Fit:
         self._steps_per_second = steps / elapsed
         at.seconds += elapsed
 
-    def _train(self, member: int, last: int, validate: bool) -> tuple[float, int] | None:
+    def _train(self, member: int, last: int, validate: bool) -> Verdict | None:
         task, learner = self._task, self._learners[member]
         problem = (task.network, task.inputs.encoder, task.rows, task.goal, task.plan)
         train_steps(*problem, learner, self._steps_per_epoch, self._at.step, last)
@@ -134,32 +134,25 @@ class Fit:
         parameters = self._learners[member].parameters
         return parameters.average if self._task.plan.averaging else parameters.weights
 
-    def _validate(self, member: int) -> tuple[float, int]:
-        """The summed loss of the member's held-out rows, and how many of them it gets right."""
-        task, weights, held = self._task, self._current(member), self._task.held_out[member]
-        if len(held) == 0:
-            return 0.0, 0
-        nets = net_inputs(task.network, task.inputs.encoder, weights[np.newaxis], task.rows, held)
-        right = decode(task.network, nets, 1.0).indices == task.goal.targets[held]
-        return summed_loss(task.network, task.goal, weights, held, nets), int(right.sum())
+    def _validate(self, member: int) -> Verdict:
+        return judge(self._task, self._current(member), self._task.held_out[member])
 
-    def _check(self, results: list[tuple[float, int]]) -> None:
+    def _check(self, verdicts: list[Verdict]) -> None:
         """Records the epoch, keeps the weights if they are the best yet, and decides to stop."""
         at, task = self._at, self._task
-        held = sum(map(len, task.held_out))
-        loss, accuracy = (sum(part) / held if held else None for part in zip(*results, strict=True))
-        if loss is not None and not math.isfinite(loss):
+        pooled = Verdict(*map(sum, zip(*verdicts, strict=True)))
+        if not math.isfinite(pooled.loss):
             raise self._divergence("the validation loss is no longer a finite number")
-        if loss is None or loss < at.best_loss:
-            at.best_step, at.best_loss = at.step, math.inf if loss is None else loss
+        if pooled.error < at.best_error or not pooled.rows:
+            at.best_step, at.best_error = at.step, pooled.error
             for member, best in enumerate(self._best):
                 best[:] = self._current(member)
-        self._record(loss, accuracy)
+        self._record(pooled)
         at.checked_step = at.step
         stale_epochs = (at.step - at.best_step) / self._steps_per_epoch
         at.done = at.step == self._steps or stale_epochs >= (task.settings["patience"] or math.inf)
 
-    def _record(self, validation_loss: float | None, validation_accuracy: float | None) -> None:
+    def _record(self, held_out: Verdict) -> None:
         at, total, seen = self._at, 0.0, 0.0
         for learner in self._learners:
             total, seen = total + learner.loss[0], seen + learner.loss[1]
@@ -169,8 +162,8 @@ class Fit:
         entry = {
             "epoch": math.ceil(at.step / self._steps_per_epoch),
             "loss": float(total / seen),
-            "validation_loss": validation_loss,
-            "validation_accuracy": validation_accuracy,
+            "validation_loss": held_out.loss / held_out.rows if held_out.rows else None,
+            "validation_accuracy": held_out.right / held_out.rows if held_out.rows else None,
         }
         at.history.append(entry)
 
@@ -185,9 +178,11 @@ class Fit:
         """The arrays that change. A gradient is zero between steps, and an order is redrawn."""
         state: dict[str, NDArray[Any]] = {"best": self._best}
         for member, learner in enumerate(self._learners):
-            arrays = {**learner.parameters._asdict(), "gains": learner.gains, "loss": learner.loss}
-            del arrays["gradient"]
-            state |= {f"{member}.{name}": array for name, array in arrays.items() if array.size}
+            state |= {f"{member}.gains": learner.gains, f"{member}.loss": learner.loss}
+            for part in ("parameters", "whitened"):
+                for name, array in getattr(learner, part)._asdict().items():
+                    if name != "gradient":
+                        state[f"{member}.{part}.{name}"] = array
         return state
 
     def _restore(self, checkpoint: bytes) -> None:

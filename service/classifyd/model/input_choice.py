@@ -1,5 +1,6 @@
 """Choosing the inputs from the training rows. The labels play no part in it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
@@ -12,11 +13,14 @@ from classifyd.network.inputs import LARGEST_INPUT, SQUASH_LIMIT
 from classifyd.tables.typed import MISSING, WORD_BUCKETS, Dataset
 
 Numbers = NDArray[np.float64]
+Ramp = tuple[float, float, float, float, float]
+"""One dense input's RAMP_FIELDS."""
 
 MOST_SPARSE_INPUTS = 2**17
 _FEW_VALUES = 64
 """In a column with more values than this, one that occurs only once gets no input."""
 _SAMPLE_CELLS = 2**22
+_NORMAL_QUARTILE_RANGE = 1.35
 _RAMP_HEIGHT = 0.5
 _NARROWEST_RAMP = 1e-4
 _MISSING_INDICATOR = (0.0, 0.0, 0.0, 0.0, 1.0)
@@ -25,30 +29,22 @@ _MISSING_INDICATOR = (0.0, 0.0, 0.0, 0.0, 1.0)
 def choose_dense(
     numbers: Numbers, settings: Mapping[str, Any], parent: Inputs | None
 ) -> dict[str, Any]:
-    """The fields of `Inputs` that describe the dense inputs."""
+    """The fields of `Inputs` that describe the dense inputs, with the numbers themselves first."""
     first = len(parent.centres) if parent else 0
-    centres, scales, sources, ramps = [], [], [], [np.empty((0, len(RAMP_FIELDS)))]
+    scalings, plain, extra = [], [], []
     for source, (values, any_missing) in enumerate(_samples(numbers)):
-        if parent and source < first:
-            if not any_missing or _has_indicator(parent, source):
-                continue
-            made = np.array([_MISSING_INDICATOR])
-        else:
-            centre, scale = _scaling(values, settings["scaling"])
-            centres.append(centre)
-            scales.append(scale)
-            made = _ramps(_scaled(values, centre, scale, settings), any_missing, settings)
-        sources += [source] * len(made)
-        ramps.append(made)
-    fields: dict[str, Any] = {
-        "centres": np.array(centres, np.float64),
-        "scales": np.array(scales, np.float64),
-        "sources": np.array(sources, np.int32),
-        **dict(
-            zip(RAMP_FIELDS, np.concatenate(ramps).T.astype(np.float32, order="C"), strict=True)
-        ),
-    }
-    return _after(parent, fields)
+        if source >= first:
+            scalings.append(_scaling(values, settings["scaling"]))
+            z = _scaled(values, *scalings[-1], settings)
+            plain.append((source, _plain(z, centred=settings["scaling"] == "robust")))
+            extra += [(source, ramp) for ramp in _bins(z, settings["bins"])]
+        if any_missing and not (parent and _has_indicator(parent, source)):
+            extra.append((source, _MISSING_INDICATOR))
+    centres, scales = np.array(scalings).reshape(-1, 2).T.copy()
+    sources = np.array([source for source, _ in plain + extra], np.int32)
+    ramps = np.array([ramp for _, ramp in plain + extra], np.float32).reshape(-1, len(RAMP_FIELDS))
+    fields = {"centres": centres, "scales": scales, "sources": sources}
+    return _after(parent, fields | dict(zip(RAMP_FIELDS, ramps.T.copy(), strict=True)))
 
 
 def _after(parent: Inputs | None, fields: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +89,7 @@ def _scaling(ordered: Numbers, method: str) -> tuple[float, float]:
     half_range = (values[-1] - values[0]) / 2
     if method == "robust":
         lower, centre, upper = _quantiles(values, [0.25, 0.5, 0.75])
-        spread = (upper - lower) or half_range
+        spread = (upper - lower) or _NORMAL_QUARTILE_RANGE * values.std()
     elif method == "standard":
         centre, spread = values.mean(), values.std()
     elif method == "unit":
@@ -109,26 +105,30 @@ def _scaled(ordered: Numbers, centre: float, scale: float, settings: Mapping[str
     return z / np.sqrt(1 + (z / SQUASH_LIMIT) ** 2) if settings["scaling"] == "robust" else z
 
 
-def _ramps(z: Numbers, any_missing: bool, settings: Mapping[str, Any]) -> Numbers:
-    """[inputs, RAMP_FIELDS] for one number: itself, its bins, and whether it is missing."""
-    median = z[len(z) // 2]
-    shift = z.mean() if settings["scaling"] == "robust" else 0.0
-    ramps = [(1.0, -shift, -LARGEST_INPUT, LARGEST_INPUT, median - shift)]
-    knots = _knots(z, settings["bins"])
-    for low, high in pairwise(knots):
+def _plain(z: Numbers, centred: bool) -> Ramp:
+    shift = z.mean() if centred else 0.0
+    return 1.0, -shift, -LARGEST_INPUT, LARGEST_INPUT, z[len(z) // 2] - shift
+
+
+def _bins(z: Numbers, count: int) -> Iterator[Ramp]:
+    """Centred ramps that each rise across one bin. A missing number counts as the median."""
+    for low, high in pairwise(_knots(z, count) if count else ()):
         slope = _RAMP_HEIGHT / (high - low)
-        mean = slope * (z.clip(low, high).mean() - low)
-        fill = slope * (min(max(median, low), high) - low)
-        ramps.append((slope, -low * slope - mean, -mean, _RAMP_HEIGHT - mean, fill - mean))
-    if any_missing:
-        ramps.append(_MISSING_INDICATOR)
-    return np.array(ramps)
+        heights = slope * (z.clip(low, high) - low)
+        mean = heights.mean()
+        yield slope, -low * slope - mean, -mean, _RAMP_HEIGHT - mean, heights[len(z) // 2] - mean
 
 
 def _knots(z: Numbers, bins: int) -> list[float]:
-    """The edges of bins with equal numbers of rows; none if one bin would hold everything."""
+    """The edges of bins with about equal numbers of rows; none if one bin would hold them all.
+
+    No value counts for more than half a bin, or a column that is mostly zero would get no bins.
+    """
+    values, counts = np.unique(z, return_counts=True)
+    mass = np.cumsum(counts.clip(max=max(len(z) // (2 * bins), 1)))
+    bins = max(round(bins * math.sqrt(mass[-1] / len(z))), min(bins, 2))
     knots = [float(z[0])]
-    for knot in _quantiles(z, np.linspace(0, 1, bins + 1)).tolist():
+    for knot in values[mass.searchsorted(np.linspace(0, mass[-1], bins + 1))].tolist():
         if knot - knots[-1] > _NARROWEST_RAMP * max(abs(knot), 1):
             knots.append(knot)
     return knots if len(knots) > 2 else []

@@ -10,12 +10,13 @@ import numpy as np
 from classifyd.limits import Limits
 from classifyd.model.budget import check_size, class_weights
 from classifyd.model.classifier import Classifier, design_network
+from classifyd.model.first_layer import favour_plain_numbers, whitener
 from classifyd.model.holdout import Holdout
 from classifyd.model.input_choice import choose_dense, choose_sparse
 from classifyd.model.inputs import Inputs
 from classifyd.model.recipes import Size, resolve
 from classifyd.model.start import check_lineage, choose_holdout, draw_weights, inherit_weights
-from classifyd.network.architecture import Network
+from classifyd.network.architecture import Network, layers_of
 from classifyd.network.compiling import Indices
 from classifyd.network.inputs import Rows
 from classifyd.network.outputs import Goal
@@ -68,14 +69,15 @@ def prepare(
         reason = reason or "no class has rows to spare"
         holdout.lengths[:] = held[:] = False
         settings |= {"validation_fraction": 0, "patience": None}
+    rows = inputs.rows(features)
     return Task(
         dataset=dataset,
         settings=settings,
         inputs=inputs,
         network=network,
-        rows=inputs.rows(features),
+        rows=rows,
         goal=_goal(dataset, settings),
-        plan=_plan(inputs, settings),
+        plan=_plan(inputs, rows, settings),
         holdout=holdout,
         trained_on=[np.flatnonzero(~own).astype(np.int32) for own in held],
         held_out=[np.flatnonzero(own).astype(np.int32) for own in held],
@@ -97,6 +99,9 @@ def start_learner(task: Task, member: int, parent: Classifier | None) -> Learner
         active_inputs=task.inputs.dense + features.codes.shape[1] + len(features.words),
         class_shares=(counts + 0.5) * task.goal.class_weights,
     )
+    favour_plain_numbers(task.network, task.inputs, task.plan, learner, random)
+    # A rare input gets too few steps to undo random weights.
+    layers_of(task.network, weights)[0].weights[task.plan.eager_inputs :] = 0
     if parent:
         inherit_weights(task.network, weights, task.dataset.classes, parent, member)
     if task.plan.averaging:
@@ -113,7 +118,7 @@ def _goal(dataset: Dataset, settings: Mapping[str, Any]) -> Goal:
     return Goal(np.array(dataset.targets, np.int32), weights, float(low), float(high))
 
 
-def _plan(inputs: Inputs, settings: Mapping[str, Any]) -> Plan:
+def _plan(inputs: Inputs, rows: Rows, settings: Mapping[str, Any]) -> Plan:
     momentum, final_momentum = settings["momentum"] or 0, settings["final_momentum"]
     return Plan(
         epochs=settings["epochs"],
@@ -126,8 +131,11 @@ def _plan(inputs: Inputs, settings: Mapping[str, Any]) -> Plan:
         final_momentum=float(momentum if final_momentum is None else final_momentum),
         beta2=float(settings["beta2"] or 0),
         gain_rate=float(settings["gain_rate"] or 0),
+        proportional_steps=bool(settings["proportional_steps"]),
+        whitener=whitener(inputs, rows, settings["whitening"] or 0),
         weight_decay=float(settings["weight_decay"]),
         dropout=float(settings["dropout"]),
+        fading=settings["fading"],
         averaging=float(settings["averaging"]),
         eager_inputs=inputs.dense + min(inputs.sparse, _EAGER_SPARSE_INPUTS),
     )

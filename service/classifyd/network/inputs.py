@@ -11,10 +11,10 @@ from classifyd.network.compiling import (
     Indices,
     Matrix,
     Offsets,
-    compiled,
     inlined,
+    kernel,
 )
-from classifyd.network.vectors import LANES, clip, if_equal, load, sqrt, store
+from classifyd.network.vectors import LANES, aligned_zeros, clip, if_equal, load, sqrt, store
 
 LARGEST_INPUT = 1e12
 """Scaled numbers are clipped to this, so that even their squares fit a float32."""
@@ -52,7 +52,7 @@ class Encoder(NamedTuple):
     """For each category: the input for code -1, then that for each code from 0; or NO_INPUT."""
 
 
-@compiled
+@kernel
 def expand(encoder: Encoder, rows: Rows, chosen: Indices, out: Matrix, spare: Floats) -> None:
     """Writes the dense inputs of the chosen rows. `spare` holds one padded row of numbers."""
     centres, scales, ramps = encoder.scaling[0], encoder.scaling[1], encoder.ramps
@@ -72,6 +72,13 @@ def expand(encoder: Encoder, rows: Rows, chosen: Indices, out: Matrix, spare: Fl
             line = z * load(ramps[0], at) + load(ramps[1], at)
             ramp = clip(line, load(ramps[2], at), load(ramps[3], at))
             store(inputs, at, if_equal(z, z, ramp, load(ramps[4], at)))
+
+
+def dense_inputs(encoder: Encoder, rows: Rows, chosen: Indices) -> Matrix:
+    """[chosen, dense inputs]"""
+    out = aligned_zeros(len(chosen), encoder.ramps.shape[1])
+    expand(encoder, rows, chosen, out, aligned_zeros(rows.numbers.shape[1] + LANES))
+    return out[:, : len(encoder.sources)]
 
 
 @inlined

@@ -4,9 +4,12 @@ import math
 from typing import NamedTuple
 
 from classifyd.network.compiling import Floats, Matrix, compiled, inlined
+from classifyd.network.matrices import add_product, matrix
 from classifyd.network.vectors import (
     LANES,
     absolute,
+    aligned_zeros,
+    clip,
     if_greater,
     lane_sum,
     load,
@@ -44,11 +47,19 @@ class Update(NamedTuple):
     """What weight decay leaves of each weight."""
     blend: float
     """How far the average moves towards the new weights."""
+    proportional: bool
+    """Larger weights take larger steps, which favours neurons that read few inputs."""
+
+
+def zero_parameters(size: int, *, adam: bool, averaged: bool) -> Parameters:
+    return Parameters(*map(aligned_zeros, (size, size, size, size * adam, size * averaged)))
 
 
 @inlined
-def varied(update: Update, rate: float, retention: float, blend: float) -> Update:
-    return Update(update.adam, rate, update.momentum, update.beta2, retention, blend)
+def varied(
+    update: Update, rate: float, retention: float, blend: float, proportional: bool
+) -> Update:
+    return Update(update.adam, rate, update.momentum, update.beta2, retention, blend, proportional)
 
 
 @compiled
@@ -56,7 +67,7 @@ def apply_gradient(parameters: Parameters, update: Update, start: int, stop: int
     """Changes the weights from `start` to `stop`, and clears their gradient."""
     weights, gradient, velocity, variance, average = parameters
     for at in range(start, stop, LANES):
-        slope = load(gradient, at)
+        weight, slope = load(weights, at), load(gradient, at)
         store(gradient, at, splat(0.0))
         if update.adam:
             moving = BETA1 * load(velocity, at) + (1 - BETA1) * slope
@@ -66,34 +77,55 @@ def apply_gradient(parameters: Parameters, update: Update, start: int, stop: int
         else:
             change = moving = update.momentum * load(velocity, at) - update.rate * slope
         store(velocity, at, if_greater(_NEGLIGIBLE, absolute(moving), 0.0, moving))
-        weight = update.retention * load(weights, at) + change
+        if update.proportional:
+            change = change * clip(0.25 + 10.0 * absolute(weight), 0.0, 3.0)
+        weight = update.retention * weight + change
         weight = if_greater(_NEGLIGIBLE, absolute(weight), 0.0, weight)
         store(weights, at, weight)
         if len(average):
             store(average, at, weight + (1 - update.blend) * (load(average, at) - weight))
 
 
-@inlined
-def gain_slope(parameters: Parameters, start: int, stop: int) -> float:
-    """The loss's derivative by the logarithm of a factor on the weights from `start` to `stop`."""
-    total = splat(0.0)
-    for at in range(start, stop, LANES):
-        total = total + load(parameters.weights, at) * load(parameters.gradient, at)
-    return float(lane_sum(total))
+@compiled
+def apply_with_gains(
+    parameters: Parameters, update: Update, gains: Matrix, gain_rate: float, stride: int
+) -> None:
+    """An Adam step on the first layer's weights from each input, and on a gain for that input.
 
-
-@inlined
-def learn_gain(gains: Matrix, index: int, slope: float, update: Update, rate: float) -> float:
-    """One Adam step on an input's gain. Returns the factor by which the gain changed.
-
-    The stored weights are the gain times the weights that Adam works on. So the gain needs no
+    The stored weights are the gain times the weights that Adam works on. So a gain needs no
     error signal at the inputs, and nothing outside the optimiser knows that it exists.
     """
-    gain, velocity, variance = gains[index, 0], gains[index, 1], gains[index, 2]
-    slope /= gain
-    moving = BETA1 * velocity + (1 - BETA1) * slope + _NEGLIGIBLE
-    square = update.beta2 * variance + (1 - update.beta2) * slope * slope + _NEGLIGIBLE
-    change = update.rate * rate * moving / (math.sqrt(square) + EPSILON)
-    gains[index, 0] = max(gain * update.retention - change, SMALLEST_GAIN)
-    gains[index, 1], gains[index, 2] = moving, square
-    return float(gains[index, 0] / gain)
+    for index in range(len(gains)):
+        start, stop = (1 + index) * stride, (2 + index) * stride
+        products = splat(0.0)
+        for at in range(start, stop, LANES):
+            products = products + load(parameters.weights, at) * load(parameters.gradient, at)
+        old, velocity, variance = gains[index, 0], gains[index, 1], gains[index, 2]
+        slope = lane_sum(products) / old
+        moving = BETA1 * velocity + (1 - BETA1) * slope + _NEGLIGIBLE
+        square = update.beta2 * variance + (1 - update.beta2) * slope * slope + _NEGLIGIBLE
+        change = update.rate * gain_rate * moving / (math.sqrt(square) + EPSILON)
+        gain = max(old * update.retention - change, SMALLEST_GAIN)
+        gains[index, 0], gains[index, 1], gains[index, 2] = gain, moving, square
+        retention = update.retention * gain / old
+        own = varied(update, update.rate * gain, retention, update.blend, update.proportional)
+        apply_gradient(parameters, own, start, stop)
+
+
+@compiled
+def apply_whitened(
+    parameters: Parameters, update: Update, whitener: Matrix, whitened: Parameters, stride: int
+) -> None:
+    """A step for the weights that the first inputs would have if they were decorrelated.
+
+    Such inputs are linear in the real ones, so the step is added to the real ones' weights. It
+    finds small differences between correlated columns, which plain steps are slow to. The
+    gradient stays as it is; `whitener` is symmetric.
+    """
+    count = len(whitener)
+    gradient = matrix(parameters.gradient, stride, count, stride)
+    add_product(matrix(whitened.gradient, 0, count, stride), whitener, gradient)
+    # With nothing retained, the weights after the step are the step.
+    apply_gradient(whitened, varied(update, update.rate, 0.0, 1.0, False), 0, count * stride)
+    step = matrix(whitened.weights, 0, count, stride)
+    add_product(matrix(parameters.weights, stride, count, stride), whitener, step)

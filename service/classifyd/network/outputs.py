@@ -142,6 +142,11 @@ def _ordinal_error(network: Network, net: float, target: int, spread: float) -> 
     return loss, by_shift * network.steepness / spread, by_log_spread
 
 
+@kernel
+def learned_spread(network: Network, weights: Floats) -> float:
+    return math.exp(weights[network.layer_starts[-1]]) / network.classes
+
+
 @compiled
 def error_signals(
     network: Network, goal: Goal, weights: Floats, chosen: Indices, nets: Matrix, scale: float
@@ -152,7 +157,7 @@ def error_signals(
     """
     total = by_spread = 0.0
     ordinal = network.floor and not network.squared_error
-    spread = math.exp(weights[network.layer_starts[-1]]) / network.classes if ordinal else 1.0
+    spread = learned_spread(network, weights) if ordinal else 1.0
     for position, row in enumerate(chosen):
         target = goal.targets[row]
         weight = goal.class_weights[target]

@@ -23,15 +23,17 @@ from classifyd.network.optimizers import (
     Parameters,
     Update,
     apply_gradient,
-    gain_slope,
-    learn_gain,
+    apply_whitened,
+    apply_with_gains,
     varied,
+    zero_parameters,
 )
 from classifyd.network.outputs import Goal, error_signals
 from classifyd.network.propagation import Chunk, backward, forward, level
 from classifyd.network.vectors import LANES, aligned_zeros
 
 WARM_UP = 0.05
+_LOG_SPREAD_BOUND = 6.0
 
 
 class Plan(NamedTuple):
@@ -47,8 +49,12 @@ class Plan(NamedTuple):
     final_momentum: float
     beta2: float
     gain_rate: float
+    proportional_steps: bool
+    whitener: Matrix
+    """[k, k]: decorrelates the first k inputs. It may be empty."""
     weight_decay: float
     dropout: float
+    fading: bool
     averaging: float
     eager_inputs: int
     """Later inputs are rare: their weights change only in steps whose rows have them."""
@@ -61,6 +67,7 @@ class Learner(NamedTuple):
     parameters: Parameters
     gains: Matrix
     """[eager inputs, 3]: each gain, and Adam's two averages for it."""
+    whitened: Parameters
     loss: Doubles
     """[2]: the sum of the training rows' losses since it was last cleared, and their number."""
     rows: Indices
@@ -76,14 +83,15 @@ class Learner(NamedTuple):
 def new_learner(network: Network, rows: Rows, plan: Plan, own_rows: Indices, seed: int) -> Learner:
     """A learner with all of its weights at zero."""
     size, scratch = stored_size(network), scratch_size(network, plan.batch_size)
-    sizes = (size, size, size, size * plan.adam, size * (plan.averaging > 0))
+    whitened = len(plan.whitener) * network.strides[1]
     transposed = max(network.strides[1:-1] * network.strides[2:], default=0)
     gains = np.zeros((plan.eager_inputs, 3), np.float32)
     gains[:, 0] = 1
     return Learner(
         seed=seed,
-        parameters=Parameters(*map(aligned_zeros, sizes)),
+        parameters=zero_parameters(size, adam=plan.adam, averaged=plan.averaging > 0),
         gains=gains,
+        whitened=zero_parameters(whitened, adam=plan.adam, averaged=False),
         loss=np.zeros(2),
         rows=own_rows,
         order=own_rows.copy(),
@@ -114,43 +122,50 @@ def _shuffle(learner: Learner, epoch: int) -> None:
 
 
 @inlined
+def _restraint(plan: Plan, step: int, steps_per_epoch: int) -> float:
+    """The share of the dropout and of the weight decay that applies at a step."""
+    return (1 - step / steps_per_epoch / plan.epochs) ** 2 if plan.fading else 1.0
+
+
+@inlined
 def _update_at(plan: Plan, step: int, steps_per_epoch: int) -> Update:
     steps = float(plan.epochs) * steps_per_epoch
     rate = plan.learning_rate
     if plan.linear_schedule:
         done = (step + 0.5) / steps
         rate *= min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
-    retention = max(1 - rate * plan.weight_decay, 0.0)
+    retention = max(1 - rate * plan.weight_decay * _restraint(plan, step, steps_per_epoch), 0.0)
     if plan.adam:
         rate *= math.sqrt(1 - plan.beta2 ** (step + 1.0)) / (1 - BETA1 ** (step + 1.0))
     fall = (plan.final_momentum - plan.momentum) / max(plan.epochs - 1, 1)
     momentum = plan.momentum + fall * (step // steps_per_epoch)
     blend = 1 / max(min(plan.averaging * steps, (step + 1) / 2), 1.0)
-    return Update(plan.adam, rate, momentum, plan.beta2, retention, blend)
+    return Update(plan.adam, rate, momentum, plan.beta2, retention, blend, False)
 
 
 @compiled
 def _update_dense(network: Network, plan: Plan, learner: Learner, update: Update) -> None:
     parameters = learner.parameters
-    undecayed = varied(update, update.rate, 1.0, update.blend)
+    if len(plan.whitener):
+        apply_whitened(parameters, update, plan.whitener, learner.whitened, network.strides[1])
+    undecayed = varied(update, update.rate, 1.0, update.blend, False)
     for layer in range(len(network.widths) - 1):
         stride = network.strides[layer + 1]
         start = network.layer_starts[layer] + stride
-        inputs = network.widths[layer] if layer else plan.eager_inputs
         apply_gradient(parameters, undecayed, start - stride, start)
-        if layer or plan.gain_rate == 0:
-            apply_gradient(parameters, update, start, start + inputs * stride)
+        if layer > 0:
+            apply_gradient(parameters, update, start, start + network.widths[layer] * stride)
             continue
-        for index in range(inputs):
-            first = start + index * stride
-            slope = gain_slope(parameters, first, first + stride)
-            growth = learn_gain(learner.gains, index, slope, update, plan.gain_rate)
-            rate = update.rate * learner.gains[index, 0]
-            gained = varied(update, rate, update.retention * growth, update.blend)
-            apply_gradient(parameters, gained, first, first + stride)
+        first = varied(update, update.rate, update.retention, update.blend, plan.proportional_steps)
+        if plan.gain_rate:
+            apply_with_gains(parameters, first, learner.gains, plan.gain_rate, stride)
+        else:
+            apply_gradient(parameters, first, start, start + plan.eager_inputs * stride)
     if network.floor:
         spread = network.layer_starts[-1]
         apply_gradient(parameters, undecayed, spread, spread + LANES)
+        weights = parameters.weights
+        weights[spread] = min(max(weights[spread], -_LOG_SPREAD_BOUND), _LOG_SPREAD_BOUND)
 
 
 @compiled
@@ -165,7 +180,7 @@ def _update_rare(
 ) -> None:
     """Updates each rare input of the batch once; a second walk clears the marks."""
     # An average that moved only in these steps would lag far behind, so it follows at once.
-    unaveraged = varied(update, update.rate, update.retention, 1.0)
+    unaveraged = varied(update, update.rate, update.retention, 1.0, False)
     for marking in (True, False):
         for row in batch:
             for entry in range(sparse_count(rows, row)):
@@ -198,10 +213,11 @@ def train_steps(
         batch = learner.order[number * plan.batch_size : (number + 1) * plan.batch_size]
         if len(batch) == 0:
             continue
+        dropout = plan.dropout * _restraint(plan, step, steps_per_epoch)
         for start in range(0, len(batch), CHUNK_ROWS):
             chosen = batch[start : start + CHUNK_ROWS]
             key = _random(learner.seed + start, step)
-            chunk = Chunk(chosen, learner.activations, plan.dropout, key)
+            chunk = Chunk(chosen, learner.activations, dropout, key)
             inputs = level(network, learner.activations, 0, len(chosen))
             expand(encoder, rows, chosen, inputs, learner.spare)
             forward(network, encoder, rows, weights, chunk)
