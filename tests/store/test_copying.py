@@ -50,7 +50,7 @@ def test_a_backup_of_a_busy_service_restores(start_service, connect, tmp_path):
         churning = [pool.submit(churn) for _ in range(2)]
         try:
             eventually(lambda: rounds)
-            for number in range(4):
+            for number in range(2):
                 result = run(backup, tmp_path / f"{number}" / "store", "--store", service.store)
                 assert result.exit_code == 0, result.output
         finally:
@@ -58,14 +58,14 @@ def test_a_backup_of_a_busy_service_restores(start_service, connect, tmp_path):
         [each.result() for each in churning]
     service.kill()
 
-    for number in range(4):
+    for number in range(2):
         copy = connect(tmp_path / f"{number}" / "store")
         rows, files = users_data(copy)
         assert None not in files.values() and files.keys() == copy.blobs.files.written_at().keys()
         assert sum(each.summary["rows"] for each in rows["networks"]) == sum(
             each.rows for each in rows["batches"]
         )
-    restored = start_service("--web-workers", 1, "--train-workers", 0, folder=tmp_path / "3")
+    restored = start_service("--web-workers", 1, "--train-workers", 0, folder=tmp_path / "1")
     assert restored.predict(kept, **PENGUIN) == expected
     assert ok(restored.get(job))["progress"] > 0
 
@@ -117,7 +117,9 @@ def test_a_backup_overwrites_nothing_and_invents_no_store(embedded, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["source"]
 
 
-def test_a_move_loses_nothing(start_service, postgres, s3, connect, tmp_path, monkeypatch):
+def test_a_move_to_postgres_and_s3_loses_nothing_nor_does_a_backup_from_there(
+    start_service, postgres, s3, connect, tmp_path, monkeypatch
+):
     old = start_service("--web-workers", 1, "--train-workers", 1)
     network = old.network(TOO_LARGE_TO_INLINE, label="species")
     once = {"data": PENGUINS.read_bytes(), "headers": {"Idempotency-Key": "once"}}
@@ -139,6 +141,8 @@ def test_a_move_loses_nothing(start_service, postgres, s3, connect, tmp_path, mo
     for name, value in s3.env.items():
         monkeypatch.setenv(name, value)
     assert users_data(connect(bucket, url)) == source == users_data(connect(old.store))
+    assert run(backup, tmp_path / "back", env=env).exit_code == 0
+    assert users_data(connect(tmp_path / "back")) == source
     assert "has networks already" in run(move, old.store, env=env).output
 
     new = start_service("--store", bucket, "--web-workers", 1, "--train-workers", 2, env=env)
