@@ -114,7 +114,8 @@ class Rig:
             spread = np.exp(weights[network.layer_starts[-1]]) / classes
             edges = np.arange(1, classes) / classes
             below = logistic((np.log(edges / (1 - edges)) - steepness * net) / spread)
-            losses = -np.log(np.diff(below, prepend=0, append=1)[own])
+            chances = np.diff(below, prepend=0, append=1)
+            losses = -(desired * np.log(chances)).sum(1) if classes == 2 else -np.log(chances[own])
         else:
             losses = -(desired * (net - np.log(np.exp(net).sum(1, keepdims=True)))).sum(1)
         return (losses * goal.class_weights[goal.targets]).mean()

@@ -64,11 +64,10 @@ def test_gradient_with_other_options(variation, loss):
     assert_gradient_matches_central_differences(random_rig(loss=loss, **variation))
 
 
-def test_gradient_with_class_weights_and_smoothed_targets():
-    rig = random_rig(loss="cross_entropy")
-    rig.goal = rig.goal._replace(
-        class_weights=np.array([0.5, 1, 3]), low_target=0.05, high_target=0.9
-    )
+@pytest.mark.parametrize("encoding", ["argmax", "floor"])
+def test_gradient_with_class_weights_and_smoothed_targets(encoding):
+    rig = random_rig(loss="cross_entropy", encoding=encoding, classes=2)
+    rig.goal = rig.goal._replace(class_weights=np.array([0.5, 3]), low_target=0.1, high_target=0.9)
     assert_gradient_matches_central_differences(rig)
 
 

@@ -72,10 +72,16 @@ def draw_weights(
         is_sigmoid = settings["activation"] == "sigmoid"
         input_range = (network.low, network.high) if is_sigmoid else (-1.0, 1.0)
     if settings["zero_output"]:
-        is_softmax = not (network.floor or network.squared_error)
-        log_shares = np.log(class_shares / class_shares.max()) if is_softmax else 0
         layers[-1].weights[:] = 0
-        layers[-1].biases[:] = log_shares * network.bias_input
+        layers[-1].biases[:] = _prior_net_inputs(network, class_shares) * network.bias_input
+
+
+def _prior_net_inputs(network: Network, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Net inputs that guess by class frequency, where the output neurons can say that."""
+    if network.squared_error or (network.floor and network.classes > 2):
+        return np.zeros(1)
+    log_shares = np.log(shares / shares.max())
+    return np.diff(log_shares) / (2 * network.steepness) if network.floor else log_shares
 
 
 def inherit_weights(

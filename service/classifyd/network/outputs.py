@@ -39,7 +39,7 @@ class Goal(NamedTuple):
     class_weights: Doubles
     low_target: float
     high_target: float
-    """Under argmax: the target at the row's own class. The others get `low_target`."""
+    """The target at the row's own class. The others get `low_target`."""
 
 
 @inlined
@@ -142,6 +142,22 @@ def _ordinal_error(network: Network, net: float, target: int, spread: float) -> 
     return loss, by_shift * network.steepness / spread, by_log_spread
 
 
+@inlined
+def _smoothed_ordinal_error(
+    network: Network, goal: Goal, net: float, target: int, spread: float
+) -> tuple[float, ...]:
+    """Only two classes are smoothed. With more, it would pull every row towards the middle."""
+    own = _ordinal_error(network, net, target, spread)
+    if network.classes > 2 or goal.low_target == 0:
+        return own
+    other = _ordinal_error(network, net, 1 - target, spread)
+    return (
+        goal.high_target * own[0] + goal.low_target * other[0],
+        goal.high_target * own[1] + goal.low_target * other[1],
+        goal.high_target * own[2] + goal.low_target * other[2],
+    )
+
+
 @kernel
 def learned_spread(network: Network, weights: Floats) -> float:
     return math.exp(weights[network.layer_starts[-1]]) / network.classes
@@ -164,7 +180,10 @@ def error_signals(
         if network.squared_error:
             loss = _squared_error(network, goal, nets[position], target, weight * scale)
         elif ordinal:
-            loss, by_net, by_log_spread = _ordinal_error(network, nets[position, 0], target, spread)
+            net = nets[position, 0]
+            loss, by_net, by_log_spread = _smoothed_ordinal_error(
+                network, goal, net, target, spread
+            )
             nets[position, 0] = by_net * weight * scale
             by_spread += by_log_spread * weight * scale
         else:
