@@ -1,17 +1,20 @@
 """Reaching the pages: directly, with a key behind nginx, and when something is missing."""
 
+import re
 import shutil
 import socket
 import subprocess
 from contextlib import suppress
 
 import pytest
+import requests
 from playwright.sync_api import expect
 
 from tests.browser.visitor import dashboard, run_curl
-from tests.harness import PENGUINS, Service, eventually, ok
+from tests.harness import PENGUINS, ROOT, Service, eventually, ok
 
 KEYS = {"CLASSIFYD_API_KEY": "the-key-to-everything", "CLASSIFYD_PREDICT_KEY": "predictions-only"}
+DEPLOYMENT = ROOT / "docs" / "deployment.md"
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}
@@ -19,16 +22,7 @@ http {{
     access_log off;
     client_body_temp_path body; proxy_temp_path proxy;
     fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
-    server {{
-        listen 127.0.0.1:{port};
-        location /team/ml/ {{
-            proxy_pass {service}/;
-            proxy_set_header X-Forwarded-Prefix /team/ml;
-            proxy_set_header X-Forwarded-Host $http_host;
-            proxy_set_header X-Forwarded-Proto $scheme;
-        }}
-        location /bare/ {{ proxy_pass {service}/; }}
-    }}
+    {server}
 }}
 """
 
@@ -48,7 +42,11 @@ def proxy(locked):
         pytest.skip("the path prefix tests need nginx")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    (locked.folder / "nginx.conf").write_text(NGINX.format(port=port, service=locked.url))
+    # The manual's own configuration, and beside it a location that forwards no headers.
+    server = re.search(r"```nginx\n(.*)}\n```", DEPLOYMENT.read_text(), re.DOTALL)[1]
+    server += "location /bare/ { proxy_pass http://127.0.0.1:8000/; } }"
+    server = server.replace(":8080;", f":{port};").replace("http://127.0.0.1:8000", locked.url)
+    (locked.folder / "nginx.conf").write_text(NGINX.format(server=server))
     process = subprocess.Popen([nginx, "-e", "stderr", "-p", locked.folder, "-c", "nginx.conf"])
 
     def listening():
@@ -93,7 +91,7 @@ def test_the_key_is_asked_for_until_it_is_right_then_kept_until_forgotten(locked
 
 
 def test_the_main_job_works_behind_nginx_under_a_prefix(proxy, visit):
-    visitor = visit_locked(visit, f"{proxy}/team/ml/")
+    visitor = visit_locked(visit, f"{proxy}/classifyd/")
     unlock(visitor)
     visitor.choose_file("Drop CSV", PENGUINS)
     network = visitor.create_network("species")
@@ -101,7 +99,7 @@ def test_the_main_job_works_behind_nginx_under_a_prefix(proxy, visit):
     visitor.train(1)
     visitor.open_tab("Try it")
     command = visitor.copy_curl()
-    assert f"{proxy}/team/ml{network}/predictions" in command
+    assert f"{proxy}/classifyd{network}/predictions" in command
     assert KEYS["CLASSIFYD_API_KEY"] not in command
     assert run_curl(command, **KEYS)["labels"] == ["Adelie"]
 
@@ -109,6 +107,20 @@ def test_the_main_job_works_behind_nginx_under_a_prefix(proxy, visit):
     visitor.page.get_by_role("button", name="GET /healthz Whether").click()
     visitor.button("Execute").click()
     expect(visitor.page.locator(".live-responses-table")).to_contain_text('"ok"')
+
+
+def test_links_carry_the_prefix_behind_nginx(locked, proxy):
+    base = f"{proxy}/classifyd"
+    for name in ("linked-1", "linked-2"):
+        created = locked.session.post(f"{base}/v1/networks", json={"name": name})
+        assert created.headers["Location"] == f"/classifyd/v1/networks/{name}"
+    rows = iter([b"x,label\n", b"1,a\n2,b\n" * 9000])  # Heavy, so it is relayed once more.
+    batch = locked.session.post(f"{base}/v1/networks/linked-1/batches", data=rows)
+    assert ok(locked.session.get(proxy + batch.headers["Location"]))["rows"] == 18_000
+    following = ok(locked.session.get(f"{base}/v1/networks?limit=1"))["next"]
+    assert following.startswith(f"{base}/v1/networks?")
+    assert ok(requests.get(f"{base}/openapi.json"))["servers"] == [{"url": "/classifyd"}]
+    assert ok(requests.get(f"{base}/readyz"))["status"] == "ready"
 
 
 def test_long_lists_are_followed_when_the_service_does_not_know_its_address(locked, proxy, visit):

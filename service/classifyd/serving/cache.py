@@ -5,7 +5,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from classifyd.catalog import versions
-from classifyd.errors import Unavailable
+from classifyd.errors import Conflict, NotFound, Unavailable
 from classifyd.serving.predictor import Predictor
 from classifyd.store import Store
 from classifyd.store.version_rows import Weights
@@ -58,14 +58,15 @@ class VersionCache:
         known = self._lookups.get((name, number))
         if known and known.generation == generation:
             return known.weights
-        self._lookups.pop((name, number), None)
         try:
             weights = versions.locate(self._store, name, number)
+        except (NotFound, Conflict):
+            self._lookups.pop((name, number), None)
+            raise
         except Unavailable:
             if known is None:
                 raise
-            weights = known.weights
-            generation = known.generation
+            return known.weights
         if len(self._lookups) >= _MAX_NAMES:
             self._lookups.clear()
         self._lookups[name, number] = _Lookup(generation, weights)

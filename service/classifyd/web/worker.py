@@ -57,7 +57,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self._cache = self._service.cache
         self._service.metrics.use_slot(self.slot)
         # gunicorn looks a dozen settings up for each request, by a slow route unless they are here.
-        vars(self.cfg).update({name: each.get() for name, each in self.cfg.settings.items()})
+        self.cfg.__dict__.update({name: each.get() for name, each in self.cfg.settings.items()})
         gc.freeze()
         super().run()
 

@@ -1,4 +1,4 @@
-"""Measures what the estimate in docs/deployment.md rests on: python -m tests.cluster.measure"""
+"""Measures what the estimate in docs/deployment.md rests on: python -m benchmarks.cluster"""
 
 import os
 import random
