@@ -62,10 +62,10 @@ def test_trials_of_any_shape_are_measured_on_the_same_rows(noise):
 
 def test_reserved_rows_are_judged_by_members_that_did_not_learn_them(noise):
     design = designed(noise)
-    # Each member is replaced by one that trained to the end on exactly its own rows.
     to_the_end = {"epochs": 150, "members": 1, "validation_fraction": 0, "dropout": 0}
     plain = {"scaling": "none", "bins": 0, "hidden_layers": [64, 64]}
-    untrained = fitted(noise, plain | {"epochs": 1, "members": 4}).classifier
+    untrained = fitted(noise, plain | {"epochs": 1}).classifier
+    # Early stopping would learn no noise, so each member is trained to the end on its own rows.
     members = [
         fitted(subset(noise, ~held), plain | to_the_end).classifier.weights[0]
         for held in untrained.holdout.held_out(noise)
@@ -85,6 +85,13 @@ def test_the_default_space_is_valid_and_holds_the_first_trial(noise, recipe):
         value = design.resolved[name]
         ranged = isinstance(dimension, dict)
         assert dimension["low"] <= value <= dimension["high"] if ranged else value in dimension
+
+
+def test_a_trial_keeps_the_jobs_defaults_unless_it_calls_for_others(noise):
+    design = designed(noise, space={"optimizer": ["adam", "sgd"], "dropout": [0.4]})
+    rate = design.resolved["learning_rate"]
+    assert design.settings_with({"dropout": 0.4})["learning_rate"] == rate
+    assert "learning_rate" not in design.settings_with({"optimizer": "sgd"})
 
 
 def test_a_networks_poor_setting_is_searched_as_far_as_its_default(noise):

@@ -24,6 +24,8 @@ _FOLDS = 5
 _ENOUGH_VALIDATION_ROWS = 4_000
 _SPLITTING_SETTINGS = frozenset({"members", "validation_fraction", "seed"})
 """They decide which rows a fit holds out."""
+_SWITCHES = frozenset({"recipe", "encoding", "loss", "optimizer"})
+"""They call for other defaults."""
 
 
 @dataclass(frozen=True)
@@ -56,17 +58,18 @@ class Design:
     """The rows that no trial sees, on which the version is measured."""
     rounds: list[Round]
 
+    def settings_with(self, changes: Settings) -> Settings:
+        """Defaults are spelt out, or they would shift with a round's rows and members."""
+        names = [*self.space, *([] if changes.keys() & _SWITCHES else VARIED)]
+        return applied({name: self.resolved[name] for name in names} | self.own, changes)
+
 
 def design_search(inputs: Inputs, plan: Mapping[str, Any], limits: Limits) -> Design:
     own, dataset, parent = plan["settings"], inputs.dataset, inputs.parent
     ordinary = _rehearse(dataset, own, parent, limits).classifier
     resolved = ordinary.settings | {"max_seconds": None} | own
     space = plan["search"].get("space") or _free_space(inputs, plan, resolved, limits)
-    # Taken from what an ordinary job holds out, they are rows that the version holds out too.
-    held = np.asarray(ordinary.holdout.held_out(dataset).any(axis=0))
-    # A search from a version has only that version's held-out rows, and leaves half to its trials.
-    share = min(_RESERVED_SHARE, held.mean() / 2) if parent else _RESERVED_SHARE
-    reserved = sample(dataset, share, among=held)
+    reserved = _reserve(dataset, ordinary, bool(parent))
     rounds = _rounds(subset(dataset, ~reserved), resolved["seed"], space, bool(parent))
     first = _rehearse(rounds[0].dataset, applied(own, rounds[0].overrides), parent, limits)
     if first.metrics is None:
@@ -96,6 +99,15 @@ def _rehearse(
     while not fit.done:
         fit.advance(0, threads=1)
     return fit.finish()
+
+
+def _reserve(dataset: Dataset, ordinary: Classifier, continues: bool) -> Mask:
+    """Rows that an ordinary job's first members hold out, so that the version's will too."""
+    held = np.logical_or.accumulate(ordinary.holdout.held_out(dataset))
+    # A search from a version has only that version's held-out rows, and leaves half to its trials.
+    share = min(_RESERVED_SHARE, held[-1].mean() / 2) if continues else _RESERVED_SHARE
+    enough = next((rows for rows in held if rows.mean() >= share), held[-1])
+    return sample(dataset, share, among=enough)
 
 
 def _rounds(rows: Dataset, seed: int, space: Space, continues: bool) -> list[Round]:

@@ -52,14 +52,11 @@ def _whole_space(design: Design, most: int) -> list[Settings]:
 def _changes(design: Design, values: Settings) -> Settings:
     """Those that have a meaning and are not what the job would use anyway."""
     given = applied(design.own, values)
-    values = {
+    return {
         name: value
         for name, value in values.items()
-        if (name in design.own if value is None else name in given)
+        if value != design.resolved[name] and name in (design.own if value is None else given)
     }
-    changes = {name: value for name, value in values.items() if value != design.resolved[name]}
-    # These move the defaults of others, which then keep their values only by being named.
-    return values if changes.keys() & {"recipe", "optimizer"} else changes
 
 
 def _suggestions(design: Design, number: int, earlier: Sequence[Job]) -> Iterator[Settings]:

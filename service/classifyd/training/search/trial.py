@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from classifyd.catalog import searches
-from classifyd.catalog.search_space import applied
 from classifyd.model import Fit
 from classifyd.store import job_rows
 from classifyd.store.job_rows import Job
@@ -42,7 +41,7 @@ def run_trial(turn: Turn, search: Job, design: Design) -> None:
     try:
         report()
         for each in design.rounds[len(rounds) :]:
-            settings = applied(design.own, changes | each.overrides)
+            settings = design.settings_with(changes) | each.overrides
             fit = turn.train(each.dataset, settings, design.inputs.parent, report)
             rounds.append(each.measure(fit.finish()))
             if len(rounds) == len(design.rounds):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from classifyd.catalog import searches
-from classifyd.catalog.search_space import Settings, applied
+from classifyd.catalog.search_space import Settings
 from classifyd.errors import Notice, TooLarge
 from classifyd.model import Classifier, Fit, Prediction, score
 from classifyd.settings import FROM_THE_DATA, SETTINGS, with_defaults
@@ -36,7 +36,7 @@ def train_winner(turn: Turn, design: Design) -> None:
     with attempt.store.reading() as transaction:
         board = searches.leaderboard(job_rows.trials(transaction, attempt.job.id))
     winners = [entry["settings"] for entry in board if entry["state"] == "succeeded"]
-    settings = applied(design.own, winners[0] if winners else {})
+    settings = design.settings_with(winners[0] if winners else {})
 
     def report(fit: Fit) -> None:
         progress = searches.TRIALS_SHARE + (1 - searches.TRIALS_SHARE) * fit.progress
