@@ -39,6 +39,7 @@ def test_a_killed_job_resumes_and_ends_with_the_same_weights(start_service, unin
         service = start_service("--train-workers", 1, *BRISK)
     ended = service.ended(job)
     assert (ended["state"], ended["attempts"]) == ("succeeded", 2)
+    assert "resumed=true" in service.log
     assert weights(service, network, ended) == uninterrupted
     eventually(lambda: not checkpoints(service))
 
@@ -72,6 +73,16 @@ def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(start_service):
     ended = service.ended(job)
     assert (ended["state"], ended["error"]["code"]) == ("failed", "worker_lost")
     assert "memory" in ended["error"]["detail"]
+
+
+def test_a_job_waits_for_files_that_are_away(start_service):
+    service = start_service("--train-workers", 1, *BRISK)
+    network, files = service.penguins(settings={"epochs": 1}), service.store / "files"
+    away = files.rename(service.store / "away")
+    job = service.submit(network)
+    eventually(lambda: ok(service.get(job))["attempts"] > 3)
+    away.rename(files)
+    assert service.ended(job)["state"] == "succeeded"
 
 
 def test_a_long_job_makes_way_for_a_waiting_one(start_service):

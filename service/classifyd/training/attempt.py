@@ -56,10 +56,14 @@ class Attempt:
             self.store.blobs.discard([self._checkpoint.file])
         self._checkpoint = blob
 
-    def make_way(self) -> None:
-        """Go to the back of the queue."""
+    def put_off(self) -> None:
+        """Queue the job again, which counts as no crash. The janitor offers it after a pause."""
         with self.store.writing() as transaction:
             job_rows.requeue(transaction, self.job)
+
+    def make_way(self) -> None:
+        """Go to the back of the queue."""
+        self.put_off()
         self.store.queue.offer(self.job.id)
         log("job_paused", job=self.job.id)
 

@@ -54,7 +54,7 @@ class Worker:
                         self._designs.clear()
                     time.sleep(_POLL_SECONDS)
             except Exception as error:
-                # The store is away. A job that was in hand comes back when its lease ends.
+                # The store is away. A job that was in hand is queued, or will be when its lease ends.
                 log_failure("worker_waiting", error)
                 self.stopping.wait(1)
         heart.join()
@@ -80,7 +80,10 @@ class Worker:
         if job.search_id:
             log("trial_started", job=job.search_id, trial=job.trial, attempt=job.attempt)
         else:
-            log("job_started", job=job.id, network=job.network, attempt=job.attempt)
+            resumed = job.checkpoint is not None
+            log(
+                "job_started", job=job.id, network=job.network, attempt=job.attempt, resumed=resumed
+            )
         self._attempt = Attempt(self.store, job, self.pacing.lease_seconds)
         self.cores.mark(self.index, busy=True)
         try:
@@ -95,7 +98,10 @@ class Worker:
         try:
             with suppress(MadeWay):
                 self._train(attempt)
-        except (LeaseLost, Unavailable):
+        except LeaseLost:
+            raise
+        except Unavailable:
+            attempt.put_off()
             raise
         except ClassifydError as error:
             attempt.fail(error)
