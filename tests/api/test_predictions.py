@@ -74,6 +74,19 @@ def test_a_bad_query_is_refused_with_its_cause(service, penguins, query, status,
     assert cause in problem(service.get(f"{penguins}/predictions?{query}"), status)
 
 
+@pytest.mark.parametrize(
+    ("path", "meant"),
+    [
+        ("predictions?_min_confidance=1", "_min_confidence"),
+        ("evaluations?version=7", "_version"),
+        ("batches?decimal=comma", "_decimal"),
+        ("jobs?wiat=5", "wait"),
+    ],
+)
+def test_a_misspelt_option_is_refused(service, penguins, path, meant):
+    assert repr(meant) in problem(service.post(f"{penguins}/{path}"), 422, "unknown_option")
+
+
 def test_predicting_before_training_says_what_to_do(service):
     response = service.get(f"{service.penguins()}/predictions", params=PENGUIN)
     assert "run a job" in problem(response, 409, "not_trained")

@@ -1,6 +1,6 @@
 """Blueprints that read JSON under any content type and document their errors and access."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from http import HTTPStatus
 from typing import Any, NoReturn, TypeVar
 
@@ -10,7 +10,7 @@ from marshmallow import Schema, ValidationError
 from webargs.flaskparser import FlaskParser
 
 from classifyd.catalog.replies import Reply
-from classifyd.errors import Invalid
+from classifyd.errors import Invalid, suggestion
 from classifyd.store import retry_rows
 from classifyd.store.retry_rows import AlreadyDone, Retry
 from classifyd.web.access import Access
@@ -24,8 +24,19 @@ class _Parser(FlaskParser):
     def load_json(self, req: Any, schema: Schema) -> Any:
         return request.document()
 
+    def load_querystring(self, req: Any, schema: Schema) -> Any:
+        refuse_misspelt(req.args, {field.data_key or name for name, field in schema.fields.items()})
+        return super().load_querystring(req, schema)
+
     def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
         raise refusal(error)
+
+
+def refuse_misspelt(given: Iterable[str], options: Collection[str]) -> None:
+    """Other names in a query may be meant for a proxy, and are let be."""
+    for name in given:
+        if name not in options and (hint := suggestion(name, options)):
+            raise Invalid("unknown_option", f"There is no query option {name!r}.{hint}")
 
 
 def refusal(error: ValidationError) -> Invalid:

@@ -17,7 +17,7 @@ from classifyd.serving.predictor import Predictor, warnings_of
 from classifyd.tables import Notes, ReadOptions, Table, read_chunks, table_from_query, to_csv
 from classifyd.web import schemas
 from classifyd.web.access import Access
-from classifyd.web.blueprint import Blueprint, answers, refusal
+from classifyd.web.blueprint import Blueprint, answers, refusal, refuse_misspelt
 from classifyd.web.bodies import request
 from classifyd.web.relay import TO_PREDICT
 from classifyd.web.replies import CSV, JSON, dump, reply, spooled
@@ -89,7 +89,7 @@ class _Options:
 
 
 _QUERY = PredictionQuery()
-_OPTION_NAMES = frozenset(field.data_key for field in _QUERY.fields.values())
+_OPTION_NAMES = frozenset(str(field.data_key) for field in _QUERY.fields.values())
 _TEXT = {"text/csv": {"type": "string"}}
 _OPTIONS = {"in": "query", "schema": PredictionQuery}
 
@@ -113,6 +113,12 @@ def _split_query() -> tuple[_Options, list[tuple[str, str]]]:
     options = tuple(pair for pair in pairs if pair[0] in _OPTION_NAMES)
     cells = [pair for pair in pairs if pair[0] not in _OPTION_NAMES] if options else pairs
     return _parse_options(options), cells
+
+
+def _body_options() -> _Options:
+    options, others = _split_query()
+    refuse_misspelt((name for name, _ in others), _OPTION_NAMES)
+    return options
 
 
 @blueprint.operation(
@@ -169,7 +175,7 @@ def predict_rows(name: str) -> Response:
 
     With `Accept: text/csv`, the rows come back with `predicted_label` and `confidence` added.
     """
-    options, _ = _split_query()
+    options = _body_options()
     predictor = service().cache.get(name, options.version)
     tables = read_chunks(request.source, options.reading, service().limits)
     if request.wants_csv:
@@ -255,7 +261,7 @@ def _header_json(warnings: list[dict[str, str]]) -> str:
 )
 def evaluate(name: str) -> Response:
     """Measure a version on labelled rows, storing nothing"""
-    options, _ = _split_query()
+    options = _body_options()
     predictor = service().cache.get(name, options.version)
     notes = Notes()
     metrics = predictor.evaluate(
