@@ -170,6 +170,12 @@ _DECLARED = (
         _always(FROM_THE_DATA),
     ),
     Setting(
+        "stop_by",
+        "The validation error: the loss, or the share of mistakes plus the Brier score.",
+        _choice("loss", "mistakes"),
+        _by_recipe("mistakes", "loss", "loss"),
+    ),
+    Setting(
         "max_seconds",
         "Stop after training for this long, and keep the best weights so far.",
         _positive(1e9),

@@ -3,8 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -17,6 +16,7 @@ from safetensors import SafetensorError
 from classifyd.errors import Damaged, TrainingFailed
 from classifyd.limits import Limits
 from classifyd.model.classifier import Classifier
+from classifyd.model.crew import Crew
 from classifyd.model.outcome import Outcome, conclude
 from classifyd.model.task import prepare, start_learner
 from classifyd.model.validation import Verdict, judge
@@ -85,10 +85,9 @@ class Fit:
         """Trains for about this long, and for at least one step."""
         at, limit = self._at, self._task.settings["max_seconds"] or math.inf
         until = min(at.seconds + seconds, limit)
-        threads = min(threads, len(self._learners))
-        with ThreadPoolExecutor(threads) as pool:
+        with Crew(min(threads, len(self._learners))) as crew:
             while not at.done:
-                self._round(min(until - at.seconds, 1.0), pool.map if threads > 1 else map)
+                self._round(min(until - at.seconds, 1.0), crew)
                 if at.seconds >= until:
                     break
         if at.seconds >= limit and not at.done:
@@ -108,27 +107,27 @@ class Fit:
                 raise self._divergence("the weights grew without bound")
         return conclude(self._task, self._best, self._at.step / self._steps_per_epoch)
 
-    def _round(self, seconds: float, run: Callable[..., Any]) -> None:
+    def _round(self, seconds: float, crew: Crew) -> None:
         """Takes every member to the next check, or as far towards it as the time allows."""
         at, began = self._at, time.perf_counter()
         next_check = min(at.checked_step + self._steps_per_check, self._steps)
         last = min(at.step + 1 + int(seconds * self._steps_per_second), next_check)
         train = partial(self._train, last=last, validate=last == next_check)
-        results = list(run(train, range(len(self._learners))))
+        verdicts = crew.map(train, len(self._learners))
         steps, at.step = last - at.step, last
         if last == next_check:
-            self._check(results)
+            self._check(verdicts)
         elapsed = max(time.perf_counter() - began, 1e-9)
         self._steps_per_second = steps / elapsed
         at.seconds += elapsed
 
-    def _train(self, member: int, last: int, validate: bool) -> Verdict | None:
+    def _train(self, member: int, last: int, validate: bool) -> Verdict:
         task, learner = self._task, self._learners[member]
         problem = (task.network, task.inputs.encoder, task.rows, task.goal, task.plan)
         train_steps(*problem, learner, self._steps_per_epoch, self._at.step, last)
         if not math.isfinite(learner.loss[0]):
             raise self._divergence("the loss is no longer a finite number")
-        return self._validate(member) if validate else None
+        return self._validate(member) if validate else Verdict()
 
     def _current(self, member: int) -> Floats:
         parameters = self._learners[member].parameters

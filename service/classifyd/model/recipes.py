@@ -89,11 +89,12 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     affordable_bins = min(wanted_bins, _MOST_BINS // max(size.numbers, 1))
     dense = size.numbers * (1 + choose("bins", affordable_bins if affordable_bins > 1 else 0))
     vocabulary = size.sparse_inputs > 4_096
-    first_width = 64 if vocabulary else 256 if large else 128
+    width = 96 if rows < 8_000 and size.classes < 50 else 128
+    first_width = 64 if vocabulary else 256 if large else width
     # One output neuron has to rise in steps from class to class, and steps take depth.
     stepped = chosen["encoding"] == "floor" and size.classes > 2
-    hidden = choose("hidden_layers", [first_width, *([64] * 3 if stepped else [128])])
-    members = choose("members", 2 if vocabulary or rows >= 300_000 else 4 if large else 6)
+    hidden = choose("hidden_layers", [first_width, *([64] * 3 if stepped else [width])])
+    members = choose("members", 2 if vocabulary or rows >= 300_000 else 4 if large else 8)
     choose("validation_fraction", min(1 / 8, _ENOUGH_VALIDATION_ROWS / max(rows, 1)))
 
     usual_batch = 2 ** round(math.log2(math.sqrt(max(rows, 1)) * 1.3))
@@ -107,4 +108,4 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     choose("learning_rate", 0.015 if chosen["optimizer"] == "adam" else 0.05)
     choose("whitening", 0.25 if size.numbers <= MOST_WHITENED else 0.0)
     # Decay adds up over the steps, so a long job takes less of it in each.
-    choose("weight_decay", float(f"{min(0.5, 600 / (epochs * per_epoch)):.2g}"))
+    choose("weight_decay", float(f"{min(0.5, 1_000 / (epochs * per_epoch)):.2g}"))

@@ -80,7 +80,7 @@ def _prior_net_inputs(network: Network, shares: NDArray[np.float64]) -> NDArray[
     """Net inputs that guess by class frequency, where the output neurons can say that."""
     if network.squared_error or (network.floor and network.classes > 2):
         return np.zeros(1)
-    log_shares = np.log(shares / shares.max())
+    log_shares: NDArray[np.float64] = np.log(shares / shares.max())
     return np.diff(log_shares) / (2 * network.steepness) if network.floor else log_shares
 
 

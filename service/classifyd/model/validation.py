@@ -26,11 +26,13 @@ def judge(task: Task, weights: Floats, held_out: Indices) -> Verdict:
     network, targets = task.network, task.goal.targets[held_out]
     nets = net_inputs(network, task.inputs.encoder, weights[np.newaxis], task.rows, held_out)
     prediction = decode(network, nets, learned_spread(network, weights) if network.floor else 1.0)
+    wrong = prediction.indices != targets
     error = loss = summed_loss(network, task.goal, weights, held_out, nets)
-    if network.floor and not network.squared_error and network.classes > 2:
-        # The ordinal loss of one far-off row outweighs many rows that have become right.
-        # The Brier score is as honest, and bounded.
+    if task.settings["stop_by"] == "mistakes":
+        # A few confident mistakes outweigh, in the loss, many rows that have become right. Yet
+        # they are what averaging the members cures. The Brier score is as honest, and bounded.
         misses = prediction.probabilities
         misses[np.arange(len(targets)), targets] -= 1
-        error = float(task.goal.class_weights[targets] @ np.square(misses).sum(axis=1))
-    return Verdict(len(targets), int(np.count_nonzero(prediction.indices == targets)), loss, error)
+        brier_scores = np.einsum("rc,rc->r", misses, misses)
+        error = float(np.sum(task.goal.class_weights[targets] * (wrong + brier_scores)))
+    return Verdict(len(targets), len(targets) - int(np.count_nonzero(wrong)), loss, error)
