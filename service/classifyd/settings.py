@@ -171,9 +171,9 @@ _DECLARED = (
     ),
     Setting(
         "stop_by",
-        "The validation error: the loss, or the share of mistakes plus the Brier score.",
-        _choice("loss", "mistakes"),
-        _by_recipe("mistakes", "loss", "loss"),
+        "The validation error: the loss, or the Brier score after calibration.",
+        _choice("loss", "brier"),
+        _by_recipe("brier", "loss", "loss"),
     ),
     Setting(
         "max_seconds",

@@ -19,9 +19,9 @@ from classifyd.model.classifier import Classifier
 from classifyd.model.crew import Crew
 from classifyd.model.outcome import Outcome, conclude
 from classifyd.model.task import prepare, start_learner
-from classifyd.model.validation import Verdict, judge
+from classifyd.model.validation import Verdict, held_out_sums, verdict
 from classifyd.network.architecture import zero_weights
-from classifyd.network.compiling import Floats
+from classifyd.network.compiling import Doubles, Floats
 from classifyd.network.training import train_steps
 from classifyd.tables.typed import Dataset
 
@@ -113,45 +113,45 @@ class Fit:
         next_check = min(at.checked_step + self._steps_per_check, self._steps)
         last = min(at.step + 1 + int(seconds * self._steps_per_second), next_check)
         train = partial(self._train, last=last, validate=last == next_check)
-        verdicts = crew.map(train, len(self._learners))
+        sums = crew.map(train, len(self._learners))
         steps, at.step = last - at.step, last
         if last == next_check:
-            self._check(verdicts)
+            self._check(sums)
         elapsed = max(time.perf_counter() - began, 1e-9)
         self._steps_per_second = steps / elapsed
         at.seconds += elapsed
 
-    def _train(self, member: int, last: int, validate: bool) -> Verdict:
+    def _train(self, member: int, last: int, validate: bool) -> Doubles:
         task, learner = self._task, self._learners[member]
         problem = (task.network, task.inputs.encoder, task.rows, task.goal, task.plan)
         train_steps(*problem, learner, self._steps_per_epoch, self._at.step, last)
         if not math.isfinite(learner.loss[0]):
             raise self._divergence("the loss is no longer a finite number")
-        return self._validate(member) if validate else Verdict()
+        return self._validate(member) if validate else np.empty(0)
 
     def _current(self, member: int) -> Floats:
         parameters = self._learners[member].parameters
         return parameters.average if self._task.plan.averaging else parameters.weights
 
-    def _validate(self, member: int) -> Verdict:
-        return judge(self._task, self._current(member), self._task.held_out[member])
+    def _validate(self, member: int) -> Doubles:
+        return held_out_sums(self._task, member, self._current(member))
 
-    def _check(self, verdicts: list[Verdict]) -> None:
+    def _check(self, sums: list[Doubles]) -> None:
         """Records the epoch, keeps the weights if they are the best yet, and decides to stop."""
         at, task = self._at, self._task
-        pooled = Verdict(*map(sum, zip(*verdicts, strict=True)))
-        if not math.isfinite(pooled.loss):
+        held_out = verdict(task, sums)
+        if held_out and not math.isfinite(held_out.loss):
             raise self._divergence("the validation loss is no longer a finite number")
-        if pooled.error < at.best_error or not pooled.rows:
-            at.best_step, at.best_error = at.step, pooled.error
+        if held_out is None or held_out.error < at.best_error:
+            at.best_step, at.best_error = at.step, held_out.error if held_out else math.inf
             for member, best in enumerate(self._best):
                 best[:] = self._current(member)
-        self._record(pooled)
+        self._record(held_out)
         at.checked_step = at.step
         stale_epochs = (at.step - at.best_step) / self._steps_per_epoch
         at.done = at.step == self._steps or stale_epochs >= (task.settings["patience"] or math.inf)
 
-    def _record(self, held_out: Verdict) -> None:
+    def _record(self, held_out: Verdict | None) -> None:
         at, total, seen = self._at, 0.0, 0.0
         for learner in self._learners:
             total, seen = total + learner.loss[0], seen + learner.loss[1]
@@ -161,8 +161,8 @@ class Fit:
         entry = {
             "epoch": math.ceil(at.step / self._steps_per_epoch),
             "loss": float(total / seen),
-            "validation_loss": held_out.loss / held_out.rows if held_out.rows else None,
-            "validation_accuracy": held_out.right / held_out.rows if held_out.rows else None,
+            "validation_loss": held_out.loss if held_out else None,
+            "validation_accuracy": held_out.accuracy if held_out else None,
         }
         at.history.append(entry)
 

@@ -1,38 +1,39 @@
-"""How a member is doing on the rows that it holds out."""
+"""How the members are doing on the rows that they hold out."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from classifyd.model.task import Task
-from classifyd.network.compiling import Floats, Indices
-from classifyd.network.inference import decode, net_inputs, summed_loss
-from classifyd.network.outputs import learned_spread
+from classifyd.network.compiling import Doubles, Floats
+from classifyd.network.inference import assess, net_inputs
+
+_TEMPERATURE_FACTORS = {"loss": np.empty(0), "brier": 2 ** np.array([-0.5, 0, 0.5, 1])}
 
 
 class Verdict(NamedTuple):
-    """Sums over rows, so that members' verdicts add up."""
-
-    rows: int = 0
-    right: int = 0
-    loss: float = 0.0
-    error: float = 0.0
+    accuracy: float
+    loss: float
+    error: float
     """What the best epoch is chosen by."""
 
 
-def judge(task: Task, weights: Floats, held_out: Indices) -> Verdict:
-    if len(held_out) == 0:
-        return Verdict()
-    network, targets = task.network, task.goal.targets[held_out]
-    nets = net_inputs(network, task.inputs.encoder, weights[np.newaxis], task.rows, held_out)
-    prediction = decode(network, nets, learned_spread(network, weights) if network.floor else 1.0)
-    wrong = prediction.indices != targets
-    error = loss = summed_loss(network, task.goal, weights, held_out, nets)
-    if task.settings["stop_by"] == "mistakes":
-        # A few confident mistakes outweigh, in the loss, many rows that have become right. Yet
-        # they are what averaging the members cures. The Brier score is as honest, and bounded.
-        misses = prediction.probabilities
-        misses[np.arange(len(targets)), targets] -= 1
-        brier_scores = np.einsum("rc,rc->r", misses, misses)
-        error = float(np.sum(task.goal.class_weights[targets] * (wrong + brier_scores)))
-    return Verdict(len(targets), len(targets) - int(np.count_nonzero(wrong)), loss, error)
+def held_out_sums(task: Task, member: int, weights: Floats) -> Doubles:
+    held_out = task.held_out[member]
+    nets = net_inputs(task.network, task.inputs.encoder, weights[np.newaxis], task.rows, held_out)
+    factors = _TEMPERATURE_FACTORS[task.settings["stop_by"]]
+    return assess(task.network, task.goal, weights, held_out, nets, factors)
+
+
+def verdict(task: Task, sums: Sequence[Doubles]) -> Verdict | None:
+    """Pools the members' `held_out_sums`.
+
+    A network's loss turns when it grows overconfident, though it may still be getting more rows
+    right. Calibration and averaging cure the overconfidence, and the Brier score at the best of a
+    few temperatures sees past it.
+    """
+    if task.why_no_validation:
+        return None
+    accuracy, loss, *brier_scores = (np.sum(sums, axis=0) / sum(map(len, task.held_out))).tolist()
+    return Verdict(accuracy, loss, min(brier_scores, default=loss))

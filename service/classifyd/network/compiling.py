@@ -47,7 +47,7 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Like `compiled`, for a function so small that calling it would cost more than its work."""
+    """Like `compiled`, for a function whose arguments may cost more to pass than its work."""
     options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
     return cast(Function, numba.njit(**options)(function))
 

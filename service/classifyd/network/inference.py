@@ -17,7 +17,13 @@ from classifyd.network.compiling import (
 )
 from classifyd.network.inputs import Encoder, Rows, expand
 from classifyd.network.matrices import matrix
-from classifyd.network.outputs import Goal, error_signals, read_outputs
+from classifyd.network.outputs import (
+    Goal,
+    error_signals,
+    learned_spread,
+    read_class,
+    read_probabilities,
+)
 from classifyd.network.propagation import Chunk, forward, level
 from classifyd.network.vectors import LANES, clip, if_equal, load, store
 
@@ -59,10 +65,15 @@ def decode(network: Network, nets: Matrix, temperature: float) -> Prediction:
     return prediction
 
 
-def summed_loss(
-    network: Network, goal: Goal, weights: Floats, chosen: Indices, nets: Matrix
-) -> float:
-    return _summed_loss(network, goal, weights, chosen, nets.copy())
+def assess(
+    network: Network, goal: Goal, weights: Floats, chosen: Indices, nets: Matrix, factors: Doubles
+) -> Doubles:
+    """Sums over the rows, whose net inputs it overwrites: the right labels, the loss, and then a
+    Brier score for each of the factors on the network's own temperature.
+    """
+    sums, spare = np.zeros(2 + len(factors)), np.empty(nets.shape[1], np.float32)
+    _assess(network, goal, weights, chosen, nets, factors, sums, np.empty(network.classes), spare)
+    return sums
 
 
 @view
@@ -107,13 +118,32 @@ def _decode(
     activations: DoubleMatrix,
     spare: Floats,
 ) -> None:
-    read_outputs(
-        network, nets, temperature, indices, confidences, probabilities, activations, spare
-    )
+    for row in range(len(nets)):
+        indices[row] = read_class(network, nets[row], activations[row], spare)
+        read_probabilities(network, nets[row], temperature, probabilities[row], spare)
+        confidences[row] = probabilities[row, indices[row]]
 
 
 @kernel
-def _summed_loss(
-    network: Network, goal: Goal, weights: Floats, chosen: Indices, nets: Matrix
-) -> float:
-    return error_signals(network, goal, weights, chosen, nets, 1.0)[0]
+def _assess(
+    network: Network,
+    goal: Goal,
+    weights: Floats,
+    chosen: Indices,
+    nets: Matrix,
+    factors: Doubles,
+    sums: Doubles,
+    values: Doubles,
+    spare: Floats,
+) -> None:
+    temperature = learned_spread(network, weights) if network.floor else 1.0
+    for position, row in enumerate(chosen):
+        target = goal.targets[row]
+        sums[0] += read_class(network, nets[position], values, spare) == target
+        for index, factor in enumerate(factors):
+            read_probabilities(network, nets[position], temperature * factor, values, spare)
+            brier_score = 1 - 2 * values[target]
+            for probability in values:
+                brier_score += probability * probability
+            sums[2 + index] += goal.class_weights[target] * brier_score
+    sums[1] = error_signals(network, goal, weights, chosen, nets, 1.0)[0]

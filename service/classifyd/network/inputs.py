@@ -14,12 +14,25 @@ from classifyd.network.compiling import (
     inlined,
     kernel,
 )
-from classifyd.network.vectors import LANES, aligned_zeros, clip, if_equal, load, sqrt, store
+from classifyd.network.vectors import (
+    LANES,
+    aligned_zeros,
+    clip,
+    if_equal,
+    load,
+    prefetch,
+    sqrt,
+    store,
+)
 
 LARGEST_INPUT = 1e12
 """Scaled numbers are clipped to this, so that even their squares fit a float32."""
 SQUASH_LIMIT = 3.0
 NO_INPUT = -1
+_ROWS_AHEAD = 8
+_CACHE_LINE = 8
+_MOST_PREFETCHED = 128
+"""In numbers, like the cache line. The CPU follows a longer row by itself."""
 
 
 class Rows(NamedTuple):
@@ -57,6 +70,10 @@ def expand(encoder: Encoder, rows: Rows, chosen: Indices, out: Matrix, spare: Fl
     """Writes the dense inputs of the chosen rows. `spare` holds one padded row of numbers."""
     centres, scales, ramps = encoder.scaling[0], encoder.scaling[1], encoder.ramps
     for position, row in enumerate(chosen):
+        # Shuffled rows lie far apart, where the CPU cannot guess them.
+        coming = rows.numbers[chosen[min(position + _ROWS_AHEAD, len(chosen) - 1)]]
+        for column in range(0, min(len(coming) + _CACHE_LINE, _MOST_PREFETCHED), _CACHE_LINE):
+            prefetch(coming, column)
         numbers, inputs = rows.numbers[row], out[position]
         for column in range(len(numbers)):
             spare[column] = (numbers[column] - centres[column]) * scales[column]

@@ -19,6 +19,7 @@ from classifyd.network.vectors import (
     broadcast,
     call_llvm,
     load,
+    splat,
     store,
     vector_pointer,
 )
@@ -131,6 +132,15 @@ def add_product(out: Matrix, left: Matrix, right: Matrix) -> None:
 def add_scaled(out: Floats, row: Floats, factor: float) -> None:
     for at in range(0, len(out), LANES):
         store(out, at, load(out, at) + factor * load(row, at))
+
+
+@inlined
+def add_row_sum(out: Floats, rows: Matrix, factor: float) -> None:
+    for at in range(0, len(out), LANES):
+        total = splat(0.0)
+        for row in range(len(rows)):
+            total = total + load(rows, row * len(out) + at)
+        store(out, at, load(out, at) + factor * total)
 
 
 @inlined

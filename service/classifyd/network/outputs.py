@@ -6,12 +6,10 @@ from typing import NamedTuple
 from classifyd.network.activations import logistic, sigmoid, sigmoid_slope
 from classifyd.network.architecture import Network
 from classifyd.network.compiling import (
-    DoubleMatrix,
     Doubles,
     Floats,
     Indices,
     Matrix,
-    Offsets,
     compiled,
     inlined,
     kernel,
@@ -57,7 +55,7 @@ def _largest(nets: Floats, count: int) -> float:
     largest = splat(-math.inf)
     for at in range(0, len(nets), LANES):
         net = _unpadded(load(nets, at), at, count, -math.inf)
-        largest = if_greater(largest, net, largest, net)
+        largest = if_greater(net, largest, net, largest)
     return float(lane_max(largest))
 
 
@@ -158,12 +156,12 @@ def _smoothed_ordinal_error(
     )
 
 
-@kernel
+@inlined
 def learned_spread(network: Network, weights: Floats) -> float:
     return math.exp(weights[network.layer_starts[-1]]) / network.classes
 
 
-@compiled
+@inlined
 def error_signals(
     network: Network, goal: Goal, weights: Floats, chosen: Indices, nets: Matrix, scale: float
 ) -> tuple[float, float]:
@@ -199,72 +197,45 @@ def floor_class(fraction: float, classes: int) -> int:
 
 
 @inlined
-def _read_floor(
-    network: Network, net: float, spread: float, activations: Doubles, probabilities: Doubles
-) -> int:
-    fraction = _logistic(network.steepness * net)
-    activations[0] = network.low + (network.high - network.low) * fraction
-    below = 0.0
-    for index in range(1, network.classes):
-        up_to = _logistic(_edge(network, index, net, spread))
-        probabilities[index - 1] = up_to - below
-        below = up_to
-    probabilities[-1] = 1 - below
-    return floor_class(fraction, network.classes)
-
-
-@inlined
-def _normalise(values: Floats, total: float, out: Doubles) -> None:
+def _write_softmax(nets: Floats, temperature: float, out: Doubles, spare: Floats) -> None:
+    total = _exponentials(nets, len(out), _largest(nets, len(out)), 1 / temperature, spare)
     for index in range(len(out)):
-        out[index] = values[index] * (1 / total)
+        out[index] = spare[index] * (1 / total)
 
 
 @inlined
-def _read_argmax(
-    network: Network,
-    nets: Floats,
-    temperature: float,
-    activations: Doubles,
-    probabilities: Doubles,
-    spare: Floats,
-) -> int:
-    classes = network.classes
-    largest = _largest(nets, classes)
-    _normalise(spare, _exponentials(nets, classes, largest, 1 / temperature, spare), probabilities)
+def read_class(network: Network, nets: Floats, activations: Doubles, spare: Floats) -> int:
+    """Writes one row's activations, and decodes them. `spare` is as long as `nets`."""
+    low, span = network.low, network.high - network.low
+    if network.floor:
+        fraction = _logistic(network.steepness * nets[0])
+        activations[0] = low + span * fraction
+        return floor_class(fraction, network.classes)
     if network.squared_error:
         for at in range(0, len(nets), LANES):
             store(spare, at, logistic(network.steepness * load(nets, at)))
-        for index in range(classes):
-            activations[index] = network.low + (network.high - network.low) * spare[index]
+        for index in range(network.classes):
+            activations[index] = low + span * spare[index]
     else:
-        _normalise(spare, _exponentials(nets, classes, largest, 1.0, spare), activations)
+        _write_softmax(nets, 1.0, activations, spare)
     best, highest = 0, activations[0]
-    for index in range(1, classes):
+    for index in range(1, network.classes):
         if activations[index] > highest:
             best, highest = index, activations[index]
     return best
 
 
-@compiled
-def read_outputs(
-    network: Network,
-    nets: Matrix,
-    temperature: float,
-    indices: Offsets,
-    confidences: Doubles,
-    probabilities: DoubleMatrix,
-    activations: DoubleMatrix,
-    spare: Floats,
+@inlined
+def read_probabilities(
+    network: Network, nets: Floats, temperature: float, out: Doubles, spare: Floats
 ) -> None:
-    """Decodes each row of net inputs. Under floor, the temperature is the ordinal spread."""
-    for row in range(len(nets)):
-        if network.floor:
-            index = _read_floor(
-                network, nets[row, 0], temperature, activations[row], probabilities[row]
-            )
-        else:
-            index = _read_argmax(
-                network, nets[row], temperature, activations[row], probabilities[row], spare
-            )
-        indices[row] = index
-        confidences[row] = probabilities[row, index]
+    """Writes one row's probabilities. Under floor, the temperature is the ordinal spread."""
+    if not network.floor:
+        _write_softmax(nets, temperature, out, spare)
+        return
+    below = 0.0
+    for index in range(1, network.classes):
+        up_to = _logistic(_edge(network, index, nets[0], temperature))
+        out[index - 1] = up_to - below
+        below = up_to
+    out[-1] = 1 - below

@@ -4,9 +4,16 @@ from typing import NamedTuple
 
 from classifyd.network.activations import activate, pass_back
 from classifyd.network.architecture import Network
-from classifyd.network.compiling import Floats, Indices, Matrix, compiled, inlined, view
+from classifyd.network.compiling import Floats, Indices, Matrix, inlined, view
 from classifyd.network.inputs import NO_INPUT, Encoder, Rows, sparse_count, sparse_input
-from classifyd.network.matrices import add_product, add_scaled, matrix, set_scaled, transpose
+from classifyd.network.matrices import (
+    add_product,
+    add_row_sum,
+    add_scaled,
+    matrix,
+    set_scaled,
+    transpose,
+)
 from classifyd.network.vectors import LANES, splat, store
 
 
@@ -50,7 +57,7 @@ def _dropout_key(network: Network, chunk: Chunk, index: int) -> int:
     return int(chunk.key + network.level_starts[index] * len(chunk.chosen))
 
 
-@compiled
+@inlined
 def forward(network: Network, encoder: Encoder, rows: Rows, weights: Floats, chunk: Chunk) -> None:
     """From the dense inputs at level 0 to the output neurons' net inputs at the last level."""
     count, layers = len(chunk.chosen), len(network.widths) - 1
@@ -71,7 +78,7 @@ def forward(network: Network, encoder: Encoder, rows: Rows, weights: Floats, chu
             activate(network, nets, chunk.dropout, _dropout_key(network, chunk, layer + 1))
 
 
-@compiled
+@inlined
 def backward(
     network: Network,
     encoder: Encoder,
@@ -90,8 +97,7 @@ def backward(
     for layer in range(layers - 1, -1, -1):
         stored = stored_layer(network, gradient, layer)
         upstream = level(network, chunk.activations, layer, count)
-        for position in range(count):
-            add_scaled(stored[0], signals[position], network.bias_input)
+        add_row_sum(stored[0], signals, network.bias_input)
         add_product(_dense_part(network, stored, layer), upstream.T, signals)
         if layer > 0:
             earlier = level(network, spare, layer, count)

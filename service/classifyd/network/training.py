@@ -143,7 +143,7 @@ def _update_at(plan: Plan, step: int, steps_per_epoch: int) -> Update:
     return Update(plan.adam, rate, momentum, plan.beta2, retention, blend, False)
 
 
-@compiled
+@inlined
 def _update_dense(network: Network, plan: Plan, learner: Learner, update: Update) -> None:
     parameters = learner.parameters
     if len(plan.whitener):

@@ -112,7 +112,10 @@ lane_sum = _operation(
     lambda ir_, x: call_llvm(ir_, "vector.reduce.fadd", ir.FloatType()(0), x, flags=("reassoc",)),
     types.float32,
 )
-lane_max = _operation(lambda ir_, x: call_llvm(ir_, "vector.reduce.fmax", x), types.float32)
+lane_max = _operation(
+    lambda ir_, x: call_llvm(ir_, "vector.reduce.fmax", x, flags=("nnan",)), types.float32
+)
+"""No lane may be NaN."""
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -134,6 +137,19 @@ def _type_store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     return types.void(array, types.intp, _VECTOR), generate
 
 
+def _type_prefetch(_: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
+        read, to_keep, data = map(cgutils.int32_t, (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[read.type] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, read, to_keep, data])
+
+    return types.void(array, types.intp), generate
+
+
 def _type_noise(_: Any, key: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.add(broadcast(builder, arguments[0]), INTEGERS(list(range(LANES))))
@@ -149,6 +165,8 @@ def _type_noise(_: Any, key: Any) -> Any:
 load = intrinsic(_type_load)
 """`load(array, at)`: the vector at a flat position of a contiguous float32 array, unchecked."""
 store = intrinsic(_type_store)
+prefetch = intrinsic(_type_prefetch)
+"""`prefetch(array, at)`: starts to bring an element of any contiguous array into the cache."""
 noise = intrinsic(_type_noise)
 """`noise(key)`: the numbers key, key + 1, ... each hashed to a uniform value in [0, 1)."""
 
