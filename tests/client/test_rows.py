@@ -172,3 +172,13 @@ def test_parts_warn_once_and_errors_count_rows_from_the_start(in_parts):
     with pytest.raises(ServiceError, match="from row 201 to 251") as error:
         in_parts.predict([*rows, "not a row"])
     assert error.value.row == 251
+
+
+def test_durations_mean_the_same_in_a_frame_and_in_its_rows(client, name):
+    rows = pd.DataFrame({"wait": pd.to_timedelta(range(40), unit="h"), "floor": [1, 2] * 20})
+    network = client.create(name, "late")
+    network.upload(rows, [hours >= 20 for hours in range(40)])
+    network.train(settings={"members": 1, "validation_fraction": 0, "epochs": 20})
+    alone, in_frame = network.predict(rows.iloc[30]), network.predict(rows.iloc[30:31])
+    assert alone["warnings"] == []
+    assert alone["confidence"] == pytest.approx(in_frame["confidences"][0])

@@ -233,9 +233,9 @@ def test_a_large_file_comes_in_chunks_that_know_their_rows(save, monkeypatch):
     body, notes = save(rows), Notes()
 
     file = io.BytesIO(body if isinstance(body, bytes) else body.encode())
-    chunks = [
-        converter.features(chunk, notes) for chunk in read_chunks(file, ReadOptions(), LIMITS)
-    ]
+    # A JSON row is read by itself, so there the first one tells the others nothing.
+    options = ReadOptions(date_order="dmy" if file.getvalue().startswith(b"{") else None)
+    chunks = [converter.features(chunk, notes) for chunk in read_chunks(file, options, LIMITS)]
 
     assert len(chunks) > 3
     numbers = np.concatenate([chunk.numbers for chunk in chunks])

@@ -128,7 +128,7 @@ def test_a_lone_row_is_read_as_its_column_was_written_before():
     assert network.dataset().features.numbers[-1, :2].tolist() == [1.234, APRIL_3]
     for features, _ in (
         network.query(x="1,234", day="03/04/2024"),
-        network.query(x="1.234", day="2024-04-03"),
+        network.query(x="1.2340", day="2024-04-03"),
         network.convert("x;day\n1,234;03/04/2024\n"),
     ):
         assert features.numbers[0, :2].tolist() == [1.234, APRIL_3]

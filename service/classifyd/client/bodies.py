@@ -178,6 +178,11 @@ def _json_value(value: Any) -> Any:
         return None
     if isinstance(value, Mapping):
         return dict(value)
+    # The service reads a frame's durations as seconds.
+    if hasattr(value, "total_seconds"):
+        return value.total_seconds()
+    if type(value).__name__ == "timedelta64":
+        return float(value / type(value)(1, "s"))
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, bytes):

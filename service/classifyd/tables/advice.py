@@ -9,7 +9,7 @@ from classifyd.errors import Notice, suggestion
 from classifyd.tables.arrays import Rows
 from classifyd.tables.cells import counted, quoted, spell
 from classifyd.tables.hashing import scramble
-from classifyd.tables.names import by_known_name, is_unnamed, match_names
+from classifyd.tables.names import by_known_name, is_unnamed, match_names, parent_names
 from classifyd.tables.numerals import read_number
 from classifyd.tables.slots import lay_out
 from classifyd.tables.summary import Summary
@@ -22,6 +22,7 @@ def on_columns(
     columns: Sequence[Column], summary: Summary, overrides: Mapping[str, Kind], label: str
 ) -> Iterator[Notice]:
     chosen = by_known_name(overrides, summary.profiles)
+    kinds, parents = summary.kinds(overrides), parent_names(summary.profiles)
     for column in columns:
         name, profile = column.name, summary.profiles[column.name]
         if (
@@ -40,8 +41,14 @@ def on_columns(
                 "starts from. Train without from_version to change it."
             )
             yield Notice("kind_inherited", message, name)
-        elif column.kind != "ignore" or name in chosen:
+        elif column.kind != "ignore" or name in chosen or (name in parents and not profile.filled):
             continue
+        elif kinds[name] != "ignore":
+            message = (
+                f"The column {name!r} is left out, as it was in the version that this job starts "
+                "from. Train without from_version to learn from it."
+            )
+            yield Notice("kind_inherited", message, name)
         elif not profile.filled:
             yield Notice("empty_column", f"The column {name!r} is empty, and is left out.", name)
         else:

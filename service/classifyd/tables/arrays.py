@@ -48,6 +48,12 @@ def is_arrow(cells: Cells) -> bool:
     return isinstance(cells, pa.Array)
 
 
+def holds_floats(cells: Cells) -> bool:
+    if isinstance(cells, list | tuple):
+        return float in set(map(type, cells))
+    return isinstance(cells, np.ndarray | pa.FloatingPointArray)
+
+
 def to_list(cells: Cells) -> Sequence[Cell]:
     if isinstance(cells, list | tuple):
         return cells
@@ -60,8 +66,12 @@ def take(cells: Cells, rows: Rows) -> Cells:
         return cells[rows]
     if isinstance(cells, list | tuple):
         return [cells[row] for row in rows.tolist()]
-    indices = [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]
-    return pc.take(cells, pa.Array.from_buffers(pa.int64(), len(rows), indices))
+    return pc.take(cells, from_numpy(np.asarray(rows, np.int64)))
+
+
+def from_numpy(numbers: NDArray[Any]) -> ArrowCells:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
 def to_ipc(cells: ArrowCells) -> bytes:

@@ -1,7 +1,7 @@
 """From an uploaded table to a batch that can be stored, or to the reason why it cannot."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Notice
 from classifyd.limits import Limits
-from classifyd.tables.arrays import Cells, Distinct, distinct, take
+from classifyd.tables.arrays import Cells, Distinct, distinct, holds_floats, take
 from classifyd.tables.categories import case_notices
 from classifyd.tables.cells import quoted, spell
-from classifyd.tables.kinds import guess_kind
+from classifyd.tables.kinds import count_serials, guess_kind
 from classifyd.tables.labels import (
     check_class_count,
     class_indices,
@@ -122,14 +122,15 @@ def _read_labels(
     if len(labels.texts) > _MOST_SPELLINGS * limits.max_classes:
         check_class_count(len(labels.texts), label, limits)  # before a million ids are compared
     classes = list(known)
-    targets = class_indices(labels, classes)
+    as_numbers = holds_floats(cells)
+    targets = class_indices(labels, classes, as_numbers)
     if len(unseen := np.flatnonzero(targets == UNSEEN)):
         if closed:
             row = int(unseen[0])
             raise undeclared_class(labels.texts[labels.index[row]], known, table.row_number(row))
         classes += new_classes(cells, labels, unseen, known, typed=table.separator is None)
         check_class_count(len(classes), label, limits)
-        targets = class_indices(labels, classes)
+        targets = class_indices(labels, classes, as_numbers)
     notes.count_rows("missing_label", label, table, targets == MISSING, labels)
     present = [spell(classes[at]) for at in np.flatnonzero(np.bincount(targets[targets >= 0]))]
     for notice in case_notices(label, [*present, *labels.texts]):
@@ -156,10 +157,14 @@ def _survey(
     profiles: dict[str, Profile] = {}
     settled: dict[str, dict[str, str]] = {}
     chosen = by_known_name(overrides, table.names or ())
-    for position, name in enumerate(table.names or ()):
+    names = table.names or ()
+    witnesses = [at for at, name in enumerate(names) if chosen.get(name) not in ("ignore", "text")]
+    table = replace(table, witnesses=witnesses)
+    for position, name in enumerate(names):
         before = known.profiles.get(name) or Profile()
         reading = Reading(table, position, before.decimal, before.date_order)
         profile = profiles[name] = profile_of(reading)
+        profile.serials = count_serials(name, profile, leads=position == 0 and len(names) > 2)
         if reading.decimal:
             settled.setdefault("decimal", {})[name] = reading.decimal
         if profile.dates and reading.date_order:

@@ -11,6 +11,7 @@ from classifyd.tables.cells import (
     plain_form,
     quoted,
     value_key,
+    without_padding,
 )
 from classifyd.tables.typed import MISSING, UNSEEN
 
@@ -33,17 +34,21 @@ class Lookup:
             MISSING if is_missing_category(text) else self._keys()[0].get(value_key(text), UNSEEN)
         )
 
-    def code_in_any_case(self, text: str) -> int:
-        """For a short code such as tx, unless training showed that case matters in this column."""
-        return self._keys()[1].get(value_key(text).casefold(), UNSEEN)
+    def nearest_code(self, text: str) -> int:
+        """For tx as TX, or 2.50 as 2.5, unless training showed that such differences matter."""
+        return self._keys()[1].get(_loose_key(text), UNSEEN)
 
     def _keys(self) -> tuple[dict[str, int], dict[str, int]]:
         # Made on first use, since most requests spell values as training did.
         if self._loose is None:
             keys = {value_key(value): code for code, value in enumerate(self._values)}
-            folded = {key.casefold(): code for key, code in keys.items()}
+            folded = {_loose_key(key): code for key, code in keys.items()}
             self._loose = keys, folded if len(folded) == len(keys) else {}
         return self._loose
+
+
+def _loose_key(text: str) -> str:
+    return without_padding(value_key(text).casefold())
 
 
 def choose_values(

@@ -17,6 +17,7 @@ _MARKERS = frozenset({"n/a", "n.a.", "?", "<na>", "\\n", "null", "nan", "nat"} |
 _MARKERS_AMONG_NUMBERS = _MARKERS | {"", "na", "none", "nil", "missing", ".", "-", "--", "–", "—"}
 _GUARD = re.compile(rf"^(?:'+(?=[{re.escape(FORMULA_STARTS)}])\s*)+")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _CAPITALS = re.compile(r"[A-Z]{2,5}")
 _CASED_CODE = re.compile(r"..?|(?:([a-z])\1)+", re.IGNORECASE)
 _SHORT_WORDS = frozenset({"no", "ok", "on", "ja", "si", "sí"})
@@ -39,9 +40,18 @@ def plain_form(text: str) -> str:
     """The text without differences that never matter: spacing, Unicode form, 1.0 for 1."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
-    if _DECIMAL.fullmatch(text):
-        return text.rstrip("0").removesuffix(".")
+    if _DECIMAL.fullmatch(text) and (short := text.rstrip("0")).endswith("."):
+        return short[:-1]
     return " ".join(text.split())
+
+
+def without_padding(text: str) -> str:
+    """2.5 for 2.50. That is one number, though as text 3.1 and 3.10 may be two releases."""
+    return text.rstrip("0").removesuffix(".") if _DECIMAL.fullmatch(text) else text
+
+
+def comma_to_point(text: str) -> str:
+    return text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text
 
 
 def value_key(text: str) -> str:

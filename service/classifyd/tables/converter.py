@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Notice
-from classifyd.tables.arrays import Distinct, contains, distinct, typed_numbers
+from classifyd.tables.arrays import (
+    Distinct,
+    contains,
+    distinct,
+    first_match,
+    holds_floats,
+    typed_numbers,
+)
 from classifyd.tables.categories import Lookup
 from classifyd.tables.cells import SCALARS, quoted, spell
 from classifyd.tables.dates import date_parts
@@ -16,13 +23,16 @@ from classifyd.tables.labels import class_indices, split_labels
 from classifyd.tables.names import (
     align,
     describe_header,
+    filled,
     name_positions,
+    parent_names,
     refuse_incomplete,
     refuse_misspelt,
 )
+from classifyd.tables.notation import DATE_ORDER, DECIMAL
 from classifyd.tables.notes import Notes
 from classifyd.tables.numerals import read_number
-from classifyd.tables.reading import Reading
+from classifyd.tables.reading import Reading, with_decimal_point
 from classifyd.tables.slots import Slot, lay_out
 from classifyd.tables.table import Table
 from classifyd.tables.typed import MISSING, UNSEEN, Column, Features, Label, Words
@@ -45,6 +55,10 @@ class _Plan:
     others: list[Source]
     """Dates, texts, percentages and absent columns."""
     unknown: list[Notice]
+    parents: list[tuple[int, Notice]]
+    """Columns such as user beside a known user.age. They are unknown only if they hold a value."""
+    measured: list[int]
+    """The positions of the numbers and dates, which alone show how a file writes those."""
 
     @cached_property
     def is_in_order(self) -> bool:
@@ -65,9 +79,14 @@ class Converter:
         self._plans: dict[tuple[object, bool], _Plan] = {}
 
     def features(self, table: Table, notes: Notes) -> Features:
+        table.rows_apart = not table.has_header
         table, plan = self._plan(table)
+        table.witnesses = plan.measured
         for notice in plan.unknown:
             notes.add(notice)
+        for parent, notice in plan.parents:
+            if filled(table.columns[parent]).any():
+                notes.add(notice)
         if table.rows == 1 and table.options.decimal is None and not table.has_header:
             numbers, codes, unread = self._read_row(table, plan)
         else:
@@ -90,7 +109,7 @@ class Converter:
             table = name_positions(table, self._names, self._label)
         table, cells = split_labels(align(table, [*self._names, self._label]), self._label)
         labels = distinct(cells)
-        targets = class_indices(labels, self._classes)
+        targets = class_indices(labels, self._classes, holds_floats(cells))
         notes.count_rows("missing_label", self._label, table, targets == MISSING, labels)
         notes.count_rows("unknown_class", self._label, table, targets == UNSEEN, labels)
         kept = np.flatnonzero(targets >= 0)
@@ -120,16 +139,22 @@ class Converter:
         positions = {name: position for position, name in enumerate(table.names or ())}
         used = [slot.column for slot in self._layout.slots]
         expected = {*self._names, self._label}
-        unknown = [name for name in positions if name not in expected]
+        parents = parent_names(self._names).intersection(positions) - expected
+        unknown = [name for name in positions if name not in expected and name not in parents]
         refuse_misspelt(table, unknown, [column.name for column in used])
         if not any(column.name in positions for column in used):
             wanted = quoted([column.name for column in used], most=8)
             detail = f"None of the version's columns was sent: {wanted}. {describe_header(table)}"
             raise Invalid("no_known_column", detail)
         refuse_incomplete(table, [column.name for column in used if column.required])
-        plan = _Plan([], [], [], _unknown_notices(unknown))
+        plan = _Plan([], [], [], _unknown_notices(unknown), [], [])
+        plan.parents.extend(
+            (positions[name], _unknown_notices([name])[0]) for name in sorted(parents)
+        )
         for slot in self._layout.slots:
             position, kind = positions.get(slot.column.name), slot.column.kind
+            if position is not None and kind in ("number", "date"):
+                plan.measured.append(position)
             if position is not None and kind in ("number", "category") and not slot.column.percent:
                 (plan.numbers if kind == "number" else plan.categories).append(
                     (position, slot.place, slot)
@@ -153,7 +178,7 @@ class Converter:
         unread: list[Source] = []
         for position, place, slot in plan.numbers:
             cell = row[position]
-            if type(cell) is str and "," not in cell and "%" not in cell:
+            if type(cell) is str and not ("," in cell or "%" in cell or slot.column.decimal == ","):
                 cell = read_number(cell, None)
             if (type(cell) is float and isfinite(cell)) or type(cell) is int:
                 numbers[place] = cell
@@ -197,12 +222,16 @@ class Converter:
         self, table: Table, slot: Slot, position: int, notes: Notes
     ) -> NDArray[np.int32]:
         column, lookup = slot.column, self._lookups[slot.place]
-        cells = Reading(table, position, column.decimal).values()
+        if table.rows_apart:
+            cells, mark = distinct(table.columns[position]), table.options.decimal or column.decimal
+            cells = Distinct([_as_known(text, lookup, mark) for text in cells.texts], cells.index)
+        else:
+            cells = Reading(table, position, column.decimal).values()
         found = list(map(lookup.code, cells.texts))
         codes: NDArray[np.int32] = cells.spread(found, np.int32)
         if UNSEEN in found:
             unseen = codes == UNSEEN
-            codes[unseen] = cells.spread(list(map(lookup.code_in_any_case, cells.texts)), np.int32)[
+            codes[unseen] = cells.spread(list(map(lookup.nearest_code, cells.texts)), np.int32)[
                 unseen
             ]
             notes.count_rows("case_folded", column.name, table, unseen & (codes >= 0), cells)
@@ -218,6 +247,16 @@ class Converter:
         return words
 
 
+def _as_known(text: str, lookup: Lookup, decimal: str | None) -> str:
+    """A category as it is, or with a decimal point if only that spelling is known."""
+    if (decimal == "," or "," in text) and lookup.code(text) == UNSEEN:
+        number = read_number(text, decimal)
+        for other in (with_decimal_point(text) if decimal == "," else text, spell(number)):
+            if other and lookup.code(other) >= 0:
+                return other
+    return text
+
+
 def _read_measurements(
     table: Table, column: Column, position: int, notes: Notes
 ) -> NDArray[np.float64]:
@@ -228,9 +267,29 @@ def _read_measurements(
         missing = np.isnan(found.values)
         missing[found.stray_rows] = False
         _note_missing(table, column, missing, notes)
+    if table.has_header:
+        _note_other_notation(column, reading, notes)
     if column.kind == "number" and column.percent != contains(reading.cells, "%"):
         _note_percentages(column, found.values, notes)
     return date_parts(found.values) if column.kind == "date" else found.values[:, None]
+
+
+def _note_other_notation(column: Column, reading: Reading, notes: Notes) -> None:
+    table = reading.table
+    if column.kind == "date":
+        question, used, trained = DATE_ORDER, reading.date_order, column.date_order
+    else:
+        usual = "." if table.separator == "," else None
+        question, used, trained = DECIMAL, reading.decimal, column.decimal or usual
+    if None in (used, trained) or used == trained or getattr(table.options, question.option):
+        return
+    if found := first_match(reading.cells, question.unclear):
+        message = (
+            f"In the column {column.name!r}, cells such as {quoted([found[1]])} (row "
+            f"{table.row_number(found[0])}) were read as the file suggests, with "
+            f"_{question.option} as {used!r}, and not as in training. That option settles it."
+        )
+        notes.add(Notice("other_notation", message, column.name))
 
 
 def _note_percentages(column: Column, values: NDArray[np.float64], notes: Notes) -> None:

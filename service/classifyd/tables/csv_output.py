@@ -18,13 +18,19 @@ _SIGNED_NUMBER = r"^ *[+-][0-9]*[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%? *$"
 def to_csv(
     table: Table, added: Mapping[str, Sequence[Cell]] = MappingProxyType({}), *, header: bool = True
 ) -> bytes:
-    """The table's columns, then the added ones, which replace any of the same name."""
-    kept = [at for at in range(len(table.columns)) if table.name(at) not in added]
-    columns = [*(_portable(table, position) for position in kept), *added.values()]
+    """The table's columns, then the added ones. Where names clash, the table's gets a prefix."""
+    positions = range(len(table.columns))
+    names = list(map(table.name, positions))
+    for position in positions:
+        if names[position] in added:
+            taken = {*names, *added}
+            while names[position] in taken:
+                names[position] = f"input_{names[position]}"
+    columns = [*(_portable(table, position) for position in positions), *added.values()]
     text = io.StringIO()
     writer = csv.writer(text)
     if header:
-        writer.writerow(_written([*map(table.name, kept), *added]))
+        writer.writerow(_written([*names, *added]))
     writer.writerows(zip(*map(_written, columns), strict=True))
     return text.getvalue().encode()
 

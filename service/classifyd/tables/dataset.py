@@ -18,6 +18,13 @@ from classifyd.tables.labels import class_indices
 from classifyd.tables.notes import Notes, examples
 from classifyd.tables.parts import Batches, Part, open_batches
 from classifyd.tables.reading import Reading
+from classifyd.tables.repeats import (
+    Keys,
+    disguising_columns,
+    number_keys,
+    rows_to_compare,
+    shared_by_repeats,
+)
 from classifyd.tables.slots import Slot, lay_out
 from classifyd.tables.summary import Summary
 from classifyd.tables.typed import MISSING, Column, Dataset, Features, Kind, Label, Words
@@ -43,27 +50,38 @@ def build_dataset(
     all_classes = tuple(name for name, _ in class_counts)
     targets = np.empty(summary.rows, np.int32)
     for part in opened.parts:
-        targets[part.rows] = class_indices(distinct(part.table.columns[-1]), all_classes)
+        targets[part.rows] = class_indices(distinct(part.table.columns[-1]), all_classes, True)
 
     described = [
         _describe(name, kind, summary, inherited.get(name))
         for name, kind in summary.kinds(columns).items()
     ]
     reader = _ColumnReader(opened, described)
+    unkeyed = reader.disguises(targets)
+    row_keys = identities = reader.keys_without(unkeyed)
+    if inherited:
+        # The parent's keys tell which rows its weights have seen, so they must not change.
+        unkeyed = {
+            name for name in reader.columns if not (name in inherited and inherited[name].keyed)
+        }
+        row_keys = shared_by_repeats(reader.keys_without(unkeyed), identities)
     dataset = Dataset(
-        columns=tuple(reader.columns.values()),
+        columns=tuple(
+            replace(column, keyed=False) if name in unkeyed else column
+            for name, column in reader.columns.items()
+        ),
         label=label,
         classes=all_classes,
         classes_declared=bool(classes),
         features=Features(reader.numbers, reader.codes, tuple(reader.words)),
         targets=targets,
-        row_keys=reader.row_keys,
+        row_keys=row_keys,
     )
     warnings = (
         *advice.on_columns(dataset.columns, summary, columns, label),
         *reader.notes.to_list(),
         *advice.on_classes(label, class_counts),
-        *advice.on_repeats(dataset, opened.starts),
+        *advice.on_repeats(replace(dataset, row_keys=identities), opened.starts),
         *advice.on_giveaways(dataset),
     )
     return replace(dataset, warnings=warnings)
@@ -115,6 +133,8 @@ class _ColumnReader:
         self.words: list[Words] = []
         self.row_keys = np.zeros(rows, np.uint64)
         self.notes = Notes()
+        self._sample = rows_to_compare(rows, len(layout.slots), len(batches.starts))
+        self._sample_keys: dict[str, Keys] = {}
         readers = {"category": self._read_category, "text": self._read_text}
         salts = hash_texts(slot.column.name for slot in layout.slots)
         for slot, salt in zip(layout.slots, salts, strict=True):
@@ -126,11 +146,24 @@ class _ColumnReader:
                 name = slot.column.name
                 self.columns[name] = replace(self.columns[name], saw_missing=True)
             self.row_keys += keys
+            self._sample_keys[slot.column.name] = keys[self._sample]
+
+    def disguises(self, targets: NDArray[np.int32]) -> set[str]:
+        batches = np.searchsorted(self._batches.starts, self._sample, side="right")
+        return disguising_columns(self._sample_keys, batches, targets[self._sample])
+
+    def keys_without(self, names: set[str]) -> Keys:
+        """Those columns are read again, which costs less than keeping every column's keys."""
+        left_out = [self.columns[name] for name in self._sample_keys if name in names]
+        if not left_out:
+            return self.row_keys
+        return self.row_keys - _ColumnReader(self._batches, left_out).row_keys
 
     def _readings(self, column: Column) -> Iterator[tuple[Part, Reading]]:
         for part in self._batches.parts:
             if (position := part.positions.get(column.name)) is not None:
-                yield part, Reading(part.table, position, column.decimal, column.date_order)
+                # A batch's decimal mark was settled on upload, whatever later ones use.
+                yield part, Reading(part.table, position, date_order=column.date_order)
 
     def _read_measurements(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
         column = slot.column
@@ -151,8 +184,8 @@ class _ColumnReader:
         self.numbers[:, slot.places] = (
             date_parts(values) if column.kind == "date" else values[:, None]
         )
-        values += 0.0  # turns -0.0 into 0.0, which has other bits
-        return values.view(np.uint64), np.isnan(values)
+        keys = values.view(np.uint64) if column.kind == "date" else number_keys(values)
+        return keys, np.isnan(values)
 
     def _read_category(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
         column = slot.column

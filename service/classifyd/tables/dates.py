@@ -16,24 +16,50 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4])
 }
-_CLOCK = (
-    r"(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]m)?"
-    r" ?(?:Z|UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?"
+_ZONES = {
+    name: offset
+    for offset, names in {
+        "-08": "PST",
+        "-07": "PDT MST",
+        "-06": "MDT CST",
+        "-05": "CDT EST",
+        "-04": "EDT",
+        "+01": "BST CET WEST",
+        "+02": "CEST EET SAST",
+        "+03": "EEST MSK",
+        "+05:30": "IST",
+        "+08": "AWST HKT SGT",
+        "+09": "JST KST",
+        "+10": "AEST",
+        "+11": "AEDT",
+        "+12": "NZST",
+        "+13": "NZDT",
+    }.items()
+    for name in names.split()
+}
+_TIME = (
+    r"(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]m)?"
+    r" ?(?P<zone>Z|UTC|(?-i:[A-Z]{2,4}T|MSK))? ?(?P<offset>[+-]\d\d(?::?\d\d)?)?"
+    r"(?(offset)(?: [a-z]{3,5}| \([a-z ]+\))?)"
 )
+_CLOCK = rf"(?:(?:[T:]|,? +(?:at )?){_TIME})?"
+_COMPACT = re.compile(r"\d{8}T\d{4}")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _NAMED_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\.?"
 _SPELLINGS = tuple(
-    re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII)
+    re.compile(date if _TIME in date else date + _CLOCK, re.IGNORECASE | re.ASCII)
     for date in (
         r"(?P<year>\d{4})(?P<gap>[-/.])(?P<month>\d\d?)(?P=gap)(?P<day>\d\d?)",
         # With points and a short year, only padded parts tell a date from a version like 1.2.10.
         r"(?!\d\.\d\d?\.\d\d\b|\d\d\.\d\.\d\d\b)"
         r"(?P<first>\d\d?)(?P<gap>[-/.])(?P<second>\d\d?)(?P=gap)(?P<year>\d{4}|\d\d)",
-        rf"{_WEEKDAY}{_DAY}[- /]{_NAMED_MONTH},?[- /](?P<year>\d{{4}}|\d\d)",
+        rf"{_WEEKDAY}{_DAY}[- /]?{_NAMED_MONTH},?[- /]?(?P<year>\d{{4}}|\d\d)",
         rf"{_WEEKDAY}{_NAMED_MONTH} {_DAY},? (?P<year>\d{{4}})",
         r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
         rf"{_NAMED_MONTH}[- ](?P<year>\d{{4}})",
+        rf"{_WEEKDAY}{_NAMED_MONTH} +{_DAY} {_TIME} (?P<year>\d{{4}})",
+        _TIME,
     )
 )
 _SPREADSHEET_DAYS = (10_000, 80_000)
@@ -41,13 +67,13 @@ _SPREADSHEET_1970 = 25_569
 
 
 def read_date(text: str, order: str | None) -> float | None:
-    """Seconds since 1970, taking a time without a zone as UTC.
+    """Seconds since 1970, taking a time without a zone as UTC, and one without a day as the first.
 
     The order decides only between two possible readings, as of 03/04/2024.
     """
-    if not 7 <= len(text) <= 48:
+    if not 4 <= len(text) <= 72:
         return None
-    if text[4] == "-":
+    if text[4:5] == "-" or _COMPACT.match(text):
         try:
             return _seconds(text)
         except ValueError:
@@ -89,7 +115,7 @@ def _seconds(iso: str) -> float:
 
 
 def _iso(parts: dict[str, str], order: str | None) -> str:
-    year, month, day = parts["year"], parts.get("month", ""), parts.get("day", "1")
+    year, month, day = parts.get("year", "1970"), parts.get("month", "1"), parts.get("day", "1")
     if "first" in parts:
         first, second = parts["first"], parts["second"]
         if order == "ymd" and len(year) == 2:
@@ -107,7 +133,8 @@ def _iso(parts: dict[str, str], order: str | None) -> str:
     hour = int(parts["hour"])
     if parts["half"]:
         hour = hour % 12 + (12 if parts["half"].lower() == "pm" else 0)
-    return f"{date}T{hour:02}{parts['rest']}{parts['offset'] or ''}"
+    offset = parts["offset"] or _ZONES.get(parts["zone"], "")
+    return f"{date}T{hour:02}{parts['rest']}{offset}"
 
 
 def date_parts(seconds: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -21,6 +21,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "saw_missing": _FLAG,
     "required": _FLAG,
     "percent": _FLAG,
+    "keyed": _FLAG,
     "decimal": (lambda mark: mark in (None, ".", ","), "null, a point or a comma"),
     "date_order": (lambda order: order in (None, "dmy", "mdy", "ymd"), "null, dmy, mdy or ymd"),
 }

@@ -4,12 +4,18 @@ from classifyd.tables.names import is_unnamed, name_hint
 from classifyd.tables.profile import Profile
 from classifyd.tables.typed import Kind
 
+_WIDEST_SCALE = 20
+"""Whole numbers within this span may be grades, among which a word such as 5+ is one more."""
+
 
 def guess_kind(name: str, profile: Profile, leads: bool) -> Kind:
     """`leads` is true of the first among several columns, which is where row numbers are put."""
     if is_unnamed(name) or not profile.filled:
         return "ignore"
-    if _outweighs(profile.dates, profile.filled - profile.dates):
+    undated = profile.filled - profile.dates
+    if _outweighs(profile.dates, undated) or (
+        undated == profile.texts and _are_placeholders(profile, profile.dates)
+    ):
         return "date"
     if _is_free_text(profile):
         return "text"
@@ -17,13 +23,29 @@ def guess_kind(name: str, profile: Profile, leads: bool) -> Kind:
     if profile.fractions and profile.numbers > strays:
         return "number"
     numeric = profile.numbers > 0 and _outweighs(profile.numbers + profile.booleans, strays)
+    if profile.fractions or (profile.highest or 0) - (profile.lowest or 0) > _WIDEST_SCALE:
+        numeric = numeric or (not profile.dates and _are_placeholders(profile, profile.numbers))
     if numeric and 100 * profile.codes < profile.numbers and name_hint(name) != "id":
-        return "ignore" if _is_serial_number(name, profile, leads) else "number"
+        numbers_rows = 2 * profile.serials > profile.numbers
+        return "ignore" if numbers_rows or _is_serial_number(name, profile, leads) else "number"
     return "ignore" if _is_id(name, profile) else "category"
 
 
+def count_serials(name: str, profile: Profile, leads: bool) -> int:
+    """For one batch's profile. In a few rows, numbers may well differ by chance."""
+    is_whole = profile.numbers >= 50 and not profile.fractions
+    return profile.numbers if is_whole and _is_serial_number(name, profile, leads) else 0
+
+
 def _outweighs(cells: int, strays: int) -> bool:
-    return cells > 0 and (9 * strays <= cells or (strays == 1 and cells >= 2))
+    return cells > 0 and (9 * strays <= cells or (strays <= 3 and cells >= 2 * strays**2))
+
+
+def _are_placeholders(profile: Profile, measured: int) -> bool:
+    """Whether the words, such as "unknown" and "refused", only stand in for measurements."""
+    if profile.distinct == 1:
+        return measured >= min(20, profile.texts + 1)
+    return profile.distinct <= 5 and measured > 2 * profile.texts
 
 
 def _is_free_text(profile: Profile) -> bool:

@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, TooLarge, suggestion
 from classifyd.limits import Limits
-from classifyd.tables.arrays import Cells, Distinct, take, to_list
+from classifyd.tables.arrays import Cells, Distinct, contains, distinct, take, to_list
 from classifyd.tables.cells import (
     EXACT_DIGITS,
     Cell,
+    comma_to_point,
     is_boolean,
     missing_categories,
     quoted,
     spell,
     value_key,
+    without_padding,
 )
 from classifyd.tables.names import describe_header
+from classifyd.tables.notation import writes_decimal_commas
 from classifyd.tables.numerals import read_number
 from classifyd.tables.table import LazyColumns, Table
 from classifyd.tables.typed import MISSING, UNSEEN, Label
@@ -87,15 +90,36 @@ def split_labels(table: Table, label: str) -> tuple[Table, Cells]:
         raise Invalid("labels_given_twice", detail, column=label)
     at = names.index(label)
     others = LazyColumns(len(names) - 1, lambda other: table.columns[other + (other >= at)])
-    return replace(table, names=names[:at] + names[at + 1 :], columns=others), table.columns[at]
+    rest, cells = (
+        replace(table, names=names[:at] + names[at + 1 :], columns=others),
+        table.columns[at],
+    )
+    if contains(cells, ",") and writes_decimal_commas(rest):
+        found = distinct(cells)
+        cells = found.spread(list(map(comma_to_point, found.texts)), object).tolist()
+    return rest, cells
 
 
-def class_indices(labels: Distinct, classes: Sequence[Label]) -> NDArray[np.int32]:
-    """For each row, an index into the classes, MISSING or UNSEEN."""
+def class_indices(
+    labels: Distinct, classes: Sequence[Label], as_numbers: bool
+) -> NDArray[np.int32]:
+    """For each row, an index into the classes, MISSING or UNSEEN.
+
+    0.50 is 0.5 only if one of them is a number by its type, which `as_numbers` says of the labels.
+    """
     positions = {label_key(label): position for position, label in enumerate(classes)}
+    numbers = {}
+    for key, position in list(positions.items()):
+        pointed = value_key(comma_to_point(key)) if "," in key else key
+        positions.setdefault(pointed, position)
+        if as_numbers or isinstance(classes[position], float):
+            numbers[without_padding(pointed)] = position
     missing = missing_categories({*labels.texts, *map(spell, classes)})
     codes = [
-        positions.get(value_key(text), MISSING if text in missing else UNSEEN)
+        positions.get(
+            value_key(text),
+            MISSING if text in missing else numbers.get(without_padding(text), UNSEEN),
+        )
         for text in labels.texts
     ]
     return labels.spread(codes, np.int32)

@@ -39,6 +39,11 @@ def is_unnamed(name: str) -> bool:
     return _UNNAMED.fullmatch(name) is not None
 
 
+def parent_names(names: Iterable[str]) -> set[str]:
+    """user, for user.age. A row that has no user may say so with a null."""
+    return {name[: dot.start()] for name in names for dot in re.finditer(r"\.", name)}
+
+
 def name_hint(name: str) -> Literal["id", "serial"] | None:
     """Whether the name is like customer_id, or like ticket_no, which less surely means an id."""
     parts = [part.lower() for part in _NAME_PART.findall(name[-100:])] or [""]

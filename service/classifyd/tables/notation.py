@@ -2,10 +2,12 @@
 
 Only cells such as 1,234 and 03/04/2024 depend on the answer. It is taken from the request's
 option, else the column's other cells, else the other columns, else how the column was written
-before. With none of those, the cell is refused rather than guessed at.
+before. With none of those, the cell is refused rather than guessed at. JSON rows and queries
+that are sent for an answer have only the option and the past to go by.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from classifyd.errors import Invalid
@@ -47,9 +49,10 @@ def _decimal_clue(mark: str, grouping: str) -> str:
 
 
 def _date(first: str, second: str) -> str:
-    return rf"^\s*(?:{first})[-/.](?:{second})[-/.](?:\d\d|\d{{4}})(?:$|[ T,])"
+    return rf"^\s*(?:{first}){_GAP}(?:{second}){_GAP}(?:\d\d|\d{{4}})(?:$|[ T,:])"
 
 
+_GAP = "[-/.]"
 _MONTH, _LATE_DAY = r"0?[1-9]|1[0-2]", r"1[3-9]|2\d|3[01]"
 _POINT_OR_THOUSANDS = _number(r"[1-9]\d{0,2}\.\d{3}")
 
@@ -71,6 +74,24 @@ DATE_ORDER = Question(
     signs="/.-",
     advice="may give the day or the month first. Add _date_order=dmy or _date_order=mdy",
 )
+_UNCLEAR_WITHOUT_POINTS = DATE_ORDER.unclear.replace(_GAP, "[-/]")
+_THOUSANDS_POINTS = re.compile(_number(r"[1-9]\d{0,2}(?:\.\d{3})+"))
+
+
+def has_thousands_points(text: str) -> bool:
+    return _THOUSANDS_POINTS.match(text) is not None
+
+
+def is_dotted(date: str) -> bool:
+    """No country writes the month first with points."""
+    return date.lstrip(" 0123456789").startswith(".")
+
+
+def writes_decimal_commas(table: Table) -> bool:
+    """Whether the file as a whole does, so that 1,5 is a number even where it could be a list."""
+    if table.options.decimal:
+        return table.options.decimal == ","
+    return table.separator == ";" or (table.separator == "\t" and _has_decimal_commas(table))
 
 
 def decimal_mark(table: Table, position: int, cells: Cells, before: str | None) -> str | None:
@@ -78,12 +99,17 @@ def decimal_mark(table: Table, position: int, cells: Cells, before: str | None) 
     if stated := table.options.decimal or settled(DECIMAL, table, position):
         return stated
     separator = table.separator
+    # Training wrote 7.500 for thousands, and any program that sends it means seven and a half.
+    in_doubt = before == "," and separator is None and first_match(cells, _POINT_OR_THOUSANDS)
+    if table.rows_apart:
+        return UNCLEAR if in_doubt else before
     has_commas = contains(cells, ",")
     if not has_commas:
-        in_file_with_points = table.has_header and contains(cells, ".")
-        if not (in_file_with_points and (separator == ";" or _has_decimal_commas(table))):
+        if not ((table.has_header or before == ",") and contains(cells, ".")):
             return None
-    usual = _usual_mark(separator, has_commas, before)
+        if not (before == "," or separator == ";" or _has_decimal_commas(table)):
+            return None
+    usual = UNCLEAR if in_doubt else _usual_mark(separator, has_commas, before)
     mark = _settle(DECIMAL, table, position, cells, usual)
     if mark == "," and separator not in (";", "\t") and before != ",":
         # Where points are the custom, one mistyped 1,5 must not turn every 2.125 into thousands.
@@ -104,11 +130,12 @@ def date_order(table: Table, position: int, cells: Cells, before: str | None) ->
     """The column's order; UNCLEAR if it cannot be told, and None if no cell depends on it."""
     if stated := table.options.date_order or settled(DATE_ORDER, table, position):
         return stated
+    if table.rows_apart:
+        return before or (UNCLEAR if first_match(cells, _UNCLEAR_WITHOUT_POINTS) else None)
     sample = first_match(cells, _date(r"\d\d?", r"\d\d?"))
     if sample is None:
         return None
-    # No country writes the month first with points.
-    usual = "dmy" if sample[1].lstrip(" 0123456789").startswith(".") else before or UNCLEAR
+    usual = "dmy" if is_dotted(sample[1]) else before or UNCLEAR
     return _settle(DATE_ORDER, table, position, cells, usual)
 
 
@@ -142,15 +169,23 @@ def _settle(
 
 def _answers_in_table(question: Question, table: Table) -> set[str]:
     if question.option not in table.clues:
-        earlier = set(table.settled.get(question.option, {}).values()) - {UNCLEAR}
-        table.clues[question.option] = earlier.union(*map(question.answers_in, table.columns))
+        answers: set[str] = set()
+        for position in _witnesses(table):
+            answers |= question.answers_in(table.columns[position])
+            answers.add(settled(question, table, position) or UNCLEAR)
+        table.clues[question.option] = answers - {UNCLEAR}
     return table.clues[question.option]
+
+
+def _witnesses(table: Table) -> Sequence[int]:
+    return range(len(table.columns)) if table.witnesses is None else table.witnesses
 
 
 def _has_decimal_commas(table: Table) -> bool:
     """Asked of most files, so it looks no closer than at the columns that hold a comma."""
     if "commas" not in table.clues:
-        with_commas = (cells for cells in table.columns if contains(cells, ","))
+        columns = (table.columns[position] for position in _witnesses(table))
+        with_commas = (cells for cells in columns if contains(cells, ","))
         found = any(first_match(cells, DECIMAL.clues[","]) for cells in with_commas)
         table.clues["commas"] = {","} if found else set()
     return bool(table.clues["commas"])

@@ -19,7 +19,7 @@ _MESSAGES = {
     "not_a_date": "The column {column} holds dates, so {texts} counted as missing in {rows}.",
     "missing_value": "The column {column} is missing in {rows}, and never was in training.",
     "unseen_category": "Training learned nothing about {texts} in the column {column}, in {rows}.",
-    "case_folded": "In the column {column}, {texts} matched in another letter case, in {rows}.",
+    "case_folded": "In the column {column}, {texts} matched in another case or padding, in {rows}.",
     "missing_label": "Left out, as {texts} in the column {column} is no label: {rows}.",
     "unknown_class": "Left out of the metrics, as the version has no class {texts}: {rows}.",
 }

@@ -88,6 +88,9 @@ def _join(batches: list[tuple[int, Stored]]) -> Part:
     table = Table((*names, ""), columns, len(cells), settled=headers[0]["settled"])
     rows = [first + at for first, stored in batches for at in range(len(stored.header["cells"]))]
     profiles = [profile_of(Reading(table, position)) for position in range(len(names))]
+    for header in headers:
+        for position in header.get("serials", ()):
+            profiles[names.index(header["names"][position])].serials += len(header["cells"])
     return _part(table, np.array(rows), profiles)
 
 

@@ -35,6 +35,7 @@ _CELL_COUNTS = (
     "texts",
     "words",
     "quantities",
+    "serials",
 )
 
 
@@ -57,6 +58,8 @@ class Profile:
     words: int = 0
     quantities: int = 0
     """Texts such as 12 kg."""
+    serials: int = 0
+    """Numbers in the batches whose rows they number. Another batch may use the same again."""
     sketch: list[int] = field(default_factory=list)
     """The smallest hashes of the values that may be ids or free text, to estimate their number."""
     decimal: str | None = None
@@ -152,7 +155,7 @@ def _estimate(reading: Reading) -> Profile | None:
     sample = _count(reading.sample(np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, False)))
     if 8 * sample.filled < _SAMPLE_ROWS:
         return None
-    profile = Profile(sketch=sample.sketch)
+    profile = Profile(sketch=sample.sketch, lowest=sample.lowest, highest=sample.highest)
     for name in _CELL_COUNTS:
         vars(profile)[name] = vars(sample)[name] * rows // _SAMPLE_ROWS
     if 2 * sample.distinct > sample.filled:

@@ -30,6 +30,9 @@ _GZIP = b"\x1f\x8b"
 _JSON_START = re.compile(rb"\s*(?:(?://|/\*|```).*\n\s*|')?[{[]")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WHOLE_CHARACTERS = re.compile(rb"(?s)(?:..)*(?=[\0-\x7f]{2})")
+# UTF-8 read as Windows-1252: an accented letter, a dash or a quote, or two other characters.
+_TAIL = f"[{bytes(range(0x80, 0xC0)).decode('cp1252', 'ignore')}]"
+_GARBLED = re.compile(rf"[ÂÃ]{_TAIL}|â€{_TAIL}|(?:[Ä-ß]{_TAIL}|[à-ï]{_TAIL}{{2}}){{2}}")
 
 
 def read_table(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Table:
@@ -123,7 +126,9 @@ def _as_utf8(file: BinaryIO, files: ExitStack) -> BinaryIO:
         file, "utf_8_sig" if match.encoding == "utf_8" else match.encoding, newline=""
     )
     try:
-        return _copy(map(str.encode, iter(partial(text.read, _BLOCK), "")), files)
+        blocks = iter(partial(text.read, _BLOCK), "")
+        checked = map(_refuse_garbled, blocks) if match.encoding == "cp1252" else blocks
+        return _copy(map(str.encode, checked), files)
     except UnicodeError:
         detail = (
             f"The text begins as {match.encoding} and goes on as something else. Save it as UTF-8."
@@ -131,6 +136,14 @@ def _as_utf8(file: BinaryIO, files: ExitStack) -> BinaryIO:
         raise Malformed("malformed_file", detail) from None
     finally:
         text.detach()
+
+
+def _refuse_garbled(text: str) -> str:
+    if not text.isascii() and (found := _GARBLED.search(text)):
+        around = text[max(0, found.start() - 10) : found.end() + 10]
+        detail = f"The text mixes UTF-8 and Windows-1252, and would read as {around!r}."
+        raise Malformed("malformed_file", f"{detail} Save all of it as UTF-8.")
+    return text
 
 
 def _first_block_beyond_ascii(file: BinaryIO) -> bytes:

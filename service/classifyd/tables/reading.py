@@ -17,7 +17,7 @@ from classifyd.tables.arrays import (
     plain_numbers,
     take,
 )
-from classifyd.tables.cells import is_missing_measurement, spell
+from classifyd.tables.cells import comma_to_point, is_missing_measurement, spell
 from classifyd.tables.dates import as_iso, date_from_number, read_date
 from classifyd.tables.numerals import read_number
 from classifyd.tables.table import Table
@@ -113,15 +113,21 @@ class Reading:
             notation.refuse_unclear(notation.DATE_ORDER, self.table, self.position, self.cells)
 
     def _date(self, text: str) -> float | None:
-        seconds = read_date(text, self.date_order)
+        by_points = self.table.rows_apart and not self.table.options.date_order
+        order = "dmy" if by_points and notation.is_dotted(text) else self.date_order
+        seconds = read_date(text, order)
         if seconds is None and (number := read_number(text, self.decimal)) is not None:
             return date_from_number(number)
         return seconds
 
 
 def with_decimal_point(text: str) -> str:
-    """A number from a file with decimal commas, as JSON would spell it. Other text stays."""
-    number = read_number(text, ",") if "," in text or "." in text else None
+    """A number from a file with decimal commas, with a decimal point. Other text stays."""
+    if "," not in text and not notation.has_thousands_points(text):
+        return text
+    if (pointed := comma_to_point(text)) != text:
+        return pointed
+    number = read_number(text, ",")
     return text if number is None else spell(number)
 
 

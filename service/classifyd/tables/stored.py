@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from classifyd.errors import Damaged
-from classifyd.tables.arrays import Cells, from_ipc, is_arrow, to_ipc, to_list
+from classifyd.tables.arrays import Cells, from_ipc, from_numpy, is_arrow, to_ipc, to_list
 from classifyd.tables.summary import Summary
 from classifyd.tables.table import LazyColumns, Table
 
@@ -31,7 +31,7 @@ _FRAME = struct.Struct("<cQ")
 @dataclass(frozen=True, slots=True)
 class Stored:
     header: dict[str, Any]
-    """format, names, labels (with their counts) and settled; then cells, or else summary."""
+    """format, names, labels (with their counts) and settled; then cells and serials, or summary."""
     body: memoryview
 
     @property
@@ -62,8 +62,15 @@ def pack(
     summary: Summary,
     settled: dict[str, dict[str, str]],
 ) -> bytes:
-    header = {"format": FORMAT, "names": names, "labels": summary.labels, "settled": settled}
+    header: dict[str, Any] = {
+        "format": FORMAT,
+        "names": names,
+        "labels": summary.labels,
+        "settled": settled,
+    }
     if summary.rows <= _MOST_INLINE_ROWS:
+        if serials := [at for at, one in enumerate(summary.profiles.values()) if one.serials]:
+            header["serials"] = serials
         return orjson.dumps(header | {"cells": list(zip(*map(to_list, columns), strict=True))})
     packed = io.BytesIO()
     packed.write(orjson.dumps(header | {"summary": summary.to_json()}) + b"\n")
@@ -94,8 +101,7 @@ def load_batch(data: bytes) -> Table:
 
 def _pack_column(cells: Cells) -> tuple[bytes, bytes]:
     if isinstance(cells, np.ndarray):
-        buffers = [None, pa.py_buffer(np.ascontiguousarray(cells))]
-        cells = pa.Array.from_buffers(pa.from_numpy_dtype(cells.dtype), len(cells), buffers)
+        cells = from_numpy(cells)
     if not is_arrow(cells):
         return b"J", orjson.dumps(to_list(cells))
     column = pa.Table.from_arrays([cells], ["cells"])

@@ -37,6 +37,10 @@ class Table:
     """Decimal marks and date orders, by option and column. The chunks of a file share them."""
     clues: dict[str, set[str]] = field(default_factory=dict)
     """What the cells of all columns say about each of those options, once it has been asked."""
+    witnesses: Sequence[int] | None = None
+    """The columns that may be asked, if not all."""
+    rows_apart: bool = False
+    """No cell says anything of another, so that a row reads the same alone as among others."""
 
     def __len__(self) -> int:
         return self.rows

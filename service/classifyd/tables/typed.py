@@ -33,6 +33,8 @@ class Column:
     """How training wrote numbers and dates, for a row that cannot show it alone."""
     percent: bool = False
     """Training wrote the numbers as percentages."""
+    keyed: bool = True
+    """It is part of the rows' keys, which a job that starts from this version must reproduce."""
 
 
 @dataclass(frozen=True)
@@ -81,5 +83,5 @@ class Dataset:
     targets: NDArray[np.int32]
     """[rows]: an index into classes."""
     row_keys: NDArray[np.uint64]
-    """[rows]: a hash of the row's used cells, label aside. Repeats share one, in every job."""
+    """[rows]: a hash of the row's keyed cells. Repeats share one, and from_version keeps it."""
     warnings: tuple[Notice, ...] = ()

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from classifyd.errors import Invalid, Malformed
 from classifyd.limits import Limits
-from classifyd.tables.arrays import ArrowCells, Cells
+from classifyd.tables.arrays import ArrowCells, Cells, from_numpy
 from classifyd.tables.formats.blocks import CHUNK_CELLS, gather
 from classifyd.tables.formats.records import table_from_rows
 from classifyd.tables.options import ReadOptions
@@ -20,6 +20,7 @@ from classifyd.tables.table import Table, check_size, check_width
 
 _SMALLEST_CELL_BYTES = 4
 _COMPRESSED_FRAMES = (0x184D2204, 0xFD2FB528)  # LZ4 and Zstandard
+_TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _PLAIN_ARRAYS = (pa.FloatingPointArray, pa.IntegerArray, pa.BooleanArray, pa.StringArray)
 
 
@@ -167,6 +168,11 @@ def _as_cells(name: str, array: ArrowCells) -> ArrowCells:
     kind = array.type
     if isinstance(array, _PLAIN_ARRAYS) or pa.types.is_nested(kind):
         return array
+    if pa.types.is_duration(kind):
+        # As seconds, since the same frame is written in different units by different libraries.
+        ticks = array.view(pa.int64()).cast(pa.float64(), safe=False)
+        per_second = from_numpy(np.array([_TICKS_PER_SECOND[kind.unit]]))
+        return pc.divide(ticks, per_second[0])
     if pa.types.is_timestamp(kind):
         array = array.view(pa.timestamp(kind.unit))  # as UTC, which needs no database of zones
     try:

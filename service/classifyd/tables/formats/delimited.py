@@ -23,6 +23,7 @@ from classifyd.limits import Limits
 from classifyd.tables.arrays import ArrowCells, flags, take
 from classifyd.tables.formats.blocks import gather
 from classifyd.tables.formats.grid import Header, read_header, table_from_grid
+from classifyd.tables.formats.quotes import QuoteCheck
 from classifyd.tables.options import ReadOptions
 from classifyd.tables.table import Table, check_width, ragged_row
 
@@ -45,11 +46,18 @@ def read_delimited(
     all_at_once = len(start) < _SHORT_FILE_BYTES or f'{separator} "'.encode() in start
     count = None if all_at_once else _HEAD_ROWS + int(options.header_row or 0)
     rows, starts = _split(file, separator, count, limits)
-    if count is None or len(rows) < count:
+    is_whole = count is None or len(rows) < count
+    if is_whole:
         _refuse_open_quote(file, rows[-1][-1] if rows and rows[-1] else "")
-        yield table_from_grid(rows, options, separator)
-        return
     header = read_header(rows, options)
+    if is_whole:
+        table = table_from_grid(rows, header, options, separator)
+        if b'"' in start or len(start) == _SHORT_FILE_BYTES:
+            quotes = QuoteCheck(header, separator)
+            quotes.add(list(table.columns))
+            quotes.finish(file)
+        yield table
+        return
     file.seek(starts[header.first_data_row])
     for columns, length in gather(_blocks(file, header, separator), whole):
         yield Table(header.names, columns, length, options, has_header=True, separator=separator)
@@ -121,6 +129,7 @@ def _blocks(file: BinaryIO, header: Header, separator: str) -> Iterator[list[Arr
     names = list(map(str, range(header.width)))
     block_size = _BLOCK_BYTES * min(8, 1 + header.width // 256)
     last_cell = None
+    quotes = QuoteCheck(header, separator)
     try:
         with pyarrow.csv.open_csv(
             file,
@@ -136,12 +145,17 @@ def _blocks(file: BinaryIO, header: Header, separator: str) -> Iterator[list[Arr
         ) as reader:
             for block in filter(len, reader):
                 last_cell = block.column(header.width - 1)[-1].as_py()
-                yield _without_blank_rows([block.column(at) for at in header.positions])
+                columns = [block.column(at) for at in header.positions]
+                if header.width > 1:
+                    columns = _without_blank_rows(columns)
+                quotes.add(columns)
+                yield columns
     except pa.ArrowException as error:
         if ragged:
             raise ragged[0] from None
         raise Malformed("malformed_file", f"The file cannot be read: {error}") from None
     _refuse_open_quote(file, last_cell or "")
+    quotes.finish(file)
 
 
 def _without_blank_rows(columns: list[ArrowCells]) -> list[ArrowCells]:

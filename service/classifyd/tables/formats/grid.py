@@ -76,9 +76,16 @@ def _holds_numbers(row: Sequence[Cell]) -> bool:
     return any(read_number(spell(cell), None) is not None for cell in row)
 
 
-def table_from_grid(rows: Grid, options: ReadOptions, separator: str | None = None) -> Table:
-    header = read_header(rows, options)
-    body = [row for row in rows[header.first_data_row :] if not is_blank(row)]
+def table_from_grid(
+    rows: Grid, header: Header, options: ReadOptions, separator: str | None = None
+) -> Table:
+    # A file of one column writes a missing value as "", which is a cell, unlike an empty line.
+    keeps_lone_cells = separator is not None and header.width == 1
+    body = [
+        row
+        for row in rows[header.first_data_row :]
+        if not is_blank(row) or (keeps_lone_cells and len(row) == 1)
+    ]
     if not body:
         raise no_rows()
     for number, row in enumerate(body, 1):

@@ -1,8 +1,10 @@
 """Tables from Python values: named rows, positional rows, a query, or tensors."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from itertools import chain
 from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -148,13 +150,15 @@ def _flatten(record: Mapping[Any, Any], row: int, limits: Limits) -> dict[str, C
             name = f"{prefix}{key}"
             if isinstance(value, dict):
                 visit(f"{name}.", value.items(), depth + 1)
-            elif isinstance(value, list) and set(map(type, value)) != {str}:
-                visit(f"{name}.", enumerate(value), depth + 1)
+            elif isinstance(value, list) and (types := set(map(type, value)) - {NoneType}) != {str}:
+                visit(f"{name}.", enumerate(value if types else ()), depth + 1)
             elif name in cells:
                 detail = f"Row {row} has {quoted([name])} twice: nested, and as a dotted name."
                 raise Invalid("duplicate_column", detail, row=row, column=name)
+            elif isinstance(value, list):
+                cells[name] = ", ".join(word for word in value if word is not None)
             else:
-                cells[name] = ", ".join(value) if isinstance(value, list) else as_cell(value)
+                cells[name] = as_cell(value)
         check_width(len(cells), limits)
 
     visit("", record.items(), 1)
@@ -163,6 +167,8 @@ def _flatten(record: Mapping[Any, Any], row: int, limits: Limits) -> dict[str, C
 
 def as_cell(value: Any) -> Cell:
     """Dates, times and decimals, which only typed files hold, become their standard text."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     return value if type(value) in SCALARS else str(value)
 
 

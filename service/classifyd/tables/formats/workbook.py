@@ -11,7 +11,7 @@ from classifyd.errors import Invalid, Malformed, suggestion
 from classifyd.limits import Limits
 from classifyd.tables.cells import quoted, spell
 from classifyd.tables.formats.delimited import unsupported_format
-from classifyd.tables.formats.grid import Grid, is_blank, table_from_grid
+from classifyd.tables.formats.grid import Grid, is_blank, read_header, table_from_grid
 from classifyd.tables.formats.records import as_cell
 from classifyd.tables.options import ReadOptions
 from classifyd.tables.table import Table, check_size, check_width, no_rows
@@ -30,7 +30,7 @@ def read_workbook(file: BinaryIO, options: ReadOptions, limits: Limits) -> Table
             rows = _choose_sheet(workbook, options.sheet)
     except _FAILURES as error:
         raise Malformed("malformed_file", f"The workbook cannot be read: {error}") from None
-    return table_from_grid(rows, options)
+    return table_from_grid(rows, read_header(rows, options), options)
 
 
 def _check_unpacked_size(file: BinaryIO, limits: Limits) -> None:
