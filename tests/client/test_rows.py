@@ -174,6 +174,7 @@ def test_parts_warn_once_and_errors_count_rows_from_the_start(in_parts):
     assert error.value.row == 251
 
 
+@pytest.mark.filterwarnings("ignore::classifyd.ServiceWarning")
 def test_durations_mean_the_same_in_a_frame_and_in_its_rows(client, name):
     rows = pd.DataFrame({"wait": pd.to_timedelta(range(40), unit="h"), "floor": [1, 2] * 20})
     network = client.create(name, "late")

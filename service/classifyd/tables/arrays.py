@@ -96,11 +96,12 @@ def distinct(cells: Cells) -> Distinct:
     if isinstance(cells, np.ndarray):
         values, inverse = np.unique(cells, return_inverse=True)
         return Distinct(list(map(spell, values.tolist())), inverse.astype(np.int32))
-    if bool in set(map(type, cells)):
-        cells = list(map(spell, cells))  # as keys, True and 1 would be one
-    positions: dict[Cell, int] = {}
-    index = [positions.setdefault(cell, len(positions)) for cell in cells]
-    return Distinct(list(map(spell, positions)), np.array(index, np.int32))
+    found = dict.fromkeys(cells)
+    if (0 in found or 1 in found) and bool in set(map(type, cells)):
+        return distinct(list(map(spell, cells)))  # as keys, True and 1 would be one
+    positions = {cell: position for position, cell in enumerate(found)}
+    index = np.fromiter(map(positions.__getitem__, cells), np.int32, len(cells))
+    return Distinct(list(map(spell, found)), index)
 
 
 def typed_numbers(cells: Cells) -> NDArray[Any] | None:

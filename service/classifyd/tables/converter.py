@@ -10,16 +10,14 @@ from numpy.typing import NDArray
 from classifyd.errors import Invalid, Notice
 from classifyd.tables.arrays import (
     Distinct,
-    contains,
     distinct,
-    first_match,
     holds_floats,
     typed_numbers,
 )
 from classifyd.tables.categories import Lookup
 from classifyd.tables.cells import SCALARS, quoted, spell
-from classifyd.tables.dates import date_parts
 from classifyd.tables.labels import class_indices, split_labels
+from classifyd.tables.measuring import note_missing, read_measurements
 from classifyd.tables.names import (
     align,
     describe_header,
@@ -29,7 +27,6 @@ from classifyd.tables.names import (
     refuse_incomplete,
     refuse_misspelt,
 )
-from classifyd.tables.notation import DATE_ORDER, DECIMAL
 from classifyd.tables.notes import Notes
 from classifyd.tables.numerals import read_number
 from classifyd.tables.reading import Reading, with_decimal_point
@@ -96,11 +93,11 @@ class Converter:
             if slot.column.kind == "text":
                 words.append(self._read_text(table, slot.column, position, notes))
             elif position is None:
-                _note_missing(table, slot.column, np.ones(len(table), bool), notes)
+                note_missing(table, slot.column, np.ones(len(table), bool), notes)
             elif slot.column.kind == "category":
                 codes[:, slot.place] = self._read_codes(table, slot, position, notes)
             else:
-                numbers[:, slot.places] = _read_measurements(table, slot.column, position, notes)
+                numbers[:, slot.places] = read_measurements(table, slot.column, position, notes)
         return Features(numbers, codes, tuple(words))
 
     def labelled(self, table: Table, notes: Notes) -> tuple[Features, NDArray[np.int32]]:
@@ -237,13 +234,13 @@ class Converter:
             notes.count_rows("case_folded", column.name, table, unseen & (codes >= 0), cells)
             notes.count_rows("unseen_category", column.name, table, codes == UNSEEN, cells)
         if MISSING in found:
-            _note_missing(table, column, codes == MISSING, notes)
+            note_missing(table, column, codes == MISSING, notes)
         return codes
 
     def _read_text(self, table: Table, column: Column, position: int | None, notes: Notes) -> Words:
         absent = Distinct([""], np.zeros(len(table), np.int32))
         words = hash_words(absent if position is None else distinct(table.columns[position]))
-        _note_missing(table, column, np.diff(words.starts) == 0, notes)
+        note_missing(table, column, np.diff(words.starts) == 0, notes)
         return words
 
 
@@ -255,54 +252,6 @@ def _as_known(text: str, lookup: Lookup, decimal: str | None) -> str:
             if other and lookup.code(other) >= 0:
                 return other
     return text
-
-
-def _read_measurements(
-    table: Table, column: Column, position: int, notes: Notes
-) -> NDArray[np.float64]:
-    reading = Reading(table, position, column.decimal, column.date_order)
-    found = reading.measurements(column.kind)
-    if not found.is_plain:
-        notes.count_strays(column.kind, column.name, table, found)
-        missing = np.isnan(found.values)
-        missing[found.stray_rows] = False
-        _note_missing(table, column, missing, notes)
-    if table.has_header:
-        _note_other_notation(column, reading, notes)
-    if column.kind == "number" and column.percent != contains(reading.cells, "%"):
-        _note_percentages(column, found.values, notes)
-    return date_parts(found.values) if column.kind == "date" else found.values[:, None]
-
-
-def _note_other_notation(column: Column, reading: Reading, notes: Notes) -> None:
-    table = reading.table
-    if column.kind == "date":
-        question, used, trained = DATE_ORDER, reading.date_order, column.date_order
-    else:
-        usual = "." if table.separator == "," else None
-        question, used, trained = DECIMAL, reading.decimal, column.decimal or usual
-    if None in (used, trained) or used == trained or getattr(table.options, question.option):
-        return
-    if found := first_match(reading.cells, question.unclear):
-        message = (
-            f"In the column {column.name!r}, cells such as {quoted([found[1]])} (row "
-            f"{table.row_number(found[0])}) were read as the file suggests, with "
-            f"_{question.option} as {used!r}, and not as in training. That option settles it."
-        )
-        notes.add(Notice("other_notation", message, column.name))
-
-
-def _note_percentages(column: Column, values: NDArray[np.float64], notes: Notes) -> None:
-    """Someone who trained on 12% and now sends 12, or the reverse, is out by a factor of 100."""
-    if not column.percent or (np.abs(values) > 1).any():
-        sides = "training and not here" if column.percent else "these rows and not in training"
-        message = f"The column {column.name!r} has % signs in {sides}. 12% is read as 0.12."
-        notes.add(Notice("percent_sign", message, column.name))
-
-
-def _note_missing(table: Table, column: Column, rows: NDArray[np.bool_], notes: Notes) -> None:
-    if not column.saw_missing:
-        notes.count_rows("missing_value", column.name, table, rows)
 
 
 def _unknown_notices(names: list[str]) -> list[Notice]:

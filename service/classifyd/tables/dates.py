@@ -57,6 +57,8 @@ _SPELLINGS = tuple(
         rf"{_WEEKDAY}{_DAY}[- /]?{_NAMED_MONTH},?[- /]?(?P<year>\d{{4}}|\d\d)",
         rf"{_WEEKDAY}{_NAMED_MONTH} {_DAY},? (?P<year>\d{{4}})",
         r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+        r"(?P<month>\d\d)/(?P<year>(?:19|20)\d\d)",
+        r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
         rf"{_NAMED_MONTH}[- ](?P<year>\d{{4}})",
         rf"{_WEEKDAY}{_NAMED_MONTH} +{_DAY} {_TIME} (?P<year>\d{{4}})",
         _TIME,

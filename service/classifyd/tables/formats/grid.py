@@ -52,9 +52,11 @@ def read_header(rows: Grid, options: ReadOptions) -> Header:
 
 def _find(rows: Grid, candidates: list[int]) -> int:
     """The first row that is not a title, a comment or a row of group names."""
-    filled = {at: sum(1 for cell in rows[at] if spell(cell)) for at in candidates}
     lengths = [len(rows[at]) for at in reversed(candidates)]
     usual_length = mode(length for length in lengths if length > 1 or lengths[0] == 1)
+    if len(top := rows[candidates[0]]) == usual_length and all(map(spell, top)):
+        return candidates[0]
+    filled = {at: sum(1 for cell in rows[at] if spell(cell)) for at in candidates}
     widest = max(filled[at] for at in candidates if len(rows[at]) == usual_length)
     for at in candidates:
         first = spell(rows[at][0])

@@ -117,6 +117,8 @@ def _number_matrix(body: bytes, options: ReadOptions) -> Table | None:
     """Positional rows of nothing but numbers, read without making a Python object of each."""
     if not body[:64].translate(None, b" \t\r\n").startswith((b'{"rows":[[', b"[[")):
         return None
+    if b'"' in body[body.index(b"[") : _LONG_BODY_BYTES]:
+        return None  # spares parsing it twice
     try:
         # A parser holds the document that it has read, so threads cannot share one.
         document: Any = simdjson.Parser().parse(body)
