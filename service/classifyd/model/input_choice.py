@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,7 @@ def _after(parent: Inputs | None, fields: dict[str, Any]) -> dict[str, Any]:
 def _samples(numbers: Numbers) -> Iterator[tuple[Numbers, bool]]:
     """For each column: a sorted sample that has the true extremes, and whether any is missing."""
     rows, columns = numbers.shape
-    size = max(_SAMPLE_CELLS // max(columns, 1), 2_000)
+    size = min(max(_SAMPLE_CELLS // max(columns, 1), 2_000), 100_000)
     sample = (
         numbers if rows <= size else numbers[np.random.default_rng(0).choice(rows, size, False)]
     )
@@ -112,11 +111,13 @@ def _plain(z: Numbers, centred: bool) -> Ramp:
 
 def _bins(z: Numbers, count: int) -> Iterator[Ramp]:
     """Centred ramps that each rise across one bin. A missing number counts as the median."""
-    for low, high in pairwise(_knots(z, count) if count else ()):
-        slope = _RAMP_HEIGHT / (high - low)
-        heights = slope * (z.clip(low, high) - low)
-        mean = heights.mean()
-        yield slope, -low * slope - mean, -mean, _RAMP_HEIGHT - mean, heights[len(z) // 2] - mean
+    knots = np.array(_knots(z, count) if count else [])
+    lows, highs = knots[:-1, np.newaxis], knots[1:, np.newaxis]
+    slopes = _RAMP_HEIGHT / np.diff(knots)
+    climbs = z.clip(lows, highs) - lows
+    means, fills = slopes * climbs.mean(axis=1), slopes * climbs[:, len(z) // 2]
+    fields = (slopes, -knots[:-1] * slopes - means, -means, _RAMP_HEIGHT - means, fills - means)
+    return zip(*(field.tolist() for field in fields), strict=True)
 
 
 def _knots(z: Numbers, bins: int) -> list[float]:

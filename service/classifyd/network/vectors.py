@@ -5,6 +5,7 @@ padded to a multiple of LANES, so no loop has a remainder, and an element is com
 instructions wherever it stands.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -32,7 +33,7 @@ def padded(count: int) -> int:
 
 def aligned_zeros(*shape: int) -> NDArray[np.float32]:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + LANES, np.float32)
     start = -spare.ctypes.data // spare.itemsize % LANES
     return spare[start : start + size].reshape(shape)
