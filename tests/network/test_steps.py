@@ -108,3 +108,31 @@ def test_every_epoch_visits_every_row_once_in_a_new_order():
         orders.append(rig.learner.order.tolist())
     assert sorted(orders[0]) == sorted(orders[1]) == list(range(40))
     assert list(range(40)) != orders[0] != orders[1]
+
+
+@pytest.mark.parametrize(("step", "share"), [(0, 0.1), (4, 0.9), (52, 0.5), (99, 0.005 / 0.95)])
+def test_a_linear_schedule_warms_up_and_then_falls_to_zero(step, share):
+    start, constant = two_two_two(), two_two_two()
+    scheduled = two_two_two(epochs=100, linear_schedule=True)
+    constant.train()
+    scheduled.train(step, step + 1)
+    change = constant.weights - start.weights
+    np.testing.assert_allclose(scheduled.weights, start.weights + share * change, atol=1e-6)
+
+
+def test_half_way_through_fading_a_quarter_of_the_restraint_is_left():
+    fading = two_two_two(epochs=10, fading=True, weight_decay=0.4, dropout=0.8)
+    steady = two_two_two(epochs=10, weight_decay=0.1, dropout=0.2)
+    for rig in fading, steady:
+        rig.train(5, 6)
+    np.testing.assert_allclose(fading.weights, steady.weights, atol=1e-6)
+
+
+def test_the_average_follows_the_weights_over_its_share_of_the_steps():
+    rig = two_two_two(epochs=100, averaging=0.04)
+    rig.train(0, 20)
+    average = rig.learner.parameters.average
+    before = average.copy()
+    rig.train(20, 21)
+    assert np.abs(rig.weights - before).max() > 1e-3
+    np.testing.assert_allclose(average, before + (rig.weights - before) / 4, atol=1e-6)
