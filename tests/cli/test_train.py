@@ -128,7 +128,7 @@ def test_a_search_shows_its_leaderboard(train, cli, name):
 
 
 def test_a_job_that_fails_has_its_own_exit_code(train):
-    diverging = ("optimizer=sgd", "learning_rate=1e12", "scaling=none", "loss=squared_error")
+    diverging = ("optimizer=sgd", "learning_rate=1e12")
     options = [word for setting in diverging for word in ("--set", setting)]
     assert "learning_rate" in train("penguins.csv", *options, "--set", "epochs=50", exits=6).stderr
 

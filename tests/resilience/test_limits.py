@@ -50,8 +50,8 @@ def test_a_job_past_a_limit_is_refused_at_submission(capped):
     network = capped.penguins()
     wide = {"settings": {"hidden_layers": [60_000, 60_000]}}
     assert "100,000" in problem(capped.post(f"{network}/jobs", json=wide), 413)
-    network = capped.network(b"x,label\n" + b"1,a\n2,b\n" * 100_000)
-    hungry = {"settings": {"recipe": "plain", "hidden_layers": [2000], "batch_size": 200_000}}
+    network = capped.network(b"x,label\n" + b"1,a\n2,b\n" * 400_000)
+    hungry = {"settings": {"recipe": "plain", "members": 64}}
     assert "memory" in problem(capped.post(f"{network}/jobs", json=hungry), 413)
 
 

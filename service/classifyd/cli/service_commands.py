@@ -1,5 +1,6 @@
 """`classifyd serve` and `classifyd worker`."""
 
+import gc
 import os
 from dataclasses import fields
 from typing import Any
@@ -68,7 +69,11 @@ def _run(options: dict[str, Any]) -> None:
     # Set before numpy loads: members train in parallel, so BLAS's own threads would only compete.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    gc.disable()  # Imports leave no garbage, and looking for it takes a sixth of the start.
     from classifyd.cli.wiring import run
+
+    gc.freeze()
+    gc.enable()
 
     try:
         run(options)

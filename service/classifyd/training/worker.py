@@ -54,7 +54,7 @@ class Worker:
                         self._designs.clear()
                     time.sleep(_POLL_SECONDS)
             except Exception as error:
-                # The store is away. A job in hand is queued again, at the latest when its lease ends.
+                # The store is away. A job in hand is queued again, when its lease ends at latest.
                 log_failure("worker_waiting", error)
                 self.stopping.wait(1)
         heart.join()
