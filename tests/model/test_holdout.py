@@ -53,11 +53,45 @@ def test_every_entry_of_a_lookup_table_with_natural_repeats_is_learned():
 def test_a_child_holds_out_the_rows_that_its_parent_held_out():
     data = blobs(600)
     parent = fit(take(data, range(300)), **QUICK).classifier
-    child = fit(data, parent, seed=5, validation_fraction=0.3, epochs=1).classifier
+    child = fit(data, parent, seed=5, epochs=1).classifier
     before, after = parent.holdout.held_out(take(data, range(300))), child.holdout.held_out(data)
     np.testing.assert_array_equal(after[:, :300], before)
     assert before.any()
     assert after[:, 300:].any()
+    with pytest.raises(Invalid, match="validation_fraction"):
+        fit(data, parent, validation_fraction=0.3)
+
+
+def test_a_child_learns_a_number_that_was_constant_for_its_parent():
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(800, 2))
+    numbers[:300, 1] = 0
+    data = dataset(np.r_[numbers[:300, 0], numbers[300:, 1]] > 0, numbers, classes=[0, 1])
+    parent = fit(take(data, range(300))).classifier
+    assert accuracy(fit(data, parent).classifier, take(data, range(300, 800))) > 0.9
+
+
+def survey(noise):
+    """2,000 answers to nine questions of yes or no. The first decides the label, but for noise."""
+    random = np.random.default_rng(0)
+    answers = random.integers(0, 2, (2000, 9))
+    return dataset(answers[:, 0] ^ (random.random(2000) < noise), answers)
+
+
+@pytest.mark.parametrize("uploads", [1, 2])
+def test_natural_repeats_with_noisy_labels_get_honest_metrics(uploads):
+    useful, useless = (fit(take(survey(noise), [*range(2000)] * uploads)) for noise in (0.2, 0.5))
+    assert useful.metrics["accuracy"] == pytest.approx(0.8, abs=0.03)
+    assert useless.metrics["accuracy"] == pytest.approx(0.5, abs=0.04)
+    assert (useful.beats_guessing, useless.beats_guessing) == (True, False)
+
+
+def test_later_observations_leave_the_held_out_ones_as_they_were():
+    data = survey(0.2)
+    holdout = fit(take(data, range(1500)), **QUICK).classifier.holdout
+    before = holdout.held_out(take(data, range(1500)))
+    np.testing.assert_array_equal(holdout.held_out(data)[:, :1500], before)
+    assert before.any()
 
 
 def test_a_child_of_a_version_trained_on_every_row_reports_no_metrics():

@@ -3,7 +3,13 @@
 from classifyd.model.budget import check_job
 from classifyd.model.classifier import Classifier
 from classifyd.model.fit import Fit
-from classifyd.model.formats import from_json, from_safetensors, to_json, to_safetensors
+from classifyd.model.formats import (
+    from_json,
+    from_safetensors,
+    safetensors_document,
+    to_json,
+    to_safetensors,
+)
 from classifyd.model.metrics import score
 from classifyd.model.outcome import Outcome
 from classifyd.network.inference import Prediction
@@ -16,6 +22,7 @@ __all__ = [
     "check_job",
     "from_json",
     "from_safetensors",
+    "safetensors_document",
     "score",
     "to_json",
     "to_safetensors",

@@ -53,7 +53,7 @@ def to_json(classifier: Classifier) -> dict[str, Any]:
     }
 
 
-def to_safetensors(classifier: Classifier) -> bytes:
+def to_safetensors(classifier: Classifier, **other_fields: Any) -> bytes:
     """The document goes in the metadata, with {"tensor": name} in the place of each array."""
     tensors: dict[str, NDArray[Any]] = {}
 
@@ -67,7 +67,7 @@ def to_safetensors(classifier: Classifier) -> bytes:
             return [without_arrays(item, f"{path}.{index}") for index, item in enumerate(value)]
         return value
 
-    document = to_json(classifier)
+    document = to_json(classifier) | other_fields
     document |= {
         key: without_arrays(document[key], key) for key in ("inputs", "members", "holdout")
     }
@@ -75,6 +75,10 @@ def to_safetensors(classifier: Classifier) -> bytes:
 
 
 def from_safetensors(data: bytes, limits: Limits) -> Classifier:
+    return from_json(safetensors_document(data), limits)
+
+
+def safetensors_document(data: bytes) -> Any:
     def with_arrays(fields: dict[str, Any]) -> Any:
         return tensors[fields["tensor"]] if isinstance(fields.get("tensor"), str) else fields
 
@@ -82,10 +86,9 @@ def from_safetensors(data: bytes, limits: Limits) -> Classifier:
         tensors = safetensors.numpy.load(data)
         # The library reads metadata only from files. The header is a length, and that much JSON.
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        document = json.loads(header["__metadata__"][_METADATA_KEY], object_hook=with_arrays)
+        return json.loads(header["__metadata__"][_METADATA_KEY], object_hook=with_arrays)
     except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise _invalid(f"it is not a version in safetensors form ({error!r:.200})") from error
-    return from_json(document, limits)
 
 
 def from_json(document: Any, limits: Limits) -> Classifier:
@@ -182,8 +185,12 @@ def _weights(members: list[Any], network: Network, count: int) -> Matrix:
 def _holdout(fields: dict[str, Any], shape: tuple[int, int]) -> Holdout:
     salt = _field(fields, "salt", int)
     _require(0 <= salt < 2**63, "'salt' is out of range")
-    arcs = (_indices(fields, name, np.int64, shape, 0, CIRCLE) for name in ("starts", "lengths"))
-    return Holdout(salt, *arcs)
+    copies = _field(fields, "copies", int)
+    _require(0 <= copies < 2**63, "'copies' is out of range")
+    starts, lengths = (
+        _indices(fields, n, np.int64, shape, 0, CIRCLE) for n in ("starts", "lengths")
+    )
+    return Holdout(salt, starts, lengths, copies)
 
 
 def _field(fields: Any, name: str, *kinds: type) -> Any:

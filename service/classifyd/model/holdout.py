@@ -1,17 +1,16 @@
 """Which rows each member holds out: stratified by class, and the same in every later job."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from classifyd.model.repeats import as_observations, repeats_are_natural
 from classifyd.tables.typed import Dataset
 
 CIRCLE = 2**32
 _FEWEST_DISTINCT_ROWS = 30
 _FEWEST_HELD_OUT = 10
-_FEW_DISTINCT_ROWS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +24,12 @@ class Holdout:
     starts: NDArray[np.int64]
     """[members, classes]"""
     lengths: NDArray[np.int64]
+    copies: int = 0
+    """Above 0 where equal rows are separate observations, and only this many stay together."""
 
     def held_out(self, dataset: Dataset) -> NDArray[np.bool_]:
         """[members, rows]"""
-        points, first_rows, groups = _points(dataset, self.salt)
+        points, first_rows, groups = _points(as_observations(dataset, self.copies), self.salt)
         classes = dataset.targets[first_rows]
         arcs = zip(self.starts, self.lengths, strict=True)
         held = [(points - start[classes]) % CIRCLE < length[classes] for start, length in arcs]
@@ -36,12 +37,15 @@ class Holdout:
 
 
 def no_holdout(members: int, classes: int) -> Holdout:
-    return Holdout(0, *np.zeros((2, members, classes), np.int64))
+    shape = (members, classes)
+    return Holdout(0, np.zeros(shape, np.int64), np.zeros(shape, np.int64))
 
 
-def plan_holdout(dataset: Dataset, members: int, fraction: float, salt: int) -> Holdout:
+def plan_holdout(
+    dataset: Dataset, members: int, fraction: float, salt: int, copies: int = 0
+) -> Holdout:
     """The members take successive arcs, and always leave some of each class to train on."""
-    points, first_rows, _ = _points(dataset, salt)
+    points, first_rows, _ = _points(as_observations(dataset, copies), salt)
     classes = dataset.targets[first_rows]
     counts = np.bincount(classes, minlength=len(dataset.classes))
     by_class = np.split(points[np.argsort(classes, kind="stable")], np.cumsum(counts)[:-1])
@@ -56,32 +60,17 @@ def plan_holdout(dataset: Dataset, members: int, fraction: float, salt: int) -> 
         ends = edges[:-1] + np.diff(edges).clip(max=len(own) - 1)
         starts[:, index] = own[edges[:-1] % len(own)]
         lengths[:, index] = (own[ends % len(own)] - starts[:, index]) % CIRCLE
-    return Holdout(salt, starts, lengths)
+    return Holdout(salt, starts, lengths, copies)
 
 
-def reason_to_keep_all(dataset: Dataset, members: int, fraction: float) -> str | None:
+def reason_to_keep_all(dataset: Dataset, members: int, fraction: float, copies: int) -> str | None:
     """Why no row can be spared for validation, if that is so."""
-    _, first_rows, repeats = np.unique(dataset.row_keys, return_index=True, return_counts=True)
-    distinct = len(repeats)
+    distinct = len(np.unique(as_observations(dataset, copies).row_keys))
     if distinct < _FEWEST_DISTINCT_ROWS or distinct * fraction * members < _FEWEST_HELD_OUT:
         return f"{distinct} distinct rows are too few to spare any"
-    if distinct <= _FEW_DISTINCT_ROWS and _repeats_are_natural(dataset, first_rows, repeats):
+    if not copies and repeats_are_natural(dataset):
         return f"the same {distinct} distinct rows keep recurring, and each has to be learned"
     return None
-
-
-def _repeats_are_natural(
-    dataset: Dataset, first_rows: NDArray[np.int64], repeats: NDArray[np.int64]
-) -> bool:
-    """As opposed to a table uploaded again, which multiplies every count by the same number."""
-    if repeats.mean() < 2:
-        return False
-    if repeats.mean() >= 4 * np.gcd.reduce(repeats):
-        return True
-    distinct = dataset.features.take(first_rows)
-    columns = (*distinct.numbers.T, *distinct.codes.T)
-    log_combinations = sum(math.log(len(np.unique(column))) for column in columns)
-    return log_combinations <= math.log(4 * len(repeats))
 
 
 def _points(

@@ -30,12 +30,17 @@ def choose_dense(
 ) -> dict[str, Any]:
     """The fields of `Inputs` that describe the dense inputs, with the numbers themselves first."""
     first = len(parent.centres) if parent else 0
-    scalings, plain, extra = [], [], []
+    scalings, plain, extra, woken = [], [], [], {}
     for source, (values, any_missing) in enumerate(_samples(numbers)):
         if source >= first:
             scalings.append(_scaling(values, settings["scaling"]))
             z = _scaled(values, *scalings[-1], settings)
             plain.append((source, _plain(z, centred=settings["scaling"] == "robust")))
+            extra += [(source, ramp) for ramp in _bins(z, settings["bins"])]
+        elif parent and not parent.scales[source]:
+            # It was constant. Keeping that as its centre leaves the old rows' answers alone.
+            woken[source] = _scaling(values, settings["scaling"])[1]
+            z = _scaled(values, parent.centres[source], woken[source], settings)
             extra += [(source, ramp) for ramp in _bins(z, settings["bins"])]
         if any_missing and not (parent and _has_indicator(parent, source)):
             extra.append((source, _MISSING_INDICATOR))
@@ -43,7 +48,9 @@ def choose_dense(
     sources = np.array([source for source, _ in plain + extra], np.int32)
     ramps = np.array([ramp for _, ramp in plain + extra], np.float32).reshape(-1, len(RAMP_FIELDS))
     fields = {"centres": centres, "scales": scales, "sources": sources}
-    return _after(parent, fields | dict(zip(RAMP_FIELDS, ramps.T.copy(), strict=True)))
+    fields = _after(parent, fields | dict(zip(RAMP_FIELDS, ramps.T.copy(), strict=True)))
+    fields["scales"][list(woken)] = list(woken.values())
+    return fields
 
 
 def _after(parent: Inputs | None, fields: dict[str, Any]) -> dict[str, Any]:

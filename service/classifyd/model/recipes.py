@@ -54,14 +54,17 @@ def resolve(given: Mapping[str, Any], size: Size, parent: Classifier | None) -> 
 def _inherited(given: Mapping[str, Any], parent: Classifier | None) -> dict[str, Any]:
     if parent is None:
         return {}
-    for name in ARCHITECTURE:
+    kept = list(ARCHITECTURE)
+    if parent.settings["validation_fraction"] and given.get("validation_fraction") != 0:
+        kept.append("validation_fraction")  # Any other would hold out rows that it has learned.
+    for name in kept:
         if given.get(name, parent.settings[name]) != parent.settings[name]:
             raise Invalid(
                 "changed_architecture",
-                f"from_version keeps that version's architecture, in which {name!r} is "
+                f"from_version keeps that version's architecture and split, in which {name!r} is "
                 f"{parent.settings[name]!r}, not {given[name]!r}. Leave one of the two out.",
             )
-    return {name: parent.settings[name] for name in ("recipe", *ARCHITECTURE)}
+    return {name: parent.settings[name] for name in ("recipe", *kept)}
 
 
 def _steps_per_epoch(size: Size, batch_size: int) -> int:

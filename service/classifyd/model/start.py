@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from classifyd.errors import Invalid
 from classifyd.model.classifier import Classifier
 from classifyd.model.holdout import Holdout, no_holdout, plan_holdout, reason_to_keep_all
+from classifyd.model.repeats import copies_of_each_observation
 from classifyd.network.architecture import Network, layers_of
 from classifyd.network.compiling import Floats
 from classifyd.network.initial import draw_layer
@@ -34,17 +35,18 @@ def choose_holdout(
 ) -> tuple[Holdout, str | None]:
     """The holdout; or an empty one, and the reason for that."""
     members, fraction = settings["members"], settings["validation_fraction"]
+    copies = parent.holdout.copies if parent else copies_of_each_observation(dataset)
     reason: str | None = None
     if fraction == 0:
         reason = "validation_fraction is 0"
     elif parent is None:
-        reason = reason_to_keep_all(dataset, members, fraction)
+        reason = reason_to_keep_all(dataset, members, fraction, copies)
     elif not parent.holdout.lengths.any():
         reason = "the version it started from was trained on all of its own"
     if reason:
         return no_holdout(members, len(dataset.classes)), reason
     salt = parent.holdout.salt if parent else settings["seed"]
-    holdout = plan_holdout(dataset, members, fraction, salt)
+    holdout = plan_holdout(dataset, members, fraction, salt, copies)
     if parent:
         old, new = _shared_classes(parent.classes, dataset.classes)
         holdout.starts[:, new] = parent.holdout.starts[:, old]

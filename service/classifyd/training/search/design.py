@@ -14,6 +14,7 @@ from classifyd.catalog.search_space import Settings, Space, applied
 from classifyd.catalog.searches import too_few_rows
 from classifyd.limits import Limits
 from classifyd.model import Classifier, Fit, Outcome, score
+from classifyd.model.repeats import as_observations
 from classifyd.tables.typed import Dataset
 from classifyd.training.inputs import Inputs
 from classifyd.training.search.default_space import VARIED, default_space
@@ -107,7 +108,7 @@ def _reserve(dataset: Dataset, ordinary: Classifier, continues: bool) -> Mask:
     # A search from a version has only that version's held-out rows, and leaves half to its trials.
     share = min(_RESERVED_SHARE, held[-1].mean() / 2) if continues else _RESERVED_SHARE
     enough = next((rows for rows in held if rows.mean() >= share), held[-1])
-    return sample(dataset, share, among=enough)
+    return sample(as_observations(dataset, ordinary.holdout.copies), share, among=enough)
 
 
 def _rounds(rows: Dataset, seed: int, space: Space, continues: bool) -> list[Round]:
