@@ -55,7 +55,9 @@ def test_numbers_are_never_reused_and_the_live_version_cannot_be_deleted(service
 def test_an_export_imports_with_the_same_predictions(service, penguins, form):
     exported = service.get(f"{penguins}/versions/1/export", params={"format": form}).content
     copy = service.network(label="species")
-    assert ok(service.post(f"{copy}/versions", data=exported), 201)["live"] is True
+    version = ok(service.post(f"{copy}/versions", data=exported), 201)
+    own = {name: version[name] for name in ("network", "created_at")} | {"job": None, "batches": []}
+    assert version == ok(service.get(f"{penguins}/versions/1")) | own
     original, imported = (
         ok(service.post(f"{each}/predictions?_probabilities=true", data=PENGUINS.read_bytes()))
         for each in (penguins, copy)
@@ -67,9 +69,11 @@ def test_an_export_imports_with_the_same_predictions(service, penguins, form):
 
 def test_a_broken_export_is_refused_and_not_stored(service, penguins):
     export = ok(service.get(f"{penguins}/versions/1/export"))
-    export["members"][0]["layers"][0]["weights"].pop()
     whole = service.get(f"{penguins}/versions/1/export?format=safetensors").content
     copy = service.network(label="species")
+    export["report"]["metrics"]["accuracy"] = "high"
+    assert "metrics.accuracy" in problem(service.post(f"{copy}/versions", json=export), 422)
+    export["members"][0]["layers"][0]["weights"].pop()
     assert "shape" in problem(service.post(f"{copy}/versions", json=export), 422, "invalid_export")
     problem(service.post(f"{copy}/versions", data=whole[:-9]), 422, "invalid_export")
     problem(service.post(f"{copy}/versions", data=b"weights"), 400, "malformed_json")

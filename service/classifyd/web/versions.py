@@ -1,14 +1,20 @@
 """/v1/networks/{name}/versions"""
 
+from typing import Any
+
 from flask import Response
-from marshmallow import Schema, fields, validate
+from marshmallow import Schema, ValidationError, fields, validate
 
 from classifyd.catalog import exports, versions
+from classifyd.catalog.replies import Reply
+from classifyd.errors import Invalid
+from classifyd.model import from_json
+from classifyd.store.retry_rows import Retry
 from classifyd.web import schemas
-from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once
+from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once, refusal
 from classifyd.web.bodies import request
 from classifyd.web.relay import ALWAYS, TO_STORE
-from classifyd.web.replies import JSON, listing, located, no_content, reply
+from classifyd.web.replies import JSON, dump, listing, located, no_content, reply
 from classifyd.web.service import service
 
 BINARY = "application/octet-stream"
@@ -43,6 +49,18 @@ class VersionSchema(Schema):
     warnings = schemas.warnings()
 
 
+def _checked_report(given: Any) -> Reply:
+    try:
+        dump(given)  # Refuses what no reply could carry.
+        report: Reply = VersionSchema(only=exports.REPORT_FIELDS).load(given, partial=not given)
+    except TypeError as error:
+        raise Invalid("invalid_export", f"The export's report is not JSON: {error}.") from error
+    except ValidationError as error:
+        detail = f"The export's report is not valid. {refusal(error).detail}"
+        raise Invalid("invalid_export", detail) from error
+    return report
+
+
 class ImportQuery(Schema):
     promote = fields.Boolean(
         load_default=None, metadata={"description": "By default, only if nothing else is live."}
@@ -74,12 +92,14 @@ def list_versions(name: str, after: int | None, limit: int) -> Response:
 @blueprint.arguments(ImportQuery, location="query", as_kwargs=True)
 def import_version(name: str, promote: bool | None) -> Response:
     """Import a JSON or safetensors export as a new version"""
-    store, limits = service().store, service().limits
-    version = once(
-        lambda retry: exports.add_imported(
-            store, name, request.whole_body(), promote, limits, retry
-        )
-    )
+
+    def add(retry: Retry | None) -> Reply:
+        document = exports.parse(request.whole_body())
+        classifier = from_json(document, service().limits)
+        report = _checked_report(document.get("report", {}))
+        return exports.add_imported(service().store, name, classifier, report, promote, retry)
+
+    version = once(add)
     return located(version, 201, "versions.read_version", name=name, number=version["version"])
 
 
