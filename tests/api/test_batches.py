@@ -59,6 +59,17 @@ def test_a_replacement_may_have_other_columns_than_what_it_replaces(service):
     assert list(ok(service.get(network))["columns"]) == ["widht"]
 
 
+def test_the_counts_stay_right_as_many_batches_come_and_go(service):
+    network = service.network()
+    for number in range(210):
+        row = {"x": number, "label": "abc"[number // 70]}
+        ok(service.put(f"{network}/batches/{number}", json=row), 201)
+    for number in (0, 99, 100, 209):
+        ok(service.delete(f"{network}/batches/{number}"), 204)
+    ok(service.put(f"{network}/batches/150", json=[{"x": 1, "label": "d"}] * 2))
+    assert ok(service.get(network))["class_counts"] == {"a": 69, "b": 68, "c": 68, "d": 2}
+
+
 def test_deleting_a_batch_takes_its_rows_and_columns_away(service):
     network = service.network(ROWS)
     batch = f"{network}/batches/{service.upload(network, {'y': 1, 'label': 'c'})['id']}"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from uuid import uuid4
 
+from classifyd.catalog import summaries
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import NotFound
 from classifyd.limits import Limits
@@ -37,9 +38,9 @@ def put(
     with store.reading() as transaction:
         network = network_rows.named(transaction, name)
         known = Summary.from_json(network.summary)
-        if batch_id and batch_rows.find(transaction, network.id, batch_id):
+        if batch_id and (replaced := batch_rows.find(transaction, network.id, batch_id)):
             # A replacement need not agree with what it replaces.
-            known = _summary_of_all(transaction, network, but=batch_id)
+            known = summaries.without(transaction, network, replaced)
     prepared = prepare_batch(
         read_table(),
         label=network.label,
@@ -71,9 +72,9 @@ def put(
             warnings=[warning.to_json() for warning in prepared.warnings],
         )
         if replaced:
-            summary = _summary_of_all(transaction, network)
+            summary = summaries.after_changing(transaction, network, batch)
         else:
-            summary = Summary.merge([Summary.from_json(network.summary), prepared.summary])
+            summary = summaries.after_adding(transaction, network, batch, prepared.summary)
         if network.classes:
             summary.class_counts(network.classes)  # They may have been declared meanwhile.
         network_rows.change(transaction, network, clock=clock, summary=summary.to_json())
@@ -106,8 +107,9 @@ def delete(store: Store, name: str, batch_id: str) -> None:
     with store.writing() as transaction:
         network = network_rows.named(transaction, name)
         clock = network.clock + 1
-        batch_rows.mark_removed(transaction, _existing(transaction, network, batch_id), clock)
-        summary = _summary_of_all(transaction, network)
+        batch = _existing(transaction, network, batch_id)
+        batch_rows.mark_removed(transaction, batch, clock)
+        summary = summaries.after_changing(transaction, network, batch)
         network_rows.change(transaction, network, clock=clock, summary=summary.to_json())
     purge(store)
 
@@ -127,8 +129,3 @@ def _existing(transaction: Transaction, network: Network, batch_id: str) -> Batc
     if batch := batch_rows.find(transaction, network.id, batch_id):
         return batch
     raise NotFound("batch_not_found", f"The network {network.name!r} has no batch {batch_id!r}.")
-
-
-def _summary_of_all(transaction: Transaction, network: Network, but: str = "") -> Summary:
-    summaries = batch_rows.summaries(transaction, network.id, but)
-    return Summary.merge(map(Summary.from_json, summaries))

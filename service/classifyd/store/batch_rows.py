@@ -46,8 +46,9 @@ def page(transaction: Transaction, network_id: str, after: int | None, limit: in
     return [Batch(*row) for row in transaction.execute(query, {"network_id": network_id})]
 
 
-def summaries(transaction: Transaction, network_id: str, but: str) -> list[Any]:
+def summaries(transaction: Transaction, network_id: str, positions: range, but: str) -> list[Any]:
     query = select(batches.c.summary).where(*_PRESENT, batches.c.id != but)
+    query = query.where(batches.c.position.between(positions[0], positions[-1]))
     return list(transaction.scalars(query.order_by(batches.c.position), {"network_id": network_id}))
 
 

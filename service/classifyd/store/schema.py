@@ -13,6 +13,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Table,
     Text,
     text,
@@ -76,6 +77,15 @@ batches = Table(
         sqlite_where=text("removed IS NOT NULL"),
         postgresql_where=text("removed IS NOT NULL"),
     ),
+)
+
+shelves = Table(
+    "shelves",
+    metadata,
+    _owner(),
+    _required("number", BigInteger),
+    _required("summary", JSON),
+    PrimaryKeyConstraint("network_id", "number"),
 )
 
 versions = Table(

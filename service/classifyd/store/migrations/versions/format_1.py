@@ -55,6 +55,13 @@ def _create_tables() -> None:
         sa.Column("inline", sa.LargeBinary),
     )
     op.create_table(
+        "shelves",
+        _network_id(),
+        sa.Column("number", sa.BigInteger, nullable=False),
+        sa.Column("summary", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("network_id", "number"),
+    )
+    op.create_table(
         "versions",
         sa.Column("id", sa.Text, primary_key=True),
         _network_id(),
