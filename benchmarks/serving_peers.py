@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
 import requests
 
 from benchmarks.load import SERVER_CORE, Call
@@ -102,5 +102,8 @@ def running_peer(peer: str, rows: np.ndarray, labels: np.ndarray) -> Iterator[st
             eventually(answers, 120)
             yield url
         finally:
-            os.killpg(server.pid, signal.SIGKILL)
+            # BentoML's workers leave its process group.
+            parent = psutil.Process(server.pid)
+            for process in [parent, *parent.children(recursive=True)]:
+                process.kill()
             server.wait()

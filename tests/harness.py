@@ -103,7 +103,7 @@ class Service:
 
     def role(self, role):
         """The living processes of one role: web, bulk (gunicorn's masters), training or janitor."""
-        pids = re.findall(rf'process_started\W+role\W+{role}\W+pid\W+(\d+)', self.log)
+        pids = re.findall(rf"process_started\W+role\W+{role}\W+pid\W+(\d+)", self.log)
         return [process for process in self.processes() if str(process.pid) in pids]
 
     def request(self, method, path, **options):

@@ -29,10 +29,7 @@ def run_server(app: Flask, listener: socket.socket, workers: int) -> None:
         "graceful_timeout": GRACE_SECONDS,
         "limit_request_line": _MAX_LINE_BYTES,
         "control_socket_disable": True,
-        # gunicorn acts on no proxy's header, so it need not check who sent one.
-        "forwarded_allow_ips": "*",
-        "forwarder_headers": "",
-        "secure_scheme_headers": {},
+        "forwarded_allow_ips": "",
         "logger_class": _Logger,
         "pre_fork": _choose_slot,
     }

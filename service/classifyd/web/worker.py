@@ -16,27 +16,15 @@ from gunicorn.http import errors
 from gunicorn.workers.gthread import TConn, ThreadWorker
 
 from classifyd.errors import Malformed
+from classifyd.limits import MEBIBYTE
 from classifyd.logs import log, log_failure
-from classifyd.web.arriving import Arriving
 from classifyd.web.problems import PROBLEM, problem_body
+from classifyd.web.quick import QuickRequest, Triage
 from classifyd.web.service import Service
 
 _FIRST_BYTE_SECONDS = 10
 _SILENCE_SECONDS = 60
 _RECEIVE_BYTES = 2**16
-
-
-class _Outbox:
-    """Stands in for a connection and its socket, to gather a reply and send it in one piece."""
-
-    def __init__(self, connection: TConn) -> None:
-        self.client, self.server = connection.client, connection.server
-        self.parts: list[bytes] = []
-        self.send = self.sendall = self.parts.append
-
-    @property
-    def sock(self) -> "_Outbox":
-        return self
 
 
 class Worker(ThreadWorker):  # type: ignore[misc]
@@ -54,10 +42,11 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def run(self) -> None:
         self._service: Service = self.wsgi.extensions["classifyd"]
-        self._cache = self._service.cache
+        self._triage = Triage(self.cfg, self._service.cache)
         self._service.metrics.use_slot(self.slot)
-        # gunicorn looks a dozen settings up for each request, by a slow route unless they are here.
-        self.cfg.__dict__.update({name: each.get() for name, each in self.cfg.settings.items()})
+        # Once it has freed a block this large, glibc keeps smaller ones for reuse. Mapping them
+        # afresh for every request took a third of the time of 1,000 rows.
+        bytes(16 * MEBIBYTE)
         gc.freeze()
         super().run()
 
@@ -86,46 +75,39 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self.on_client_socket_readable(conn, client)
 
     def on_client_socket_readable(self, conn: TConn, client: socket.socket) -> None:
-        """A quick prediction is answered right here: a thread would cost more than it does."""
-        arriving = conn.arriving = getattr(conn, "arriving", None) or Arriving()
-        is_open = False
-        with suppress(OSError):
-            is_open = arriving.add(client.recv(max(arriving.missing, _RECEIVE_BYTES)), self._cache)
-        if is_open and arriving.is_quick and arriving.missing > 0:
-            self._keep_open(conn)
-            return
-        conn.arriving = None
-        conn.parser.unreader.unread(arriving.received)
-        if not (is_open and arriving.is_quick and arriving.missing == 0):
+        """A quick prediction is answered right here, once all of it has arrived."""
+        request: QuickRequest | None = vars(conn).pop("arriving", None)
+        try:
+            data = client.recv(max(request.missing if request else 0, _RECEIVE_BYTES))
+        except OSError:
+            data = b""
+        if request:
+            request.received += data
+        else:
+            request = self._triage.quick_request(data)
+        if not (request and data and request.is_plain and request.missing >= 0 and self.alive):
+            conn.parser.unreader.unread(request.received if request else data)
             super().on_client_socket_readable(conn, client)
-            return
-        unsent, keep_alive = self._answer(conn)
-        if keep_alive and not unsent:
+        elif request.missing:
+            conn.arriving = request
+            self._keep_open(conn)
+        else:
+            self._send(conn, *request.answer(self.wsgi))
+
+    def _send(self, conn: TConn, reply: bytes, keep_alive: bool) -> None:
+        with suppress(OSError):
+            reply = reply[conn.sock.send(reply) :]
+        if keep_alive and not reply:
             self._keep_open(conn)
         else:
             self.keepalived_conns.remove(conn)
-            self.poller.unregister(client)
-            self._finish_on_thread(conn, unsent, keep_alive)
+            self.poller.unregister(conn.sock)
+            self._finish_on_thread(conn, reply, keep_alive)
 
     def _keep_open(self, conn: TConn) -> None:
         conn.set_timeout()
         self.keepalived_conns.remove(conn)
         self.keepalived_conns.append(conn)
-
-    def _answer(self, conn: TConn) -> tuple[bytes, bool]:
-        """Gives what the socket had no room for, and whether the connection can be used again."""
-        outbox, request = _Outbox(conn), None
-        try:
-            request = next(conn.parser)
-            keep_alive = super().handle_request(request, outbox)
-            request.body.read()
-        except Exception as error:
-            self.handle_error(request, outbox, conn.client, error)
-            keep_alive = False
-        reply = b"".join(outbox.parts)
-        with suppress(OSError):
-            reply = reply[conn.sock.send(reply) :]
-        return reply, keep_alive
 
     def _finish_on_thread(self, conn: TConn, unsent: bytes, keep_alive: bool) -> None:
         def send() -> bool:
@@ -148,7 +130,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         else:
             super().finish_request(conn, fs)
 
-    def handle_error(self, req: Any, client: Any, addr: Any, exc: Exception) -> None:
+    def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: Exception) -> None:
         """In place of gunicorn's, which answers in HTML and logs the query with its values."""
         status, code, detail = 400, "malformed_request", "The request is not valid HTTP."
         if isinstance(exc, errors.LimitRequestLine):
