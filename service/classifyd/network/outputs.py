@@ -60,6 +60,16 @@ def _largest(nets: Floats, count: int) -> float:
 
 
 @inlined
+def _first_largest(values: Floats, count: int) -> int:
+    """Without a branch for each value, most of which the processor would guess wrongly."""
+    largest, minus_first = _largest(values, count), splat(1.0 - count)
+    for at in range(0, len(values), LANES):
+        minus_place = if_equal(load(values, at), largest, 0.0 - lane_numbers(at), -math.inf)
+        minus_first = if_greater(minus_place, minus_first, minus_place, minus_first)
+    return int(-lane_max(minus_first))
+
+
+@inlined
 def _exponentials(nets: Floats, count: int, largest: float, scale: float, out: Floats) -> float:
     """Writes the numerators of softmax(nets * scale), and returns their sum."""
     total = splat(0.0)
@@ -218,11 +228,7 @@ def read_class(network: Network, nets: Floats, activations: Doubles, spare: Floa
             activations[index] = low + span * spare[index]
     else:
         _write_softmax(nets, 1.0, activations, spare)
-    best, highest = 0, activations[0]
-    for index in range(1, network.classes):
-        if activations[index] > highest:
-            best, highest = index, activations[index]
-    return best
+    return _first_largest(spare, network.classes)  # The activations rise with it.
 
 
 @inlined

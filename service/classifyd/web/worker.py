@@ -24,7 +24,7 @@ from classifyd.web.service import Service
 
 _FIRST_BYTE_SECONDS = 10
 _SILENCE_SECONDS = 60
-_RECEIVE_BYTES = 2**16
+_RECEIVE_BYTES = 2**18
 
 
 class Worker(ThreadWorker):  # type: ignore[misc]
@@ -44,8 +44,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self._service: Service = self.wsgi.extensions["classifyd"]
         self._triage = Triage(self.cfg, self._service.cache)
         self._service.metrics.use_slot(self.slot)
-        # Once it has freed a block this large, glibc keeps smaller ones for reuse. Mapping them
-        # afresh for every request took a third of the time of 1,000 rows.
+        # Once it has freed a block this large, glibc keeps smaller ones for reuse, where it
+        # would otherwise map them afresh for every request.
         bytes(16 * MEBIBYTE)
         gc.freeze()
         super().run()
@@ -78,7 +78,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         """A quick prediction is answered right here, once all of it has arrived."""
         request: QuickRequest | None = vars(conn).pop("arriving", None)
         try:
-            data = client.recv(max(request.missing if request else 0, _RECEIVE_BYTES))
+            data = client.recv(_RECEIVE_BYTES)
         except OSError:
             data = b""
         if request:

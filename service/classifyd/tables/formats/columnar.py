@@ -80,7 +80,7 @@ def _declared_size(file: BinaryIO) -> int:
     while block := file.read(2**22):
         block = carried + block
         words = np.frombuffer(block, "<i8", len(block) // 8)
-        signatures = words.view("<u4")[2::2]
+        signatures = words.view("<u4")[2::2].copy()  # Compared faster when they lie together.
         for signature in _COMPRESSED_FRAMES:
             lengths = words[:-1][signatures == signature].tolist()
             total += sum(length for length in lengths if 0 < length < 2**40)
