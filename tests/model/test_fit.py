@@ -48,7 +48,11 @@ def test_another_seed_gives_other_weights():
     assert not np.array_equal(first.weights, second.weights)
 
 
-@pytest.mark.parametrize("checkpoint", [b"", b"x" * 100, run(blobs(), QUICK).checkpoint()], ids=len)
+@pytest.mark.parametrize(
+    "checkpoint",
+    [b"", b"x" * 100, run(blobs(), QUICK).checkpoint()],
+    ids=["empty", "junk", "of another job"],
+)
 def test_a_checkpoint_that_does_not_fit_is_refused(checkpoint):
     with pytest.raises(Damaged):
         Fit(blobs(), {"recipe": "plain"}, limits=Limits(), checkpoint=checkpoint)
