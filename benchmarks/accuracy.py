@@ -1,6 +1,6 @@
 """Accuracy and time on default settings, beside the peers, on one core and then on two.
 
-Run with `python -m benchmarks.accuracy [FOLDER] [--also catboost] [--also realmlp]`.
+Run with `python -m benchmarks.accuracy [FOLDER] [--also catboost] [--also realmlp] [--seeds N]`.
 """
 
 import math
@@ -90,7 +90,8 @@ def print_floor(tables: Sequence[Split], argmax: Sequence[Result], floor: Sequen
     "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
 @click.option("--also", multiple=True, type=click.Choice(list(ON_REQUEST)), help="A slow peer.")
-def main(folder: Path | None, also: Sequence[str]) -> None:
+@click.option("--seeds", default=1, help="Train with this many seeds, to show their spread.")
+def main(folder: Path | None, also: Sequence[str], seeds: int) -> None:
     tables = list(splits(folder))
     if not tables:
         raise click.UsageError(f"{folder} has no file named NAME.train.csv or NAME.train.csv.gz.")
@@ -104,6 +105,13 @@ def main(folder: Path | None, also: Sequence[str]) -> None:
     gaps = [each.reported_accuracy - each.accuracy for each in ours if each.reported_accuracy]
     print(f"Reported accuracy less test accuracy: {100 * fmean(gaps):+.2f} points on average")
     print(f"On two cores: {time_ratio(ours, run_ours(tables, cores=2)):.2f}x as fast as on one")
+    for seed in range(1, seeds):
+        others = run_ours(tables, cores=2, seed=seed)
+        accuracy, loss = (
+            fmean(each.accuracy for each in others),
+            fmean(each.log_loss for each in others),
+        )
+        print(f"With seed {seed}: {accuracy:.2%}  {loss:.4f}")
     print_floor(tables, ours, run_ours(tables, cores=2, encoding="floor"))
 
 
