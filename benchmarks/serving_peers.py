@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ import psutil
 import requests
 
 from benchmarks.load import SERVER_CORE, Call
-from tests.harness import eventually
+from tests.harness import eventually, free_ports
 
 PEERS = ("flask-sync", "flask-gthread", "mlserver", "bentoml")
 # Their requirements clash with ours, so each gets an environment of its own on first use.
@@ -45,14 +44,10 @@ def _programs(peer: str) -> Path:
     return programs
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def _command(peer: str, folder: Path, port: int) -> list:
     if peer == "mlserver":
-        ports = {"http_port": port, "grpc_port": _free_port(), "metrics_port": _free_port()}
+        grpc_port, metrics_port = free_ports(2)
+        ports = {"http_port": port, "grpc_port": grpc_port, "metrics_port": metrics_port}
         # With no separate inference worker and no debug log, which is its fastest set-up.
         settings = {"host": "127.0.0.1", "parallel_workers": 0, "debug": False, **ports}
         model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel"}
@@ -73,7 +68,7 @@ def call_of(peer: str, url: str, rows: np.ndarray) -> Call:
 
 @contextmanager
 def running_peer(peer: str, rows: np.ndarray, labels: np.ndarray) -> Iterator[str]:
-    programs, port = _programs(peer), _free_port()
+    programs, [port] = _programs(peer), free_ports(1)
     url = f"http://127.0.0.1:{port}"
     env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "BENTOML_DO_NOT_TRACK": "True"}
 

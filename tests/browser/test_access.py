@@ -11,7 +11,7 @@ import requests
 from playwright.sync_api import expect
 
 from tests.browser.visitor import dashboard, run_curl
-from tests.harness import PENGUINS, ROOT, Service, eventually, ok
+from tests.harness import PENGUINS, ROOT, Service, eventually, free_ports, ok
 
 KEYS = {"CLASSIFYD_API_KEY": "the-key-to-everything", "CLASSIFYD_PREDICT_KEY": "predictions-only"}
 DEPLOYMENT = ROOT / "docs" / "deployment.md"
@@ -40,8 +40,7 @@ def proxy(locked):
     nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     if nginx is None:
         pytest.skip("the path prefix tests need nginx")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    [port] = free_ports(1)
     # The manual's own configuration, and beside it a location that forwards no headers.
     server = re.search(r"```nginx\n(.*)}\n```", DEPLOYMENT.read_text(), re.DOTALL)[1]
     server += "location /bare/ { proxy_pass http://127.0.0.1:8000/; } }"

@@ -4,10 +4,9 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from uuid import uuid4
@@ -16,17 +15,9 @@ import psutil
 import pytest
 import requests
 
-from tests.harness import eventually
+from tests.harness import eventually, free_ports
 
 PASSWORD = "never-in-a-log"
-
-
-def free_ports(count):
-    with ExitStack() as held:
-        listeners = [
-            held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [listener.getsockname()[1] for listener in listeners]
 
 
 def _program(name, extra, library, folders=()):

@@ -9,7 +9,8 @@ import pytest
 
 from classifyd.errors import ClassifydError, Conflict, Damaged, Unavailable
 from classifyd.store import Store
-from tests.cluster.servers import PASSWORD, free_ports
+from tests.cluster.servers import PASSWORD
+from tests.harness import free_ports
 from tests.store.records import add_network, add_version, bytes_under
 
 NEWER = "UPDATE alembic_version SET version_num = '1000'"

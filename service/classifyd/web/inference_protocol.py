@@ -16,7 +16,7 @@ from classifyd.web.access import Access
 from classifyd.web.blueprint import Blueprint, View, answers
 from classifyd.web.bodies import parse_json, request
 from classifyd.web.relay import TO_PREDICT
-from classifyd.web.replies import JSON, dump, reply
+from classifyd.web.replies import BINARY, JSON, dump, reply
 from classifyd.web.schemas import FILE
 from classifyd.web.service import service
 from classifyd.web.tensors import (
@@ -36,7 +36,6 @@ blueprint = Blueprint(
 )
 
 _HEADER_LENGTH = "Inference-Header-Content-Length"
-_BINARY = "application/octet-stream"
 _OUTPUTS = ("predict", "predict_proba")
 _OBJECT = answers(200, {"type": "object"})
 _INFER_BODY = {
@@ -142,7 +141,7 @@ def check_model_ready(name: str, number: int | None = None) -> Response:
     "/infer",
     heavy_from=TO_PREDICT,
     requestBody=_INFER_BODY,
-    responses=answers(200, {"type": "object"}, **{_BINARY: FILE}),
+    responses=answers(200, {"type": "object"}, **{BINARY: FILE}),
 )
 def infer(name: str, number: int | None = None) -> Response:
     """Predict: `predict` holds the labels, `predict_proba` the probabilities"""
@@ -167,7 +166,7 @@ def infer(name: str, number: int | None = None) -> Response:
     if not any(as_binary for _, as_binary in wanted):
         return reply(answer)
     text = dump(answer)
-    response = Response(b"".join([text, *(data for _, data in written)]), content_type=_BINARY)
+    response = Response(b"".join([text, *(data for _, data in written)]), content_type=BINARY)
     response.headers[_HEADER_LENGTH] = str(len(text))
     return response
 

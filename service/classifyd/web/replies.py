@@ -13,6 +13,7 @@ from classifyd.catalog.replies import Page
 from classifyd.limits import MEBIBYTE
 from classifyd.web.bodies import request
 
+BINARY = "application/octet-stream"
 JSON = "application/json"
 CSV = "text/csv; charset=utf-8"
 

@@ -14,10 +14,8 @@ from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once, refusal
 from classifyd.web.bodies import request
 from classifyd.web.relay import ALWAYS, TO_STORE
-from classifyd.web.replies import JSON, dump, listing, located, no_content, reply
+from classifyd.web.replies import BINARY, JSON, dump, listing, located, no_content, reply
 from classifyd.web.service import service
-
-BINARY = "application/octet-stream"
 
 blueprint = Blueprint(
     "versions",
