@@ -17,9 +17,10 @@ REPORT_FIELDS = ("rows", "metrics", "importance", "warnings")
 
 
 def export(store: Store, name: str, number: int, form: str) -> bytes:
-    described = versions.read(store, name, number)
-    report = {field: described[field] for field in REPORT_FIELDS}
-    classifier = versions.load(store, versions.locate(store, name, number))
+    with store.reading() as transaction:
+        version = version_rows.numbered(transaction, network_rows.named(transaction, name), number)
+    report = {field: version.description[field] for field in REPORT_FIELDS}
+    classifier = versions.load(store, version)
     if form == "json":
         return orjson.dumps(
             to_json(classifier) | {"report": report}, option=orjson.OPT_SERIALIZE_NUMPY
