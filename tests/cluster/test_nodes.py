@@ -13,7 +13,8 @@ from tests.cluster.servers import PASSWORD, Postgres
 from tests.harness import PENGUIN, Service, eventually, ok, problem
 
 QUICK = {"recipe": "plain", "epochs": 3}
-LONG = {"recipe": "plain", "epochs": 9000, "validation_fraction": 0, "dropout": 0.1}
+# Long enough to outlast its first checkpoints by seconds, so that it is stopped in mid-run.
+LONG = {"recipe": "plain", "epochs": 60_000, "validation_fraction": 0, "dropout": 0.1}
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,8 @@ import pytest
 from tests.harness import ENDLESS, eventually, ok
 
 BRISK = ("--lease-seconds", 2, "--checkpoint-seconds", 0.2, "--sweep-seconds", 1)
-LONG = {"recipe": "plain", "epochs": 9000, "validation_fraction": 0, "dropout": 0.1, "members": 2}
+# Long enough to outlast its first checkpoints by seconds, so that it is stopped in mid-run.
+LONG = {"recipe": "plain", "epochs": 60_000, "validation_fraction": 0, "dropout": 0.1, "members": 2}
 
 
 def checkpoints(service):
