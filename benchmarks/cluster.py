@@ -12,7 +12,7 @@ from pathlib import Path
 
 import requests
 
-from classifyd.store import Store, job_rows
+from classifyd.store import Store, records
 from tests.cluster.servers import Postgres
 from tests.harness import ENDLESS, PENGUIN, Service, eventually, ok
 from tests.store.records import add_network
@@ -30,12 +30,14 @@ def report_progress(folder, url):
     store, held = Store(folder, url), []
     network = add_network(store, f"n{os.urandom(8).hex()}")
     with store.writing() as transaction:
-        job = job_rows.claim(transaction, job_rows.add(transaction, network.id, 1, {}).id, 60)
+        job = records.jobs.claim(
+            transaction, records.jobs.add(transaction, network.id, 1, {}).id, 60
+        )
     deadline = time.monotonic() + SECONDS
     while time.monotonic() < deadline:
         with store.writing() as transaction:
             locked = time.perf_counter()
-            job_rows.renew(transaction, job, 60, progress=0.5, history=HISTORY)
+            records.jobs.renew(transaction, job, 60, progress=0.5, history=HISTORY)
         held.append(time.perf_counter() - locked)
     return held
 

@@ -13,7 +13,7 @@ import tempfile
 from datetime import date, timedelta
 from pathlib import Path
 
-from classifyd.store.schema import FORMAT
+from classifyd.store.database.schema import FORMAT
 from tests.harness import Service, ok
 
 FIXTURES = Path(__file__).with_name("formats")

@@ -2,13 +2,14 @@
 
 from sqlalchemy import select
 
-from classifyd.store import network_rows, schema, version_rows
-from classifyd.store.blobs import named_files
+from classifyd.store import records
+from classifyd.store.database import schema
+from classifyd.store.files.blobs import named_files
 
 
 def add_network(store, name="n"):
     with store.writing() as transaction:
-        return network_rows.add(
+        return records.networks.add(
             transaction, name=name, label="label", classes=None, kinds={}, settings={}, summary={}
         )
 
@@ -16,12 +17,14 @@ def add_network(store, name="n"):
 def add_version(store, network, data=b"weights"):
     with store.blobs.staged(data, "safetensors") as blob, store.writing() as transaction:
         store.blobs.confirm(blob)
-        return version_rows.add(transaction, network_rows.by_id(transaction, network.id), blob, {})
+        return records.versions.add(
+            transaction, records.networks.by_id(transaction, network.id), blob, {}
+        )
 
 
 def remove_version(store, version):
     with store.writing() as transaction:
-        version_rows.remove(transaction, version)
+        records.versions.remove(transaction, version)
     store.blobs.discard([version.file])
 
 

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from classifyd.cli.store_commands import backup, move
 from classifyd.errors import StorageFull
 from classifyd.store import copying
-from classifyd.store.files import Folder
+from classifyd.store.files.folder import Folder
 from tests.harness import ENDLESS, PENGUIN, PENGUINS, eventually, ok
 from tests.store.records import add_network, add_version, remove_version, users_data
 

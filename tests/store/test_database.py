@@ -9,8 +9,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect, select
 
 from classifyd.errors import Invalid, Unavailable
-from classifyd.store import database, job_rows, network_rows, schema
-from classifyd.store.job_rows import LeaseLost
+from classifyd.store import records
+from classifyd.store.database import schema
+from classifyd.store.database import transactions as database
+from classifyd.store.records.jobs import LeaseLost
 from tests.harness import eventually
 from tests.store.records import add_network
 
@@ -32,10 +34,10 @@ def test_the_migrations_make_the_declared_tables(store):
 def test_a_failure_rolls_the_whole_transaction_back(store):
     network = add_network(store)
     with pytest.raises(ZeroDivisionError), store.writing() as transaction:
-        network_rows.change(transaction, network, clock=1)
+        records.networks.change(transaction, network, clock=1)
         raise ZeroDivisionError
     with store.reading() as transaction:
-        assert network_rows.by_id(transaction, network.id).clock == 0
+        assert records.networks.by_id(transaction, network.id).clock == 0
 
 
 def test_writers_take_turns_and_see_what_the_last_one_wrote(store, another_view):
@@ -44,42 +46,42 @@ def test_writers_take_turns_and_see_what_the_last_one_wrote(store, another_view)
     def count_up(view):
         for _ in range(10):
             with view.writing() as transaction:
-                clock = network_rows.by_id(transaction, network.id).clock
-                network_rows.change(transaction, network, clock=clock + 1)
+                clock = records.networks.by_id(transaction, network.id).clock
+                records.networks.change(transaction, network, clock=clock + 1)
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(count_up, [another_view() for _ in range(4)] * 2))
     with store.reading() as transaction:
-        assert network_rows.by_id(transaction, network.id).clock == 80
+        assert records.networks.by_id(transaction, network.id).clock == 80
 
 
 def test_a_reader_keeps_its_view_while_others_write(store, another_view):
     with store.reading() as transaction:
-        assert network_rows.count(transaction) == 0
+        assert records.networks.count(transaction) == 0
         add_network(another_view())
-        assert network_rows.count(transaction) == 0
+        assert records.networks.count(transaction) == 0
 
 
 def test_a_job_is_claimed_once_and_its_replaced_worker_cannot_write(store):
     network = add_network(store)
     with store.writing() as transaction:
-        job = job_rows.add(transaction, network.id, 1, {})
-        first = job_rows.claim(transaction, job.id, lease_seconds=-1)
-        assert job_rows.claim(transaction, job.id, 60) is None
-        assert job_rows.expired(transaction) == [first]
-        job_rows.requeue(transaction, first)
-        second = job_rows.claim(transaction, job.id, 60)
-        assert job_rows.expired(transaction) == []
-        job_rows.renew(transaction, second, 60)
+        job = records.jobs.add(transaction, network.id, 1, {})
+        first = records.jobs.claim(transaction, job.id, lease_seconds=-1)
+        assert records.jobs.claim(transaction, job.id, 60) is None
+        assert records.jobs.expired(transaction) == [first]
+        records.jobs.requeue(transaction, first)
+        second = records.jobs.claim(transaction, job.id, 60)
+        assert records.jobs.expired(transaction) == []
+        records.jobs.renew(transaction, second, 60)
         with pytest.raises(LeaseLost):
-            job_rows.renew(transaction, first, 60)
+            records.jobs.renew(transaction, first, 60)
 
 
 def test_a_network_takes_its_jobs_with_it(store):
     network = add_network(store)
     with store.writing() as transaction:
-        job_rows.add(transaction, network.id, 1, {})
-        network_rows.remove(transaction, network)
+        records.jobs.add(transaction, network.id, 1, {})
+        records.networks.remove(transaction, network)
         assert transaction.execute(select(schema.jobs)).all() == []
 
 
@@ -96,7 +98,7 @@ def test_a_promotion_is_noticed_at_once_where_it_was_made_or_seen(store, another
     with other.reading():
         before = store.changes.generation(), other.changes.generation()
     with store.writing() as transaction:
-        network_rows.change(transaction, network, live_version=1)
+        records.networks.change(transaction, network, live_version=1)
     assert store.changes.generation() != before[0]
     with other.reading():
         assert other.changes.generation() != before[1]
@@ -107,11 +109,11 @@ def test_a_frozen_writer_loses_the_lock_and_its_writes(store, another_view, monk
     monkeypatch.setattr(database, "FROZEN_WRITER_SECONDS", 0.3)
     network = add_network(store)
     with pytest.raises(Unavailable), another_view().writing() as frozen:
-        network_rows.change(frozen, network, clock=7)
+        records.networks.change(frozen, network, clock=7)
         add_network(store, "made-meanwhile")
     with store.reading() as transaction:
-        assert network_rows.count(transaction) == 2
-        assert network_rows.by_id(transaction, network.id).clock == 0
+        assert records.networks.count(transaction) == 2
+        assert records.networks.by_id(transaction, network.id).clock == 0
 
 
 @pytest.mark.parametrize("new_database", ["postgres"], indirect=True)
@@ -119,7 +121,7 @@ def test_a_slow_server_is_waited_for_and_a_frozen_one_is_not(store, postgres, mo
     slow_query_ended = False
     try:
         with pytest.raises(Unavailable), store.reading() as transaction:
-            monkeypatch.setattr("classifyd.store.postgres._GREETING_SECONDS", 0.1)
+            monkeypatch.setattr("classifyd.store.database.postgres._GREETING_SECONDS", 0.1)
             transaction.exec_driver_sql("SELECT pg_sleep(0.5)")
             slow_query_ended = True
             postgres.signal_all(signal.SIGSTOP)

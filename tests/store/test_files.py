@@ -5,7 +5,7 @@ import random
 import pytest
 
 from classifyd.errors import Conflict, Unavailable
-from classifyd.store.files import Folder
+from classifyd.store.files.folder import Folder
 from tests.cluster.servers import PASSWORD
 from tests.store.records import add_network, add_version
 
@@ -14,7 +14,7 @@ ORPHAN = f"{'0' * 32}.batch"
 
 @pytest.fixture
 def open_bucket(s3, monkeypatch):
-    from classifyd.store.bucket import Bucket
+    from classifyd.store.files.bucket import Bucket
 
     for name, value in s3.env.items():
         monkeypatch.setenv(name, value)

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from classifyd.store.schema import FORMAT
+from classifyd.store.database.schema import FORMAT
 from tests.harness import ok
 from tests.store.make_fixture import FIXTURES, digest_of_rows
 

@@ -7,10 +7,10 @@ from classifyd.catalog import summaries
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import NotFound
 from classifyd.limits import Limits
-from classifyd.store import Store, Transaction, batch_rows, network_rows, retry_rows
-from classifyd.store.batch_rows import Batch
-from classifyd.store.network_rows import Network
-from classifyd.store.retry_rows import Retry
+from classifyd.store import Store, Transaction, records
+from classifyd.store.records.batches import Batch
+from classifyd.store.records.networks import Network
+from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary, Table, load_batch, prepare_batch
 
 # Small batches live in the database: a file each would cost two more syncs and a slow job start.
@@ -36,9 +36,9 @@ def put(
 ) -> tuple[Reply, bool]:
     """Store the batch whole, in place of any with that id. Also tells whether it is new."""
     with store.reading() as transaction:
-        network = network_rows.named(transaction, name)
+        network = records.networks.named(transaction, name)
         known = Summary.from_json(network.summary)
-        if batch_id and (replaced := batch_rows.find(transaction, network.id, batch_id)):
+        if batch_id and (replaced := records.batches.find(transaction, network.id, batch_id)):
             # A replacement need not agree with what it replaces.
             known = summaries.without(transaction, network, replaced)
     prepared = prepare_batch(
@@ -53,14 +53,14 @@ def put(
         store.blobs.staged(prepared.data, "batch", _INLINE_BYTES) as blob,
         store.writing() as transaction,
     ):
-        retry_rows.refuse_repeat(transaction, retry)
+        records.retries.refuse_repeat(transaction, retry)
         store.blobs.confirm(blob)
-        network = network_rows.by_id(transaction, network.id)
+        network = records.networks.by_id(transaction, network.id)
         clock = network.clock + 1
-        replaced = batch_rows.find(transaction, network.id, batch_id) if batch_id else None
+        replaced = records.batches.find(transaction, network.id, batch_id) if batch_id else None
         if replaced:
-            batch_rows.mark_removed(transaction, replaced, clock)
-        batch = batch_rows.add(
+            records.batches.mark_removed(transaction, replaced, clock)
+        batch = records.batches.add(
             transaction,
             blob,
             network_id=network.id,
@@ -77,8 +77,8 @@ def put(
             summary = summaries.after_adding(transaction, network, batch, prepared.summary)
         if network.classes:
             summary.class_counts(network.classes)  # They may have been declared meanwhile.
-        network_rows.change(transaction, network, clock=clock, summary=summary.to_json())
-        reply = retry_rows.remember(transaction, retry, network.id, describe(batch))
+        records.networks.change(transaction, network, clock=clock, summary=summary.to_json())
+        reply = records.retries.remember(transaction, retry, network.id, describe(batch))
     if replaced:
         purge(store)
     return reply, replaced is None
@@ -86,46 +86,46 @@ def put(
 
 def read(store: Store, name: str, batch_id: str) -> Reply:
     with store.reading() as transaction:
-        return describe(_existing(transaction, network_rows.named(transaction, name), batch_id))
+        return describe(_existing(transaction, records.networks.named(transaction, name), batch_id))
 
 
 def read_rows(store: Store, name: str, batch_id: str) -> Table:
     with store.reading() as transaction:
-        batch = _existing(transaction, network_rows.named(transaction, name), batch_id)
-        blob = batch_rows.content(transaction, batch)
+        batch = _existing(transaction, records.networks.named(transaction, name), batch_id)
+        blob = records.batches.content(transaction, batch)
     return load_batch(store.blobs.read(blob, f"batch {batch_id!r}"))
 
 
 def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
     with store.reading() as transaction:
-        network = network_rows.named(transaction, name)
-        batches = batch_rows.page(transaction, network.id, after, limit + 1)
+        network = records.networks.named(transaction, name)
+        batches = records.batches.page(transaction, network.id, after, limit + 1)
     return page_of(batches, limit, describe, lambda batch: batch.position)
 
 
 def delete(store: Store, name: str, batch_id: str) -> None:
     with store.writing() as transaction:
-        network = network_rows.named(transaction, name)
+        network = records.networks.named(transaction, name)
         clock = network.clock + 1
         batch = _existing(transaction, network, batch_id)
-        batch_rows.mark_removed(transaction, batch, clock)
+        records.batches.mark_removed(transaction, batch, clock)
         summary = summaries.after_changing(transaction, network, batch)
-        network_rows.change(transaction, network, clock=clock, summary=summary.to_json())
+        records.networks.change(transaction, network, clock=clock, summary=summary.to_json())
     purge(store)
 
 
 def purge(store: Store) -> None:
     """Erase the deleted and replaced batches that no unfinished job still trains on."""
     with store.reading() as transaction:
-        if not batch_rows.any_purgeable(transaction):
+        if not records.batches.any_purgeable(transaction):
             return
     with store.writing() as transaction:
-        files = batch_rows.purge(transaction)
+        files = records.batches.purge(transaction)
     store.blobs.discard(files)
     store.database.scrub()
 
 
 def _existing(transaction: Transaction, network: Network, batch_id: str) -> Batch:
-    if batch := batch_rows.find(transaction, network.id, batch_id):
+    if batch := records.batches.find(transaction, network.id, batch_id):
         return batch
     raise NotFound("batch_not_found", f"The network {network.name!r} has no batch {batch_id!r}.")

@@ -9,8 +9,8 @@ from classifyd.catalog.networks import promotion_by_hand
 from classifyd.catalog.replies import Reply
 from classifyd.errors import Malformed
 from classifyd.model import Classifier, safetensors_document, to_json, to_safetensors
-from classifyd.store import Store, network_rows, retry_rows, version_rows
-from classifyd.store.retry_rows import Retry
+from classifyd.store import Store, records
+from classifyd.store.records.retries import Retry
 
 FORMATS = ("json", "safetensors", "onnx")
 REPORT_FIELDS = ("rows", "metrics", "importance", "warnings")
@@ -18,7 +18,9 @@ REPORT_FIELDS = ("rows", "metrics", "importance", "warnings")
 
 def export(store: Store, name: str, number: int, form: str) -> bytes:
     with store.reading() as transaction:
-        version = version_rows.numbered(transaction, network_rows.named(transaction, name), number)
+        version = records.versions.numbered(
+            transaction, records.networks.named(transaction, name), number
+        )
     report = {field: version.description[field] for field in REPORT_FIELDS}
     classifier = versions.load(store, version)
     if form == "json":
@@ -27,7 +29,7 @@ def export(store: Store, name: str, number: int, form: str) -> bytes:
         )
     if form == "onnx":
         # Imported here because onnx is slow to load, and few services ever need it.
-        from classifyd.model.onnx_export import to_onnx
+        from classifyd.model.export.onnx_export import to_onnx
 
         return to_onnx(classifier)
     return to_safetensors(classifier, report=report)
@@ -46,17 +48,17 @@ def add_imported(
         store.blobs.staged(to_safetensors(classifier), "safetensors") as blob,
         store.writing() as transaction,
     ):
-        retry_rows.refuse_repeat(transaction, retry)
+        records.retries.refuse_repeat(transaction, retry)
         store.blobs.confirm(blob)
-        network = network_rows.named(transaction, name)
-        version = version_rows.add(
+        network = records.networks.named(transaction, name)
+        version = records.versions.add(
             transaction, network, blob, versions.description(classifier, **report)
         )
         if promote or (promote is None and network.live_version is None):
             promotion = promotion_by_hand(network, version.number)
-            network = network_rows.change(transaction, network, **promotion)
+            network = records.networks.change(transaction, network, **promotion)
         reply = versions.describe(network, version)
-        return retry_rows.remember(transaction, retry, network.id, reply)
+        return records.retries.remember(transaction, retry, network.id, reply)
 
 
 def parse(data: bytes) -> Any:

@@ -13,16 +13,16 @@ from classifyd.errors import Busy, Conflict, Invalid
 from classifyd.limits import Limits
 from classifyd.model import check_job
 from classifyd.settings import check_settings
-from classifyd.store import Store, Transaction, job_rows, network_rows, retry_rows, version_rows
-from classifyd.store.job_rows import UNFINISHED, Job
-from classifyd.store.network_rows import Network
-from classifyd.store.retry_rows import Retry
+from classifyd.store import Store, Transaction, records
+from classifyd.store.records.jobs import UNFINISHED, Job
+from classifyd.store.records.networks import Network
+from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary
 
 
 def describe(transaction: Transaction, job: Job) -> Reply:
     search = job.plan["search"]
-    trials = job_rows.trials(transaction, job.id) if search else []
+    trials = records.jobs.trials(transaction, job.id) if search else []
     return {
         "id": job.id,
         "network": job.network,
@@ -52,10 +52,10 @@ def submit(
     if given["from_version"] is not None:
         parent = versions.load(store, versions.locate(store, name, given["from_version"]))
     with store.writing() as transaction:
-        retry_rows.refuse_repeat(transaction, retry)
-        network = network_rows.named(transaction, name)
+        records.retries.refuse_repeat(transaction, retry)
+        network = records.networks.named(transaction, name)
         if parent:
-            version_rows.numbered(transaction, network, given["from_version"])
+            records.versions.numbered(transaction, network, given["from_version"])
         settings = check_settings(merged(network.settings, given["settings"] or {}))
         summary = _trainable(network, continues=parent is not None)
         check = partial(
@@ -74,16 +74,16 @@ def submit(
                 raise searches.too_few_rows(
                     f"needs {searches.FEWEST_ROWS} rows for that, not {summary.rows}"
                 )
-        if job_rows.count(transaction, "queued") >= limits.max_queued_jobs:
+        if records.jobs.count(transaction, "queued") >= limits.max_queued_jobs:
             detail = f"{limits.max_queued_jobs} jobs are queued already. Wait, or cancel some."
             raise Busy("too_many_jobs", detail)
         # A copy of all that a PATCH could change: that affects later jobs only.
         plan = {**given, "settings": settings, "label": network.label}
         plan |= {"classes": network.classes, "kinds": network.kinds}
         plan["fixed"] = list(merged({}, given["settings"]))
-        network = network_rows.change(transaction, network, clock=network.clock + 1)
-        job = job_rows.add(transaction, network.id, network.clock, plan)
-        reply = retry_rows.remember(transaction, retry, network.id, describe(transaction, job))
+        network = records.networks.change(transaction, network, clock=network.clock + 1)
+        job = records.jobs.add(transaction, network.id, network.clock, plan)
+        reply = records.retries.remember(transaction, retry, network.id, describe(transaction, job))
     store.queue.offer(job.id)
     return reply
 
@@ -102,13 +102,13 @@ def _trainable(network: Network, continues: bool) -> Summary:
 
 def read(store: Store, job_id: str) -> Reply:
     with store.reading() as transaction:
-        return describe(transaction, job_rows.by_id(transaction, job_id))
+        return describe(transaction, records.jobs.by_id(transaction, job_id))
 
 
 def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
     with store.reading() as transaction:
-        network = network_rows.named(transaction, name)
-        jobs = job_rows.page(transaction, network.id, after, limit + 1)
+        network = records.networks.named(transaction, name)
+        jobs = records.jobs.page(transaction, network.id, after, limit + 1)
         return page_of(jobs, limit, partial(describe, transaction), lambda job: job.clock)
 
 
@@ -117,7 +117,7 @@ def wait(store: Store, job_id: str, seconds: float, give_up: Event) -> None:
     started = time.monotonic()
     while (waited := time.monotonic() - started) < seconds:
         with store.reading() as transaction:
-            if not job_rows.is_unfinished(transaction, job_id):
+            if not records.jobs.is_unfinished(transaction, job_id):
                 return
         # Looking less often as time passes keeps the delay a small part of the job's length.
         if give_up.wait(min(0.005 + waited / 50, 0.2, seconds - waited)):
@@ -128,14 +128,14 @@ def cancel(store: Store, job_id: str) -> Reply:
     """The job ends here and now. Its worker finds out at its next write, which is refused."""
     checkpoints = []
     with store.writing() as transaction:
-        job = job_rows.by_id(transaction, job_id)
+        job = records.jobs.by_id(transaction, job_id)
         if job.state in UNFINISHED:
-            for each in (job, *job_rows.trials(transaction, job.id)):
+            for each in (job, *records.jobs.trials(transaction, job.id)):
                 if each.state in UNFINISHED:
-                    checkpoints.append(job_rows.end(transaction, each, "cancelled"))
+                    checkpoints.append(records.jobs.end(transaction, each, "cancelled"))
         elif job.state != "cancelled":
             raise Conflict("job_ended", f"The job has {job.state} already.")
-        reply = describe(transaction, job_rows.by_id(transaction, job_id))
+        reply = describe(transaction, records.jobs.by_id(transaction, job_id))
     clean_up_after(store, *checkpoints)
     return reply
 

@@ -9,10 +9,10 @@ from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import Conflict, Invalid, TooLarge
 from classifyd.limits import Limits
 from classifyd.settings import check_settings
-from classifyd.store import Store, network_rows, retry_rows, version_rows
-from classifyd.store.blobs import named_files
-from classifyd.store.network_rows import Network
-from classifyd.store.retry_rows import Retry
+from classifyd.store import Store, records
+from classifyd.store.files.blobs import named_files
+from classifyd.store.records.networks import Network
+from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary, check_classes
 
 
@@ -39,10 +39,10 @@ def describe(network: Network) -> Reply:
 
 def create(store: Store, given: Mapping[str, Any], limits: Limits, retry: Retry | None) -> Reply:
     with store.writing() as transaction:
-        retry_rows.refuse_repeat(transaction, retry)
-        if network_rows.find(transaction, given["name"]):
+        records.retries.refuse_repeat(transaction, retry)
+        if records.networks.find(transaction, given["name"]):
             raise Conflict("network_exists", f"A network named {given['name']!r} exists already.")
-        network = network_rows.add(
+        network = records.networks.add(
             transaction,
             name=given["name"],
             label=given["label"],
@@ -52,23 +52,23 @@ def create(store: Store, given: Mapping[str, Any], limits: Limits, retry: Retry 
             summary=Summary.merge([]).to_json(),
         )
         _check(network, limits)
-        return retry_rows.remember(transaction, retry, network.id, describe(network))
+        return records.retries.remember(transaction, retry, network.id, describe(network))
 
 
 def read(store: Store, name: str) -> Reply:
     with store.reading() as transaction:
-        return describe(network_rows.named(transaction, name))
+        return describe(records.networks.named(transaction, name))
 
 
 def read_page(store: Store, after: str | None, limit: int) -> Page:
     with store.reading() as transaction:
-        networks = network_rows.page(transaction, after, limit + 1)
+        networks = records.networks.page(transaction, after, limit + 1)
     return page_of(networks, limit, describe, lambda network: network.name)
 
 
 def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) -> Reply:
     with store.writing() as transaction:
-        network = network_rows.named(transaction, name)
+        network = records.networks.named(transaction, name)
         fields: dict[str, Any] = {}
         if "settings" in patch:
             fields["settings"] = check_settings(merged(network.settings, patch["settings"]))
@@ -78,9 +78,9 @@ def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) ->
             fields["classes"] = patch["classes"]
         if "live_version" in patch:
             if patch["live_version"] is not None:
-                version_rows.numbered(transaction, network, patch["live_version"])
+                records.versions.numbered(transaction, network, patch["live_version"])
             fields |= promotion_by_hand(network, patch["live_version"])
-        network = network_rows.change(transaction, network, **fields)
+        network = records.networks.change(transaction, network, **fields)
         _check(network, limits)
         return describe(network)
 
@@ -92,9 +92,9 @@ def promotion_by_hand(network: Network, number: int | None) -> dict[str, Any]:
 
 def delete(store: Store, name: str) -> None:
     with store.writing() as transaction:
-        network = network_rows.named(transaction, name)
+        network = records.networks.named(transaction, name)
         files = named_files(transaction, network.id)
-        network_rows.remove(transaction, network)
+        records.networks.remove(transaction, network)
     store.blobs.discard(files)
     store.database.scrub()
 

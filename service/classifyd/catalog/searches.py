@@ -10,8 +10,8 @@ from typing import Any
 
 from classifyd.catalog.replies import Reply
 from classifyd.errors import Invalid
-from classifyd.store import Transaction, job_rows, worker_rows
-from classifyd.store.job_rows import UNFINISHED, Job
+from classifyd.store import Transaction, records
+from classifyd.store.records.jobs import UNFINISHED, Job
 
 TRIAL_STATES = ("succeeded", "running", "queued", "pruned", "cancelled", "failed")
 """In the leaderboard's order."""
@@ -37,34 +37,34 @@ def learns_from(number: int, planned: int) -> int:
 
 def open_search(transaction: Transaction, search: Job, planned: int) -> list[str]:
     """Let go of the search and add its first trial. Gives the ids to offer to the workers."""
-    job_rows.change(transaction, search, due_at=None, plan=search.plan | {"planned": planned})
+    records.jobs.change(transaction, search, due_at=None, plan=search.plan | {"planned": planned})
     return advance(transaction, search.id)
 
 
 def advance(transaction: Transaction, search_id: str) -> list[str]:
     """Queue more trials, or the search again after its last. Gives the ids to offer."""
-    search = job_rows.by_id(transaction, search_id)
-    trials = job_rows.trials(transaction, search_id)
+    search = records.jobs.by_id(transaction, search_id)
+    trials = records.jobs.trials(transaction, search_id)
     pending = [number for number, each in enumerate(trials, 1) if each.state in UNFINISHED]
     planned = search.plan["planned"] if seconds_left(transaction, search) > 0 else len(trials)
     if len(trials) == planned and not pending:
-        job_rows.requeue(transaction, search, progress=TRIALS_SHARE)
+        records.jobs.requeue(transaction, search, progress=TRIALS_SHARE)
         return [search.id]
     # No more trials than workers: the next then joins the queue behind the jobs that came since.
-    room = max(worker_rows.count_alive(transaction), 1) - len(pending)
+    room = max(records.workers.count_alive(transaction), 1) - len(pending)
     added = []
     for number in range(len(trials) + 1, min(len(trials) + room, planned) + 1):
         if learns_from(number, planned) >= min(pending, default=number):
             break
         place = {"search_id": search.id, "trial": number, "findings": {"changes": {}, "rounds": []}}
-        added.append(job_rows.add(transaction, search.network_id, search.clock, {}, **place).id)
+        added.append(records.jobs.add(transaction, search.network_id, search.clock, {}, **place).id)
         pending.append(number)
     return added
 
 
 def seconds_left(transaction: Transaction, search: Job) -> float:
     limit: float = search.plan["search"].get("max_seconds") or math.inf
-    return limit - job_rows.seconds_since_start(transaction, search)
+    return limit - records.jobs.seconds_since_start(transaction, search)
 
 
 def progress(search: Job, trials: Sequence[Job]) -> float:

@@ -4,9 +4,9 @@ Summaries can be merged but not subtracted. So they are also kept for each shelf
 taking one batch away merges its shelf again, not all of them.
 """
 
-from classifyd.store import Transaction, batch_rows, shelf_rows
-from classifyd.store.batch_rows import Batch
-from classifyd.store.network_rows import Network
+from classifyd.store import Transaction, records
+from classifyd.store.records.batches import Batch
+from classifyd.store.records.networks import Network
 from classifyd.tables import Summary
 
 _SHELF_POSITIONS = 100
@@ -14,9 +14,9 @@ _SHELF_POSITIONS = 100
 
 def after_adding(transaction: Transaction, network: Network, batch: Batch, own: Summary) -> Summary:
     number = batch.position // _SHELF_POSITIONS
-    stored = shelf_rows.summary(transaction, network.id, number)
+    stored = records.shelves.summary(transaction, network.id, number)
     shelf = Summary.merge([Summary.from_json(stored), own]) if stored else own
-    shelf_rows.save(transaction, network.id, number, shelf.to_json())
+    records.shelves.save(transaction, network.id, number, shelf.to_json())
     return Summary.merge([Summary.from_json(network.summary), own])
 
 
@@ -24,7 +24,7 @@ def after_changing(transaction: Transaction, network: Network, batch: Batch) -> 
     """The batch has just been removed or replaced."""
     number = batch.position // _SHELF_POSITIONS
     shelf = _of_shelf(transaction, network, number)
-    shelf_rows.save(transaction, network.id, number, shelf.to_json())
+    records.shelves.save(transaction, network.id, number, shelf.to_json())
     return _of_all(transaction, network, number, shelf)
 
 
@@ -35,11 +35,11 @@ def without(transaction: Transaction, network: Network, batch: Batch) -> Summary
 
 def _of_shelf(transaction: Transaction, network: Network, number: int, but: str = "") -> Summary:
     positions = range(number * _SHELF_POSITIONS, (number + 1) * _SHELF_POSITIONS)
-    stored = batch_rows.summaries(transaction, network.id, positions, but)
+    stored = records.batches.summaries(transaction, network.id, positions, but)
     return Summary.merge(map(Summary.from_json, stored))
 
 
 def _of_all(transaction: Transaction, network: Network, number: int, shelf: Summary) -> Summary:
     """With `shelf` in the place of the one of that number."""
-    stored = shelf_rows.summaries(transaction, network.id).items()
+    stored = records.shelves.summaries(transaction, network.id).items()
     return Summary.merge(shelf if at == number else Summary.from_json(each) for at, each in stored)

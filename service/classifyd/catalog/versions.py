@@ -6,9 +6,9 @@ from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import Conflict
 from classifyd.limits import Limits
 from classifyd.model import Classifier, from_safetensors
-from classifyd.store import Store, job_rows, network_rows, version_rows
-from classifyd.store.network_rows import Network
-from classifyd.store.version_rows import Version, Weights
+from classifyd.store import Store, records
+from classifyd.store.records.networks import Network
+from classifyd.store.records.versions import Version, Weights
 
 _VALUES_SHOWN = 100
 
@@ -50,14 +50,14 @@ def describe(network: Network, version: Version) -> Reply:
 
 def read(store: Store, name: str, number: int) -> Reply:
     with store.reading() as transaction:
-        network = network_rows.named(transaction, name)
-        return describe(network, version_rows.numbered(transaction, network, number))
+        network = records.networks.named(transaction, name)
+        return describe(network, records.versions.numbered(transaction, network, number))
 
 
 def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
     with store.reading() as transaction:
-        network = network_rows.named(transaction, name)
-        versions = version_rows.page(transaction, network.id, after, limit + 1)
+        network = records.networks.named(transaction, name)
+        versions = records.versions.page(transaction, network.id, after, limit + 1)
     return page_of(
         versions, limit, lambda version: describe(network, version), lambda version: version.number
     )
@@ -65,12 +65,12 @@ def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
 
 def numbers(store: Store, name: str) -> list[int]:
     with store.reading() as transaction:
-        return version_rows.numbers(transaction, network_rows.named(transaction, name).id)
+        return records.versions.numbers(transaction, records.networks.named(transaction, name).id)
 
 
 def locate(store: Store, name: str, number: int | None) -> Weights:
     with store.reading() as transaction:
-        return version_rows.weights(transaction, name, number)
+        return records.versions.weights(transaction, name, number)
 
 
 def load(store: Store, weights: Weights) -> Classifier:
@@ -80,15 +80,15 @@ def load(store: Store, weights: Weights) -> Classifier:
 
 def delete(store: Store, name: str, number: int) -> None:
     with store.writing() as transaction:
-        network = network_rows.named(transaction, name)
-        version = version_rows.numbered(transaction, network, number)
+        network = records.networks.named(transaction, name)
+        version = records.versions.numbered(transaction, network, number)
         if number == network.live_version:
             detail = f"Version {number} is live. Set another live_version before deleting it."
             raise Conflict("version_is_live", detail)
-        for job in job_rows.unfinished(transaction, network.id):
+        for job in records.jobs.unfinished(transaction, network.id):
             if job.plan["from_version"] == number:
                 detail = f"Job {job.id} starts from version {number}. Wait for it, or cancel it."
                 raise Conflict("version_in_use", detail)
-        version_rows.remove(transaction, version)
+        records.versions.remove(transaction, version)
     store.blobs.discard([version.file])
     store.database.scrub()

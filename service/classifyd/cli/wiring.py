@@ -19,13 +19,13 @@ from classifyd.limits import MEBIBYTE, Limits
 from classifyd.logs import configure_logs
 from classifyd.serving.cache import VersionCache
 from classifyd.store import Store
-from classifyd.store.files import clear_disk_errors
+from classifyd.store.files.folder import clear_disk_errors
 from classifyd.training.janitor import run_janitor
 from classifyd.training.pacing import Cores, Pacing
 from classifyd.training.worker import Worker
 from classifyd.web.access import Keys, is_loopback
 from classifyd.web.app import create_app
-from classifyd.web.server import GRACE_SECONDS, run_server
+from classifyd.web.server.gunicorn_app import GRACE_SECONDS, run_server
 from classifyd.web.service import Service
 
 _TRAINING_NICENESS = 15

@@ -1,15 +1,15 @@
 """The classifier: fitting, predicting, scoring and its serialised forms. It does no I/O."""
 
-from classifyd.model.budget import check_job
 from classifyd.model.classifier import Classifier
-from classifyd.model.fit import Fit
-from classifyd.model.formats import (
+from classifyd.model.export.formats import (
     from_json,
     from_safetensors,
     safetensors_document,
     to_json,
     to_safetensors,
 )
+from classifyd.model.fitting.budget import check_job
+from classifyd.model.fitting.fit import Fit
 from classifyd.model.metrics import score
 from classifyd.model.outcome import Outcome
 from classifyd.network.inference import Prediction

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from classifyd.model.holdout import Holdout
-from classifyd.model.inputs import Inputs
+from classifyd.model.inputs.encoding import Inputs
 from classifyd.network.architecture import Layer, Network, design, layers_of
 from classifyd.network.compiling import Matrix
 from classifyd.network.inference import Prediction, decode, net_inputs

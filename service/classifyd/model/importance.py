@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.model.classifier import Classifier
-from classifyd.model.inputs import number_count
+from classifyd.model.inputs.encoding import number_count
 from classifyd.tables.typed import Features
 
 

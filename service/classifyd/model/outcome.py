@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from classifyd.errors import Notice
-from classifyd.model.calibration import fit_temperature
 from classifyd.model.classifier import Classifier
+from classifyd.model.fitting.calibration import fit_temperature
+from classifyd.model.fitting.task import Task
 from classifyd.model.importance import column_importance
 from classifyd.model.metrics import log_losses, score
-from classifyd.model.task import Task
 from classifyd.network.compiling import Doubles, Indices, Matrix
 from classifyd.network.inference import Prediction, decode, net_inputs
 

@@ -8,7 +8,7 @@ from classifyd.catalog import versions
 from classifyd.errors import Conflict, NotFound, Unavailable
 from classifyd.serving.predictor import Predictor
 from classifyd.store import Store
-from classifyd.store.version_rows import Weights
+from classifyd.store.records.versions import Weights
 
 _MAX_NAMES = 100_000
 # The lookups and Python objects that a loaded version holds beside its arrays.

@@ -10,11 +10,12 @@ from pathlib import Path
 from sqlalchemy import insert, select
 
 from classifyd.errors import Conflict, Damaged, Invalid, NotFound
-from classifyd.store import network_rows, schema
-from classifyd.store.blobs import Blob, checksums
-from classifyd.store.changes import announce
-from classifyd.store.database import Transaction
-from classifyd.store.files import clear_disk_errors, sync_folder
+from classifyd.store import records
+from classifyd.store.database import schema
+from classifyd.store.database.changes import announce
+from classifyd.store.database.transactions import Transaction
+from classifyd.store.files.blobs import Blob, checksums
+from classifyd.store.files.folder import clear_disk_errors, sync_folder
 from classifyd.store.store import Store
 
 # These describe one installation, not its users' data. A copy is a store in its own right.
@@ -83,7 +84,7 @@ def _copy(source: Store, destination: Store) -> Copied:
                 files.confirm(transaction)
                 _copy_rows(snapshot, transaction)
                 announce(transaction)
-                networks = network_rows.count(transaction)
+                networks = records.networks.count(transaction)
         return Copied(networks, len(files.copied), sorted(files.damaged))
     finally:
         source.database.engine.dispose()
@@ -91,7 +92,7 @@ def _copy(source: Store, destination: Store) -> Copied:
 
 
 def _require_empty(transaction: Transaction) -> None:
-    if network_rows.count(transaction):
+    if records.networks.count(transaction):
         detail = "The destination has networks already. A store can only be moved to an empty one."
         raise Conflict("destination_in_use", detail)
 

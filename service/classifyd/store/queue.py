@@ -10,7 +10,7 @@ from huey.registry import Message
 from huey.serializer import Serializer
 
 from classifyd.logs import log_failure
-from classifyd.store.database import PostgresDatabase
+from classifyd.store.database.transactions import PostgresDatabase
 
 
 class _JsonSerializer(Serializer):  # type: ignore[misc]

@@ -7,16 +7,16 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from classifyd.errors import Conflict, Invalid
-from classifyd.store.blobs import Blobs
-from classifyd.store.changes import Changes, PolledChanges, SqliteChanges
-from classifyd.store.database import Database, PostgresDatabase, SqliteDatabase
+from classifyd.store.database.changes import Changes, PolledChanges, SqliteChanges
+from classifyd.store.database.migrate import migrate, stored_format
+from classifyd.store.database.schema import FORMAT
+from classifyd.store.database.transactions import Database, PostgresDatabase, SqliteDatabase
 from classifyd.store.extras import needing_extra
-from classifyd.store.files import Files, Folder, clear_disk_errors
+from classifyd.store.files.blobs import Blobs
+from classifyd.store.files.folder import Files, Folder, clear_disk_errors
+from classifyd.store.files.pairing import Pairing, foreign_files, marker_of
 from classifyd.store.forking import run_apart
-from classifyd.store.migrate import migrate, stored_format
-from classifyd.store.pairing import Pairing, foreign_files, marker_of
 from classifyd.store.queue import JobQueue
-from classifyd.store.schema import FORMAT
 
 
 class Store:
@@ -110,7 +110,7 @@ def _places(location: Path | str) -> tuple[Files, Files]:
     if not location.startswith("s3://"):
         raise Invalid("bad_store", "--store must be a folder, or an s3:// address.")
     with needing_extra("s3", "An s3:// store"):
-        from classifyd.store.bucket import Bucket
+        from classifyd.store.files.bucket import Bucket
     return Bucket(location), Bucket(f"{location.rstrip('/')}/files")
 
 

@@ -7,9 +7,9 @@ from classifyd.catalog import searches
 from classifyd.catalog.jobs import clean_up_after
 from classifyd.errors import ClassifydError, Damaged, StorageFull, Unavailable
 from classifyd.logs import log
-from classifyd.store import Store, job_rows
-from classifyd.store.blobs import Blob
-from classifyd.store.job_rows import Job
+from classifyd.store import Store, records
+from classifyd.store.files.blobs import Blob
+from classifyd.store.records.jobs import Job
 
 
 class Attempt:
@@ -24,7 +24,7 @@ class Attempt:
     def report(self, **fields: Any) -> None:
         """Renew the lease. Training goes on while the database is away or full."""
         with suppress(Unavailable, StorageFull), self.store.writing() as transaction:
-            job_rows.renew(transaction, self.job, self._lease_seconds, **fields)
+            records.jobs.renew(transaction, self.job, self._lease_seconds, **fields)
 
     def last_checkpoint(self) -> bytes | None:
         """A damaged one costs only time: the job starts over and ends with the same weights."""
@@ -40,7 +40,7 @@ class Attempt:
                 self.store.writing() as transaction,
             ):
                 self.store.blobs.confirm(blob)
-                job_rows.change(
+                records.jobs.change(
                     transaction, self.job, file=blob.file, sha256=blob.sha256, crashes=0
                 )
             self._replace_checkpoint(blob)
@@ -48,7 +48,7 @@ class Attempt:
     def start_over(self, **fields: Any) -> None:
         """Record a finished fit, whose checkpoint is of no use to the job's next."""
         with self.store.writing() as transaction:
-            job_rows.change(transaction, self.job, file=None, sha256=None, **fields)
+            records.jobs.change(transaction, self.job, file=None, sha256=None, **fields)
         self._replace_checkpoint(None)
 
     def _replace_checkpoint(self, blob: Blob | None) -> None:
@@ -59,7 +59,7 @@ class Attempt:
     def put_off(self) -> None:
         """Queue the job again, which counts as no crash. The janitor offers it after a pause."""
         with self.store.writing() as transaction:
-            job_rows.requeue(transaction, self.job)
+            records.jobs.requeue(transaction, self.job)
 
     def make_way(self) -> None:
         """Go to the back of the queue."""
@@ -80,7 +80,7 @@ class Attempt:
         """End without a version."""
         job = self.job
         with self.store.writing() as transaction:
-            checkpoint = job_rows.end(transaction, job, state, **fields)
+            checkpoint = records.jobs.end(transaction, job, state, **fields)
             next_ids = searches.advance(transaction, job.search_id) if job.search_id else []
         self._offer(next_ids)
         cause = {"code": fields["error"]["code"]} if "error" in fields else {}

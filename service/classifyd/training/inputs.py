@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from classifyd.catalog import versions
 from classifyd.model import Classifier
-from classifyd.store import Store, batch_rows, version_rows
-from classifyd.store.job_rows import Job
+from classifyd.store import Store, records
+from classifyd.store.records.jobs import Job
 from classifyd.tables import build_dataset
 from classifyd.tables.typed import Dataset
 
@@ -20,8 +20,8 @@ class Inputs:
 def load_inputs(store: Store, job: Job) -> Inputs:
     start = job.plan["from_version"]
     with store.reading() as transaction:
-        blobs = batch_rows.contents_at(transaction, job.network_id, job.clock)
-        weights = version_rows.weights(transaction, job.network, start) if start else None
+        blobs = records.batches.contents_at(transaction, job.network_id, job.clock)
+        weights = records.versions.weights(transaction, job.network, start) if start else None
     parent = versions.load(store, weights) if weights else None
     dataset = build_dataset(
         (store.blobs.read(blob, f"batch {batch_id!r}") for batch_id, blob in blobs.items()),

@@ -6,7 +6,7 @@ from threading import Event
 from classifyd.catalog import batches, searches
 from classifyd.errors import TrainingFailed
 from classifyd.logs import log, log_failure
-from classifyd.store import Store, job_rows, retry_rows
+from classifyd.store import Store, records
 from classifyd.training.pacing import Pacing
 
 MAX_CRASHES = 3
@@ -35,16 +35,16 @@ def run_janitor(store: Store, pacing: Pacing, stopping: Event) -> None:
 
 def _recover_expired(store: Store) -> None:
     with store.reading() as transaction:
-        if not job_rows.expired(transaction):
+        if not records.jobs.expired(transaction):
             return
     with store.writing() as transaction:
-        jobs, next_ids = job_rows.expired(transaction), []
+        jobs, next_ids = records.jobs.expired(transaction), []
         for job in jobs:
             if job.crashes + 1 < MAX_CRASHES:
-                job_rows.requeue(transaction, job, crashes=job.crashes + 1)
+                records.jobs.requeue(transaction, job, crashes=job.crashes + 1)
                 next_ids.append(job.id)
             else:
-                job_rows.end(transaction, job, "failed", error=_KEEPS_CRASHING.to_json())
+                records.jobs.end(transaction, job, "failed", error=_KEEPS_CRASHING.to_json())
                 if job.search_id:
                     next_ids += searches.advance(transaction, job.search_id)
     for job in jobs:
@@ -56,7 +56,7 @@ def _recover_expired(store: Store) -> None:
 def _offer_forgotten(store: Store) -> None:
     """A message is lost when its sender or its taker dies at the wrong moment."""
     with store.reading() as transaction:
-        waiting = job_rows.waiting(transaction, seconds=2)
+        waiting = records.jobs.waiting(transaction, seconds=2)
     if waiting:
         offered = store.queue.offered()
         for job_id in waiting:
@@ -68,5 +68,5 @@ def _sweep(store: Store, pacing: Pacing) -> None:
     store.blobs.sweep(pacing.sweep_seconds)
     batches.purge(store)
     with store.writing() as transaction:
-        retry_rows.forget_old(transaction)
+        records.retries.forget_old(transaction)
     store.database.scrub()

@@ -6,9 +6,9 @@ from classifyd.catalog import versions
 from classifyd.catalog.jobs import clean_up_after
 from classifyd.logs import log
 from classifyd.model import Outcome, to_safetensors
-from classifyd.store import Store, job_rows, network_rows, version_rows
-from classifyd.store.job_rows import Job
-from classifyd.store.network_rows import Network
+from classifyd.store import Store, records
+from classifyd.store.records.jobs import Job
+from classifyd.store.records.networks import Network
 from classifyd.training.inputs import Inputs
 
 
@@ -29,14 +29,14 @@ def publish(
         store.blobs.staged(to_safetensors(outcome.classifier), "safetensors") as blob,
         store.writing() as transaction,
     ):
-        job_rows.change(transaction, job, progress=1.0, history=history, warnings=warnings)
+        records.jobs.change(transaction, job, progress=1.0, history=history, warnings=warnings)
         store.blobs.confirm(blob)
-        network = network_rows.by_id(transaction, job.network_id)
-        number = version_rows.add(transaction, network, blob, description).number
+        network = records.networks.by_id(transaction, job.network_id)
+        number = records.versions.add(transaction, network, blob, description).number
         promoted, reason = _promotion(network, job, outcome)
         if promoted:
-            network_rows.change(transaction, network, live_version=number, live_clock=job.clock)
-        checkpoint = job_rows.end(
+            records.networks.change(transaction, network, live_version=number, live_clock=job.clock)
+        checkpoint = records.jobs.end(
             transaction,
             job,
             "succeeded",

@@ -9,7 +9,7 @@ from typing import Any
 from classifyd.errors import Unavailable
 from classifyd.limits import Limits
 from classifyd.model import Classifier, Fit
-from classifyd.store import job_rows
+from classifyd.store import records
 from classifyd.tables.typed import Dataset
 from classifyd.training.attempt import Attempt
 from classifyd.training.pacing import Cores, Pacing
@@ -21,7 +21,7 @@ _STARVED_SECONDS = 1.0
 _OVERHEAD = 0.05
 
 
-class MadeWay(Exception):
+class Preempted(Exception):
     """The job is checkpointed and back in the queue."""
 
 
@@ -44,7 +44,7 @@ class Turn:
         parent: Classifier | None,
         report: Callable[[Fit], None],
     ) -> Fit:
-        """Train from the job's checkpoint to the end, reporting often. May raise MadeWay."""
+        """Train from the job's checkpoint to the end, reporting often. May raise Preempted."""
         checkpoint = self.attempt.last_checkpoint()
         fit = Fit(dataset, settings, parent=parent, limits=self._limits, checkpoint=checkpoint)
         self._ends = self._ends or self._after(time.monotonic() - self._started)
@@ -58,7 +58,7 @@ class Turn:
             if self._stopping.is_set() or (moment > self._ends and self._others_wait()):
                 self.attempt.save_checkpoint(fit.checkpoint())
                 self.attempt.make_way()
-                raise MadeWay
+                raise Preempted
             if moment > next_checkpoint:
                 self.attempt.save_checkpoint(fit.checkpoint())
                 next_checkpoint = self._after(time.monotonic() - moment)
@@ -68,5 +68,5 @@ class Turn:
 
     def _others_wait(self) -> bool:
         with suppress(Unavailable), self.attempt.store.reading() as transaction:
-            return bool(job_rows.waiting(transaction, _STARVED_SECONDS))
+            return bool(records.jobs.waiting(transaction, _STARVED_SECONDS))
         return False

@@ -9,8 +9,8 @@ from uuid import uuid4
 from classifyd.errors import ClassifydError, TrainingFailed, Unavailable
 from classifyd.limits import Limits
 from classifyd.logs import log, log_failure
-from classifyd.store import Store, job_rows, worker_rows
-from classifyd.store.job_rows import Job, LeaseLost
+from classifyd.store import Store, records
+from classifyd.store.records.jobs import Job, LeaseLost
 from classifyd.training.attempt import Attempt
 from classifyd.training.inputs import load_inputs
 from classifyd.training.pacing import Cores, Pacing
@@ -19,7 +19,7 @@ from classifyd.training.search.design import Design, design_search
 from classifyd.training.search.proposals import planned_trials
 from classifyd.training.search.trial import run_trial
 from classifyd.training.search.winner import train_winner
-from classifyd.training.turn import MadeWay, Turn
+from classifyd.training.turn import Preempted, Turn
 
 _POLL_SECONDS = 0.015
 # A search's rows stay in an idle worker's memory this long, in case more trials come.
@@ -63,18 +63,18 @@ class Worker:
         """Keeps the leases alive through the long steps that report no progress."""
         while True:
             with suppress(ClassifydError), self.store.writing() as transaction:
-                worker_rows.sign_in(transaction, self._id, self.pacing.lease_seconds)
+                records.workers.sign_in(transaction, self._id, self.pacing.lease_seconds)
             if attempt := self._attempt:
                 with suppress(LeaseLost):
                     attempt.report()
             if self.stopping.wait(self.pacing.lease_seconds / 4):
                 break
         with suppress(ClassifydError), self.store.writing() as transaction:
-            worker_rows.sign_out(transaction, self._id)
+            records.workers.sign_out(transaction, self._id)
 
     def _work_on(self, job_id: str) -> None:
         with self.store.writing() as transaction:
-            job = job_rows.claim(transaction, job_id, self.pacing.lease_seconds)
+            job = records.jobs.claim(transaction, job_id, self.pacing.lease_seconds)
         if job is None:
             return
         if job.search_id:
@@ -96,7 +96,7 @@ class Worker:
 
     def _train_or_fail(self, attempt: Attempt) -> None:
         try:
-            with suppress(MadeWay):
+            with suppress(Preempted):
                 self._train(attempt)
         except LeaseLost:
             raise
@@ -118,7 +118,7 @@ class Worker:
         job = attempt.job
         if job.search_id:
             with self.store.reading() as transaction:
-                search = job_rows.by_id(transaction, job.search_id)
+                search = records.jobs.by_id(transaction, job.search_id)
             run_trial(turn, search, self._design_of(search))
         elif job.plan["search"] is None:
             self._designs.clear()

@@ -16,7 +16,11 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import MapAdapter
 
 from classifyd.logs import log
-from classifyd.web import (
+from classifyd.web.access import Access, admit
+from classifyd.web.bodies import Request, request
+from classifyd.web.openapi import register_api
+from classifyd.web.problems import respond_to
+from classifyd.web.routes import (
     batches,
     inference_protocol,
     jobs,
@@ -27,11 +31,7 @@ from classifyd.web import (
     previews,
     versions,
 )
-from classifyd.web.access import Access, admit
-from classifyd.web.bodies import Request, request
-from classifyd.web.openapi import register_api
-from classifyd.web.problems import respond_to
-from classifyd.web.relay import is_heavy, relay
+from classifyd.web.server.relay import is_heavy, relay
 from classifyd.web.service import Service
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)

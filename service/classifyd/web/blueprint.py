@@ -11,8 +11,8 @@ from webargs.flaskparser import FlaskParser
 
 from classifyd.catalog.replies import Reply
 from classifyd.errors import Invalid, suggestion
-from classifyd.store import retry_rows
-from classifyd.store.retry_rows import AlreadyDone, Retry
+from classifyd.store import records
+from classifyd.store.records.retries import AlreadyDone, Retry
 from classifyd.web.access import Access
 from classifyd.web.bodies import request
 from classifyd.web.service import service
@@ -113,7 +113,7 @@ def once(effect: Callable[[Retry | None], Reply]) -> Reply:
         if retry:
             # The effect checks again as it commits. This spares a retry the work before that.
             with service().store.reading() as transaction:
-                retry_rows.refuse_repeat(transaction, retry)
+                records.retries.refuse_repeat(transaction, retry)
         return effect(retry)
     except AlreadyDone as earlier:
         return earlier.reply

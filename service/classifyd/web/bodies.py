@@ -15,7 +15,7 @@ from werkzeug.formparser import MultiPartParser
 
 from classifyd.errors import Invalid, Malformed, TooLarge
 from classifyd.limits import MEBIBYTE, Limits
-from classifyd.store.retry_rows import Retry
+from classifyd.store.records.retries import Retry
 
 IN_MEMORY_BYTES = MEBIBYTE
 _DOCUMENT_BYTES = 16 * MEBIBYTE

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from classifyd.catalog.search_space import Settings, applied
 from classifyd.catalog.searches import pooled
 from classifyd.settings import SETTINGS
-from classifyd.store.job_rows import Job
+from classifyd.store.records.jobs import Job
 from classifyd.training.search.design import Design
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import numpy as np
 
 from classifyd.catalog import searches
 from classifyd.model import Fit
-from classifyd.store import job_rows
-from classifyd.store.job_rows import Job
+from classifyd.store import records
+from classifyd.store.records.jobs import Job
 from classifyd.training.search.design import Design
 from classifyd.training.search.proposals import propose
 from classifyd.training.turn import Turn
@@ -26,7 +26,7 @@ def run_trial(turn: Turn, search: Job, design: Design) -> None:
     attempt, number = turn.attempt, turn.attempt.job.trial or 0
     with attempt.store.reading() as transaction:
         deadline = time.monotonic() + searches.seconds_left(transaction, search)
-        trials = job_rows.trials(transaction, search.id)
+        trials = records.jobs.trials(transaction, search.id)
     earlier = trials[: searches.learns_from(number, search.plan["planned"])]
     changes = propose(design, number, search.plan["search"]["trials"], earlier)
     rounds: list[dict[str, Any]] = list(attempt.job.findings["rounds"])

@@ -10,7 +10,7 @@ from classifyd.catalog.search_space import Settings
 from classifyd.errors import Notice, TooLarge
 from classifyd.model import Classifier, Fit, Prediction, score
 from classifyd.settings import FROM_THE_DATA, SETTINGS, with_defaults
-from classifyd.store import job_rows
+from classifyd.store import records
 from classifyd.tables.typed import Dataset
 from classifyd.training.publish import publish
 from classifyd.training.search.design import Design
@@ -34,7 +34,7 @@ _NO_FAIR_ROWS = Notice(
 def train_winner(turn: Turn, design: Design) -> None:
     attempt, inputs = turn.attempt, design.inputs
     with attempt.store.reading() as transaction:
-        board = searches.leaderboard(job_rows.trials(transaction, attempt.job.id))
+        board = searches.leaderboard(records.jobs.trials(transaction, attempt.job.id))
     winners = [entry["settings"] for entry in board if entry["state"] == "succeeded"]
     settings = design.settings_with(winners[0] if winners else {})
 

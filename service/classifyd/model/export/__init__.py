@@ -1,0 +1,1 @@
+"""A classifier as JSON, safetensors or ONNX."""

@@ -1,0 +1,1 @@
+"""Training the members on given rows."""

@@ -1,0 +1,146 @@
+"""A job, worked out: everything that stays fixed while its members train."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from classifyd.limits import Limits
+from classifyd.model.classifier import Classifier, design_network
+from classifyd.model.fitting.budget import check_size, class_weights
+from classifyd.model.fitting.first_layer import favour_plain_numbers, whitener
+from classifyd.model.fitting.recipes import Size, resolve
+from classifyd.model.fitting.start import (
+    check_lineage,
+    choose_holdout,
+    draw_weights,
+    inherit_weights,
+)
+from classifyd.model.holdout import Holdout
+from classifyd.model.inputs.choice import choose_dense, choose_sparse
+from classifyd.model.inputs.encoding import Inputs
+from classifyd.network.architecture import Network, layers_of
+from classifyd.network.compiling import Indices
+from classifyd.network.inputs import Rows
+from classifyd.network.outputs import Goal
+from classifyd.network.training import Learner, Plan, new_learner
+from classifyd.tables.typed import Dataset
+
+_EAGER_SPARSE_INPUTS = 512
+
+
+@dataclass(frozen=True)
+class Task:
+    dataset: Dataset
+    settings: dict[str, Any]
+    inputs: Inputs
+    network: Network
+    rows: Rows
+    goal: Goal
+    plan: Plan
+    holdout: Holdout
+    trained_on: list[Indices]
+    held_out: list[Indices]
+    """For each member, like `trained_on`: its rows."""
+    why_no_validation: str | None
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(max(map(len, self.trained_on)) / self.plan.batch_size)
+
+
+def prepare(
+    dataset: Dataset, given: Mapping[str, Any], parent: Classifier | None, limits: Limits
+) -> Task:
+    features, classes = dataset.features, len(dataset.classes)
+    if parent:
+        check_lineage(dataset, parent)
+    old_inputs = parent.inputs if parent else None
+    sparse = choose_sparse(dataset, old_inputs)
+    size = Size(len(features), features.numbers.shape[1], len(sparse["keys"]), classes)
+    settings = resolve(given, size, parent)
+    dense = choose_dense(features.numbers, settings, old_inputs)
+    inputs = Inputs(dataset.columns, settings["scaling"] == "robust", **dense, **sparse)
+    network = design_network(inputs.dense, inputs.sparse, classes, settings)
+    word_bytes = sum(words.buckets.nbytes for words in features.words)
+    data_bytes = features.numbers.nbytes + features.codes.nbytes + 6 * word_bytes
+    check_size(network, settings, size.rows, data_bytes, limits)
+
+    holdout, reason = choose_holdout(dataset, settings, parent)
+    held = holdout.held_out(dataset)
+    if not held.any() or held.all(axis=1).any():
+        reason = reason or "no class has rows to spare"
+        holdout.lengths[:] = held[:] = False
+        settings |= {"validation_fraction": 0, "patience": None}
+    rows = inputs.rows(features)
+    return Task(
+        dataset=dataset,
+        settings=settings,
+        inputs=inputs,
+        network=network,
+        rows=rows,
+        goal=_goal(dataset, settings),
+        plan=_plan(inputs, rows, settings),
+        holdout=holdout,
+        trained_on=[np.flatnonzero(~own).astype(np.int32) for own in held],
+        held_out=[np.flatnonzero(own).astype(np.int32) for own in held],
+        why_no_validation=reason,
+    )
+
+
+def start_learner(task: Task, member: int, parent: Classifier | None) -> Learner:
+    random = np.random.default_rng([task.settings["seed"], member])
+    seed = int(random.integers(2**62))
+    learner = new_learner(task.network, task.rows, task.plan, task.trained_on[member], seed)
+    weights, features = learner.parameters.weights, task.dataset.features
+    counts = np.bincount(task.goal.targets, minlength=task.network.classes)
+    draw_weights(
+        task.network,
+        weights,
+        task.settings,
+        random,
+        active_inputs=task.inputs.dense + features.codes.shape[1] + len(features.words),
+        class_shares=(counts + 0.5) * task.goal.class_weights,
+    )
+    favour_plain_numbers(task.network, task.inputs, task.plan, learner, random)
+    # A rare input gets too few steps to undo random weights.
+    layers_of(task.network, weights)[0].weights[task.plan.eager_inputs :] = 0
+    if parent:
+        inherit_weights(task.network, weights, task.dataset.classes, parent, member)
+    if task.plan.averaging:
+        learner.parameters.average[:] = weights
+    return learner
+
+
+def _goal(dataset: Dataset, settings: Mapping[str, Any]) -> Goal:
+    classes = len(dataset.classes)
+    counts = np.bincount(dataset.targets, minlength=classes)
+    weights = class_weights(settings["class_weights"], dataset.classes, counts)
+    smoothing = settings["label_smoothing"] or 0
+    low, high = settings["targets"] or (smoothing / classes, 1 - smoothing + smoothing / classes)
+    return Goal(np.array(dataset.targets, np.int32), weights, float(low), float(high))
+
+
+def _plan(inputs: Inputs, rows: Rows, settings: Mapping[str, Any]) -> Plan:
+    momentum, final_momentum = settings["momentum"] or 0, settings["final_momentum"]
+    return Plan(
+        epochs=settings["epochs"],
+        batch_size=settings["batch_size"],
+        shuffle=settings["shuffle"],
+        adam=settings["optimizer"] == "adam",
+        learning_rate=float(settings["learning_rate"]),
+        linear_schedule=settings["schedule"] == "linear",
+        momentum=float(momentum),
+        final_momentum=float(momentum if final_momentum is None else final_momentum),
+        beta2=float(settings["beta2"] or 0),
+        gain_rate=float(settings["gain_rate"] or 0),
+        proportional_steps=bool(settings["proportional_steps"]),
+        whitener=whitener(inputs, rows, settings["whitening"] or 0),
+        weight_decay=float(settings["weight_decay"]),
+        dropout=float(settings["dropout"]),
+        fading=settings["fading"],
+        averaging=float(settings["averaging"]),
+        eager_inputs=inputs.dense + min(inputs.sparse, _EAGER_SPARSE_INPUTS),
+    )

@@ -1,0 +1,1 @@
+"""How columns become a network's inputs."""

@@ -1,0 +1,1 @@
+"""Write-once files with checksums, in a folder or a bucket."""

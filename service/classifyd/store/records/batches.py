@@ -1,0 +1,95 @@
+"""Batches in the database.
+
+A job trains on the batches that existed when it was submitted. So a batch has the network's clock
+of when it was added and removed, and a removed one is kept until no unfinished job can see it.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import bindparam, delete, exists, insert, or_, select, update
+
+from classifyd.store.database.schema import batches, jobs
+from classifyd.store.database.transactions import Transaction, now
+from classifyd.store.files.blobs import Blob
+from classifyd.store.records.jobs import UNFINISHED
+
+
+@dataclass(frozen=True)
+class Batch:
+    key: str
+    id: str
+    position: int
+    """Its place among the network's batches, which a replacement keeps."""
+    rows: int
+    warnings: list[dict[str, str]]
+    created_at: float
+    sha256: str
+
+
+_FIELDS = [batches.c[field.name] for field in fields(Batch)]
+_BLOB = batches.c["sha256", "file", "inline"]
+_PRESENT = (batches.c.network_id == bindparam("network_id"), batches.c.removed.is_(None))
+_FIND = select(*_FIELDS).where(*_PRESENT, batches.c.id == bindparam("id"))
+_ADD = insert(batches).values(created_at=now()).returning(*_FIELDS)
+
+
+def find(transaction: Transaction, network_id: str, batch_id: str) -> Batch | None:
+    row = transaction.execute(_FIND, {"network_id": network_id, "id": batch_id}).first()
+    return Batch(*row) if row else None
+
+
+def page(transaction: Transaction, network_id: str, after: int | None, limit: int) -> list[Batch]:
+    query = select(*_FIELDS).where(*_PRESENT, batches.c.position > (after or 0))
+    query = query.order_by(batches.c.position).limit(limit)
+    return [Batch(*row) for row in transaction.execute(query, {"network_id": network_id})]
+
+
+def summaries(transaction: Transaction, network_id: str, positions: range, but: str) -> list[Any]:
+    query = select(batches.c.summary).where(*_PRESENT, batches.c.id != but)
+    query = query.where(batches.c.position.between(positions[0], positions[-1]))
+    return list(transaction.scalars(query.order_by(batches.c.position), {"network_id": network_id}))
+
+
+def content(transaction: Transaction, batch: Batch) -> Blob:
+    return Blob(*transaction.execute(select(*_BLOB).where(batches.c.key == batch.key)).one())
+
+
+def contents_at(transaction: Transaction, network_id: str, clock: int) -> dict[str, Blob]:
+    """By id and in order, the batches that existed at that reading of the network's clock."""
+    query = select(batches.c.id, *_BLOB).where(
+        batches.c.network_id == network_id,
+        batches.c.added <= clock,
+        or_(batches.c.removed.is_(None), batches.c.removed > clock),
+    )
+    rows = transaction.execute(query.order_by(batches.c.position))
+    return {batch_id: Blob(*blob) for batch_id, *blob in rows}
+
+
+def add(transaction: Transaction, blob: Blob, **values: Any) -> Batch:
+    return Batch(*transaction.execute(_ADD, {"key": uuid4().hex, **vars(blob), **values}).one())
+
+
+def mark_removed(transaction: Transaction, batch: Batch, clock: int) -> None:
+    transaction.execute(update(batches).where(batches.c.key == batch.key).values(removed=clock))
+
+
+_PURGEABLE = (
+    batches.c.removed.is_not(None),
+    ~exists().where(
+        jobs.c.network_id == batches.c.network_id,
+        jobs.c.state.in_(UNFINISHED),
+        jobs.c.clock >= batches.c.added,
+        jobs.c.clock < batches.c.removed,
+    ),
+)
+
+
+def any_purgeable(transaction: Transaction) -> bool:
+    return transaction.execute(select(batches.c.key).where(*_PURGEABLE)).first() is not None
+
+
+def purge(transaction: Transaction) -> list[str | None]:
+    """Delete the removed batches that no job needs, and give their files."""
+    return list(transaction.scalars(delete(batches).where(*_PURGEABLE).returning(batches.c.file)))

@@ -1,0 +1,172 @@
+"""Jobs in the database.
+
+A worker claims a job by raising its `attempt`, and every later write of that worker is conditional
+on it. `due_at` is when a running job's lease ends, or when a queued one was offered to the workers.
+
+A search's trials are jobs too, but only workers see them. While they run, the search itself is
+running with no worker and no lease.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, Row, bindparam, case, func, insert, select, update
+
+from classifyd.errors import NotFound
+from classifyd.store.database.schema import jobs, networks
+from classifyd.store.database.transactions import Transaction, now
+from classifyd.store.files.blobs import Blob
+
+UNFINISHED = ("queued", "running")
+STATES = (*UNFINISHED, "succeeded", "failed", "cancelled")
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    network_id: str
+    network: str
+    clock: int
+    state: str
+    attempt: int
+    crashes: int
+    """Workers lost since the last checkpoint."""
+    due_at: float | None
+    created_at: float
+    started_at: float | None
+    ended_at: float | None
+    sha256: str | None
+    file: str | None
+    version: int | None
+    promoted: bool | None
+    promotion_reason: str | None
+    progress: float
+    plan: dict[str, Any]
+    error: dict[str, Any] | None
+    warnings: list[dict[str, str]]
+    history: list[dict[str, Any]]
+    search_id: str | None
+    trial: int | None
+    findings: dict[str, Any]
+    """Only a trial has these three: its search, its number from 1, and what it has measured."""
+
+    @property
+    def checkpoint(self) -> Blob | None:
+        return Blob(self.sha256, self.file) if self.sha256 else None
+
+
+class LeaseLost(Exception):
+    """The job was cancelled, deleted, or given to another worker."""
+
+
+_JOBS = select(jobs, networks.c.name.label("network")).join_from(jobs, networks)
+_BY_ID = _JOBS.where(jobs.c.id == bindparam("id"))
+_SUBMITTED = jobs.c.search_id.is_(None)
+_STATE = select(jobs.c.state).where(jobs.c.id == bindparam("id"))
+
+
+def _job(row: Row[Any]) -> Job:
+    return Job(**{**row._mapping, "findings": row.findings or {}})
+
+
+def _all(transaction: Transaction, *conditions: ColumnElement[bool]) -> list[Job]:
+    rows = transaction.execute(_JOBS.where(*conditions).order_by(jobs.c.created_at))
+    return [_job(row) for row in rows]
+
+
+def by_id(transaction: Transaction, job_id: str, *, trials_too: bool = False) -> Job:
+    row = transaction.execute(_BY_ID, {"id": job_id}).first()
+    if row and (trials_too or row.search_id is None):
+        return _job(row)
+    raise NotFound("job_not_found", f"There is no job {job_id!r}, or its network was deleted.")
+
+
+def is_unfinished(transaction: Transaction, job_id: str) -> bool:
+    return transaction.scalar(_STATE, {"id": job_id}) in UNFINISHED
+
+
+def page(transaction: Transaction, network_id: str, after: int | None, limit: int) -> list[Job]:
+    query = _JOBS.where(_SUBMITTED, jobs.c.network_id == network_id, jobs.c.clock > (after or 0))
+    rows = transaction.execute(query.order_by(jobs.c.clock).limit(limit))
+    return [_job(row) for row in rows]
+
+
+def unfinished(transaction: Transaction, network_id: str) -> list[Job]:
+    own = jobs.c.network_id == network_id
+    return _all(transaction, _SUBMITTED, own, jobs.c.state.in_(UNFINISHED))
+
+
+def trials(transaction: Transaction, search_id: str) -> list[Job]:
+    rows = transaction.execute(_JOBS.where(jobs.c.search_id == search_id).order_by(jobs.c.trial))
+    return [_job(row) for row in rows]
+
+
+def expired(transaction: Transaction) -> list[Job]:
+    return _all(transaction, jobs.c.state == "running", jobs.c.due_at < now())
+
+
+def waiting(transaction: Transaction, seconds: float) -> list[str]:
+    """The ids of the jobs that have been queued for at least that long, oldest first."""
+    query = select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.due_at <= now() - seconds)
+    return list(transaction.scalars(query.order_by(jobs.c.due_at)))
+
+
+def count(transaction: Transaction, state: str) -> int:
+    query = select(func.count()).where(_SUBMITTED, jobs.c.state == state)
+    return transaction.execute(query).scalar_one()
+
+
+def add(
+    transaction: Transaction, network_id: str, clock: int, plan: dict[str, Any], **fields: Any
+) -> Job:
+    job_id = uuid4().hex
+    transaction.execute(
+        insert(jobs).values(due_at=now(), created_at=now(), **fields),
+        {"id": job_id, "network_id": network_id, "clock": clock, "plan": plan, "state": "queued"}
+        | {"attempt": 0, "crashes": 0, "progress": 0.0, "warnings": [], "history": []},
+    )
+    return by_id(transaction, job_id, trials_too=True)
+
+
+def claim(transaction: Transaction, job_id: str, lease_seconds: float) -> Job | None:
+    query = update(jobs).where(jobs.c.id == job_id, jobs.c.state == "queued")
+    query = query.values(
+        state="running",
+        attempt=jobs.c.attempt + 1,
+        due_at=now() + lease_seconds,
+        started_at=func.coalesce(jobs.c.started_at, now()),
+    )
+    claimed = transaction.execute(query).rowcount
+    return by_id(transaction, job_id, trials_too=True) if claimed else None
+
+
+def change(transaction: Transaction, job: Job, **fields: Any) -> None:
+    """Raises LeaseLost unless the job's state and attempt are still those of `job`."""
+    query = update(jobs).where(
+        jobs.c.id == job.id, jobs.c.state == job.state, jobs.c.attempt == job.attempt
+    )
+    if not transaction.execute(query.values(**fields)).rowcount:
+        raise LeaseLost
+
+
+def renew(transaction: Transaction, job: Job, lease_seconds: float, **fields: Any) -> None:
+    """A search that has just given up its lease does not get it back by a late renewal."""
+    due_at = case((jobs.c.due_at.is_not(None), now() + lease_seconds))
+    change(transaction, job, due_at=due_at, **fields)
+
+
+def seconds_since_start(transaction: Transaction, job: Job) -> float:
+    moment: float = transaction.execute(select(now())).scalar_one()
+    return moment - (job.started_at or moment)
+
+
+def requeue(transaction: Transaction, job: Job, **fields: Any) -> None:
+    change(transaction, job, state="queued", due_at=now(), **fields)
+
+
+def end(transaction: Transaction, job: Job, state: str, **fields: Any) -> str | None:
+    """Gives the file of the job's last checkpoint, which is no longer needed."""
+    checkpoint: str | None = transaction.scalar(select(jobs.c.file).where(jobs.c.id == job.id))
+    change(transaction, job, state=state, ended_at=now(), file=None, sha256=None, **fields)
+    return checkpoint

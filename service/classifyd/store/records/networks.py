@@ -1,0 +1,84 @@
+"""Networks in the database."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import bindparam, delete, func, insert, select, update
+
+from classifyd.errors import NotFound
+from classifyd.store.database.changes import announce
+from classifyd.store.database.schema import networks
+from classifyd.store.database.transactions import Transaction, now
+from classifyd.tables.typed import Kind, Label
+
+
+@dataclass(frozen=True)
+class Network:
+    id: str
+    """Never reused, unlike the name."""
+    name: str
+    label: str
+    classes: list[Label] | None
+    kinds: dict[str, Kind]
+    settings: dict[str, Any]
+    summary: Any
+    clock: int
+    """Counts uploads, deletions, submissions and promotions, to put them in one order."""
+    last_version: int
+    live_version: int | None
+    live_clock: int
+    """When the live version was asked for: its job's submission, or its promotion by hand."""
+    created_at: float
+
+
+_BY_NAME = select(networks).where(networks.c.name == bindparam("name"))
+_BY_ID = select(networks).where(networks.c.id == bindparam("id"))
+_UPDATE = update(networks).where(networks.c.id == bindparam("network_id"))
+
+
+def find(transaction: Transaction, name: str) -> Network | None:
+    row = transaction.execute(_BY_NAME, {"name": name}).first()
+    return Network(**row._mapping) if row else None
+
+
+def named(transaction: Transaction, name: str) -> Network:
+    if network := find(transaction, name):
+        return network
+    raise NotFound("network_not_found", f"There is no network named {name!r}.")
+
+
+def by_id(transaction: Transaction, network_id: str) -> Network:
+    if row := transaction.execute(_BY_ID, {"id": network_id}).first():
+        return Network(**row._mapping)
+    raise NotFound("network_not_found", "The network was deleted meanwhile.")
+
+
+def page(transaction: Transaction, after: str | None, limit: int) -> list[Network]:
+    query = select(networks).where(networks.c.name > (after or "")).order_by(networks.c.name)
+    return [Network(**row._mapping) for row in transaction.execute(query.limit(limit))]
+
+
+def count(transaction: Transaction) -> int:
+    return transaction.execute(select(func.count()).select_from(networks)).scalar_one()
+
+
+def add(transaction: Transaction, **fields: Any) -> Network:
+    query = insert(networks).values(
+        id=uuid4().hex, clock=0, last_version=0, live_clock=0, created_at=now(), **fields
+    )
+    return Network(**transaction.execute(query.returning(networks)).one()._mapping)
+
+
+def change(transaction: Transaction, network: Network, **fields: Any) -> Network:
+    if fields:
+        transaction.execute(_UPDATE, {"network_id": network.id, **fields})
+    if "live_version" in fields:
+        announce(transaction)
+    return replace(network, **fields)
+
+
+def remove(transaction: Transaction, network: Network) -> None:
+    """Its batches, jobs and versions go with it."""
+    transaction.execute(delete(networks).where(networks.c.id == network.id))
+    announce(transaction)

@@ -1,0 +1,105 @@
+"""Versions in the database."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import bindparam, delete, func, insert, select
+
+from classifyd.errors import Conflict, NotFound
+from classifyd.store import records
+from classifyd.store.database.changes import announce
+from classifyd.store.database.schema import networks, versions
+from classifyd.store.database.transactions import Transaction, now
+from classifyd.store.files.blobs import Blob
+from classifyd.store.records.networks import Network
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Where a version's classifier is kept."""
+
+    id: str
+    number: int
+    sha256: str
+    file: str
+
+    @property
+    def blob(self) -> Blob:
+        return Blob(self.sha256, self.file)
+
+
+@dataclass(frozen=True)
+class Version(Weights):
+    network_id: str
+    created_at: float
+    description: dict[str, Any]
+
+
+_WEIGHTS = (
+    select(*versions.c["id", "number", "sha256", "file"])
+    .join_from(versions, networks)
+    .where(
+        networks.c.name == bindparam("name"),
+        versions.c.number
+        == func.coalesce(
+            bindparam("number", type_=versions.c.number.type), networks.c.live_version
+        ),
+    )
+)
+
+
+def _not_found(name: str, number: int) -> NotFound:
+    return NotFound("version_not_found", f"The network {name!r} has no version {number}.")
+
+
+def weights(transaction: Transaction, name: str, number: int | None) -> Weights:
+    """Those of the numbered version, or of the live one."""
+    if row := transaction.execute(_WEIGHTS, {"name": name, "number": number}).first():
+        return Weights(*row)
+    network = records.networks.named(transaction, name)
+    if number is not None:
+        raise _not_found(name, number)
+    advice = "Set its live_version" if network.last_version else "Upload rows and run a job first"
+    raise Conflict("not_trained", f"The network {name!r} has no trained version live. {advice}.")
+
+
+def numbered(transaction: Transaction, network: Network, number: int) -> Version:
+    query = select(versions).where(versions.c.network_id == network.id, versions.c.number == number)
+    if row := transaction.execute(query).first():
+        return Version(**row._mapping)
+    raise _not_found(network.name, number)
+
+
+def page(transaction: Transaction, network_id: str, after: int | None, limit: int) -> list[Version]:
+    query = select(versions).where(
+        versions.c.network_id == network_id, versions.c.number > (after or 0)
+    )
+    rows = transaction.execute(query.order_by(versions.c.number).limit(limit))
+    return [Version(**row._mapping) for row in rows]
+
+
+def add(
+    transaction: Transaction, network: Network, blob: Blob, description: dict[str, Any]
+) -> Version:
+    network = records.networks.change(transaction, network, last_version=network.last_version + 1)
+    query = insert(versions).values(
+        id=uuid4().hex,
+        network_id=network.id,
+        number=network.last_version,
+        created_at=now(),
+        sha256=blob.sha256,
+        file=blob.file,
+        description=description,
+    )
+    return Version(**transaction.execute(query.returning(versions)).one()._mapping)
+
+
+def remove(transaction: Transaction, version: Version) -> None:
+    transaction.execute(delete(versions).where(versions.c.id == version.id))
+    announce(transaction)
+
+
+def numbers(transaction: Transaction, network_id: str) -> list[int]:
+    query = select(versions.c.number).where(versions.c.network_id == network_id)
+    return list(transaction.scalars(query.order_by(versions.c.number)))

@@ -1,0 +1,222 @@
+"""/v2: the Open Inference Protocol (KServe V2) over REST, with binary tensors."""
+
+from collections.abc import Callable
+from importlib.metadata import version as package_version
+from typing import Any
+
+import numpy as np
+from flask import Response
+
+from classifyd.catalog import status, versions
+from classifyd.errors import Invalid, Malformed
+from classifyd.model.export.class_array import class_array
+from classifyd.serving.predictor import Predictor, warnings_of
+from classifyd.tables import Notes, Table, table_from_columns, table_from_matrix
+from classifyd.web.access import Access
+from classifyd.web.blueprint import Blueprint, View, answers
+from classifyd.web.bodies import parse_json, request
+from classifyd.web.replies import BINARY, JSON, dump, reply
+from classifyd.web.routes.tensors import (
+    DATATYPES,
+    Tensor,
+    datatype_of,
+    parameter,
+    read_inputs,
+    write_output,
+)
+from classifyd.web.schemas import FILE
+from classifyd.web.server.relay import TO_PREDICT
+from classifyd.web.service import service
+
+blueprint = Blueprint(
+    "inference protocol",
+    __name__,
+    url_prefix="/v2",
+    description="The Open Inference Protocol, for KServe, Triton and MLServer clients.",
+)
+
+_HEADER_LENGTH = "Inference-Header-Content-Length"
+_OUTPUTS = ("predict", "predict_proba")
+_OBJECT = answers(200, {"type": "object"})
+_INFER_BODY = {
+    "required": True,
+    "description": "One [rows, columns] tensor, or a tensor for each column under its name.",
+    "content": {
+        JSON: {
+            "schema": {
+                "type": "object",
+                "required": ["inputs"],
+                "properties": {
+                    "id": {"type": "string"},
+                    "inputs": {
+                        "type": "array",
+                        "items": {
+                            "type": "object",
+                            "required": ["name", "shape", "datatype"],
+                            "properties": {
+                                "name": {"type": "string"},
+                                "shape": {"type": "array", "items": {"type": "integer"}},
+                                "datatype": {"enum": list(DATATYPES)},
+                                "data": {"type": "array"},
+                            },
+                        },
+                    },
+                    "outputs": {
+                        "type": "array",
+                        "items": {"type": "object", "properties": {"name": {"enum": _OUTPUTS}}},
+                    },
+                },
+            }
+        }
+    },
+}
+
+
+@blueprint.operation("GET", "", Access.PREDICT, responses=_OBJECT)
+def describe_server() -> Response:
+    """The server's metadata"""
+    version = package_version("classifyd")
+    return reply({"name": "classifyd", "version": version, "extensions": ["binary_tensor_data"]})
+
+
+@blueprint.operation("GET", "/health/live", Access.PROBE, responses=_OBJECT)
+def check_server_live() -> Response:
+    """Whether the process is alive"""
+    return reply({"live": True})
+
+
+@blueprint.operation("GET", "/health/ready", Access.PROBE, responses=_OBJECT)
+def check_server_ready() -> Response:
+    """Whether the store can be reached"""
+    status.readiness(service().store)
+    return reply({"ready": True})
+
+
+def _model_operation(method: str, ending: str, **documentation: Any) -> Callable[[View], View]:
+    """Each operation on a model exists with and without a version."""
+
+    def register(view: View) -> View:
+        for middle, suffix in (("", ""), ("/versions/<number:number>", "_version")):
+            blueprint.operation(
+                method,
+                f"/models/<name:name>{middle}{ending}",
+                Access.PREDICT,
+                operationId=view.__name__ + suffix,
+                **documentation,
+            )(view)
+        return view
+
+    return register
+
+
+@_model_operation("GET", "", responses=_OBJECT)
+def describe_model(name: str, number: int | None = None) -> Response:
+    """A model's inputs and outputs"""
+    classifier = service().cache.get(name, number).classifier
+    classes = class_array(*classifier.classes)
+    datatypes = {"number": "FP64", "category": "BYTES", "date": "BYTES", "text": "BYTES"}
+    inputs = [
+        {"name": column.name, "datatype": datatypes[column.kind], "shape": [-1, 1]}
+        for column in classifier.columns
+        if column.kind != "ignore"
+    ]
+    outputs = [
+        {"name": "predict", "datatype": datatype_of(classes), "shape": [-1]},
+        {"name": "predict_proba", "datatype": "FP32", "shape": [-1, len(classes)]},
+    ]
+    numbers = [str(each) for each in versions.numbers(service().store, name)]
+    model = {"name": name, "versions": numbers, "platform": "classifyd"}
+    return reply({**model, "inputs": inputs, "outputs": outputs})
+
+
+@_model_operation("GET", "/ready", responses=_OBJECT)
+def check_model_ready(name: str, number: int | None = None) -> Response:
+    """Whether the model can predict"""
+    service().cache.get(name, number)
+    return reply({"name": name, "ready": True})
+
+
+@_model_operation(
+    "POST",
+    "/infer",
+    heavy_from=TO_PREDICT,
+    requestBody=_INFER_BODY,
+    responses=answers(200, {"type": "object"}, **{BINARY: FILE}),
+)
+def infer(name: str, number: int | None = None) -> Response:
+    """Predict: `predict` holds the labels, `predict_proba` the probabilities"""
+    predictor = service().cache.get(name, number)
+    header, binary = _split_body()
+    wanted = _wanted_outputs(header)
+    notes = Notes()
+    prediction = predictor.predict(
+        _table(read_inputs(header.get("inputs"), binary), predictor), notes
+    )
+    classes = class_array(*predictor.classifier.classes)
+    results = {
+        "predict": (datatype_of(classes), classes[prediction.indices]),
+        "predict_proba": ("FP32", prediction.probabilities),
+    }
+    written = [write_output(output, *results[output], as_binary) for output, as_binary in wanted]
+    answer: dict[str, Any] = {"model_name": name, "model_version": str(predictor.number)}
+    answer["id"] = str(header.get("id") or request.environ["HTTP_X_REQUEST_ID"])
+    if warnings := warnings_of(notes, strict=False):
+        answer["parameters"] = {"warnings": " ".join(each["message"] for each in warnings)}
+    answer["outputs"] = [output for output, _ in written]
+    if not any(as_binary for _, as_binary in wanted):
+        return reply(answer)
+    text = dump(answer)
+    response = Response(b"".join([text, *(data for _, data in written)]), content_type=BINARY)
+    response.headers[_HEADER_LENGTH] = str(len(text))
+    return response
+
+
+def _split_body() -> tuple[dict[str, Any], memoryview]:
+    body = memoryview(request.whole_body())
+    length = request.headers.get(_HEADER_LENGTH, str(len(body)))
+    if not (length.isdecimal() and len(length) < 12 and int(length) <= len(body)):
+        raise Malformed("malformed_tensors", f"{_HEADER_LENGTH} does not fit the body.")
+    header = parse_json(body[: int(length)])
+    if not isinstance(header, dict):
+        raise Invalid("invalid_request", "The body must be a JSON object with `inputs`.")
+    return header, body[int(length) :]
+
+
+def _wanted_outputs(header: dict[str, Any]) -> list[tuple[str, bool]]:
+    """Each output's name, and whether it is wanted as binary data."""
+    outputs = header.get("outputs") or [{"name": name} for name in _OUTPUTS]
+    if not isinstance(outputs, list) or not all(
+        isinstance(output, dict) and output.get("name") in _OUTPUTS for output in outputs
+    ):
+        raise Invalid("unknown_output", "The outputs are named `predict` and `predict_proba`.")
+    wanted = {}
+    for output in outputs:
+        own = parameter(output, "binary_data")
+        wanted[output["name"]] = bool(
+            parameter(header, "binary_data_output") if own is None else own
+        )
+    return list(wanted.items())
+
+
+def _table(tensors: list[Tensor], predictor: Predictor) -> Table:
+    first = tensors[0]
+    is_column = first.values.size == len(first.values) and any(
+        column.name.casefold() == first.name.casefold() for column in predictor.classifier.columns
+    )
+    if len(tensors) == 1 and not is_column:
+        matrix = np.atleast_2d(first.values)
+        return table_from_matrix(matrix.tolist() if matrix.dtype == object else matrix)
+    columns: dict[str, Any] = {}
+    for tensor in tensors:
+        if tensor.name in columns or tensor.values.shape not in (
+            (len(first.values),),
+            (len(first.values), 1),
+        ):
+            raise Invalid(
+                "invalid_tensor",
+                f"Each input needs its own name, and the shape [{len(first.values)}] or "
+                f"[{len(first.values)}, 1]; {tensor.name!r} has {list(tensor.values.shape)}.",
+            )
+        values = tensor.values.ravel()
+        columns[tensor.name] = values.tolist() if values.dtype == object else values
+    return table_from_columns(columns)

@@ -1,0 +1,129 @@
+"""/v1/networks/{name}/versions"""
+
+from typing import Any
+
+from flask import Response
+from marshmallow import Schema, ValidationError, fields, validate
+
+from classifyd.catalog import exports, versions
+from classifyd.catalog.replies import Reply
+from classifyd.errors import Invalid
+from classifyd.model import from_json
+from classifyd.store.records.retries import Retry
+from classifyd.web import schemas
+from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once, refusal
+from classifyd.web.bodies import request
+from classifyd.web.replies import BINARY, JSON, dump, listing, located, no_content, reply
+from classifyd.web.server.relay import ALWAYS, TO_STORE
+from classifyd.web.service import service
+
+blueprint = Blueprint(
+    "versions",
+    __name__,
+    url_prefix="/v1/networks/<name:name>/versions",
+    description="Trained results. They never change, and their numbers are never reused.",
+)
+
+
+class VersionSchema(Schema):
+    version = fields.Integer(required=True)
+    network = fields.String(required=True)
+    live = fields.Boolean(required=True)
+    created_at = fields.DateTime(required=True)
+    label = fields.String(required=True)
+    classes = fields.List(schemas.label(), required=True)
+    columns = fields.Dict(values=schemas.kind(), required=True)
+    categories = fields.Dict(
+        values=fields.List(fields.String()),
+        required=True,
+        metadata={"description": "The first 100 values of each category."},
+    )
+    settings = fields.Dict(required=True, metadata={"description": "All of them, resolved."})
+    job = fields.String(required=True, allow_none=True)
+    rows = fields.Integer(required=True, allow_none=True)
+    batches = fields.List(fields.String(), required=True)
+    metrics = fields.Nested(schemas.MetricsSchema, required=True, allow_none=True)
+    importance = fields.Dict(values=fields.Float(), required=True)
+    warnings = schemas.warnings()
+
+
+def _checked_report(given: Any) -> Reply:
+    try:
+        dump(given)  # Refuses what no reply could carry.
+        report: Reply = VersionSchema(only=exports.REPORT_FIELDS).load(given, partial=not given)
+    except TypeError as error:
+        raise Invalid("invalid_export", f"The export's report is not JSON: {error}.") from error
+    except ValidationError as error:
+        detail = f"The export's report is not valid. {refusal(error).detail}"
+        raise Invalid("invalid_export", detail) from error
+    return report
+
+
+class ImportQuery(Schema):
+    promote = fields.Boolean(
+        load_default=None, metadata={"description": "By default, only if nothing else is live."}
+    )
+
+
+class ExportQuery(Schema):
+    format = fields.String(load_default="json", validate=validate.OneOf(exports.FORMATS))
+
+
+@blueprint.operation("GET", "", responses=answers(200, schemas.page_schema(VersionSchema)))
+@blueprint.arguments(schemas.PageQuery, location="query", as_kwargs=True)
+def list_versions(name: str, after: int | None, limit: int) -> Response:
+    """List the versions, oldest first"""
+    return listing(versions.read_page(service().store, name, after, limit), limit)
+
+
+@blueprint.operation(
+    "POST",
+    "",
+    heavy_from=TO_STORE,
+    requestBody={
+        "required": True,
+        "content": {JSON: {"schema": {"type": "object"}}, BINARY: {"schema": schemas.FILE}},
+    },
+    parameters=[IDEMPOTENCY_KEY],
+    responses=answers(201, VersionSchema),
+)
+@blueprint.arguments(ImportQuery, location="query", as_kwargs=True)
+def import_version(name: str, promote: bool | None) -> Response:
+    """Import a JSON or safetensors export as a new version"""
+
+    def add(retry: Retry | None) -> Reply:
+        document = exports.parse(request.whole_body())
+        classifier = from_json(document, service().limits)
+        report = _checked_report(document.get("report", {}))
+        return exports.add_imported(service().store, name, classifier, report, promote, retry)
+
+    version = once(add)
+    return located(version, 201, "versions.read_version", name=name, number=version["version"])
+
+
+@blueprint.operation("GET", "/<number:number>", responses=answers(200, VersionSchema))
+def read_version(name: str, number: int) -> Response:
+    """Read a version, with its metrics"""
+    return reply(versions.read(service().store, name, number))
+
+
+@blueprint.operation("DELETE", "/<number:number>", responses=answers(204))
+def delete_version(name: str, number: int) -> Response:
+    """Delete a version that is not live"""
+    versions.delete(service().store, name, number)
+    return no_content()
+
+
+@blueprint.operation(
+    "GET",
+    "/<number:number>/export",
+    heavy_from=ALWAYS,
+    responses=answers(200, {"type": "object"}, **{BINARY: schemas.FILE}),
+)
+@blueprint.arguments(ExportQuery, location="query", as_kwargs=True)
+def export_version(name: str, number: int, format: str) -> Response:
+    """Export a version"""
+    data = exports.export(service().store, name, number, format)
+    response = Response(data, content_type=JSON if format == "json" else BINARY)
+    response.headers["Content-Disposition"] = f'attachment; filename="{name}-{number}.{format}"'
+    return response
