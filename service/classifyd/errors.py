@@ -3,22 +3,31 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 
 class ClassifydError(Exception):
     """A failure with a stable `code` for programs and a `detail` that names the cause."""
 
     def __init__(
-        self, code: str, detail: str, *, row: int | None = None, column: str | None = None
+        self,
+        code: str,
+        detail: str,
+        *,
+        row: int | None = None,
+        column: str | None = None,
+        choices: list[str] | None = None,
     ) -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail
         self.row = row
         self.column = column
+        self.choices = choices
 
-    def to_json(self) -> dict[str, str | int]:
-        fields = {"code": self.code, "detail": self.detail, "row": self.row, "column": self.column}
+    def to_json(self) -> dict[str, Any]:
+        where = {"row": self.row, "column": self.column}
+        fields = {"code": self.code, "detail": self.detail, **where, "choices": self.choices}
         return {name: value for name, value in fields.items() if value is not None}
 
 

@@ -1,7 +1,7 @@
 import gzip
 import socket
 import zlib
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 
@@ -50,6 +50,25 @@ def test_put_creates_then_replaces_in_place(service):
     assert ok(service.get(network))["class_counts"] == {"a": 1, "b": 1, "z": 1}
     listed = ok(service.get(f"{network}/batches"))["items"]
     assert [batch["id"] for batch in listed] == ["monday.csv", later]
+
+
+def test_a_batch_is_named_like_a_file_in_any_script(service):
+    network = service.network()
+    names = ["企鹅一.csv", "企鹅二.csv", "Ann's 50% #1?.xlsx"]
+    for name in names:
+        stored = service.put(f"{network}/batches/{quote(name)}", data=LARGE)
+        assert ok(service.get(stored.headers["Location"]))["id"] == name
+    assert [batch["id"] for batch in ok(service.get(f"{network}/batches"))["items"]] == names
+    for name in (".hidden", "a%1Bb", "a%5Cb"):
+        problem(service.put(f"{network}/batches/{name}", data=ROWS), 404)
+
+
+def test_the_preview_of_a_batch_has_rows_from_all_over_it(service):
+    network = service.network(label="species")
+    batch = service.upload(network, PENGUINS.read_bytes())["id"]
+    preview = ok(service.get(f"{network}/batches/{batch}/preview"))
+    species = [row[preview["columns"].index("species")] for row in preview["sample"]]
+    assert len(species) <= 100 and set(species) == {"Adelie", "Chinstrap", "Gentoo"}
 
 
 def test_a_replacement_may_have_other_columns_than_what_it_replaces(service):

@@ -12,7 +12,8 @@ from classifyd.tables.typed import Kind
 
 MAX_NUMBER = 2**31 - 1
 NAME = r"[A-Za-z0-9_-]{1,100}"
-BATCH_ID = r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,199}"
+BATCH_ID = r"(?!\.)[^/\\\x00-\x1f\x7f-\x9f]{1,200}"
+"""A file's name, in any script."""
 FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
 
 
@@ -84,6 +85,7 @@ class ErrorSchema(Schema):
     detail = fields.String(required=True, metadata={"description": "Names the cause."})
     row = fields.Integer()
     column = fields.String()
+    choices = fields.List(fields.String(), metadata={"description": "The sheets to choose from."})
 
 
 class ProblemSchema(ErrorSchema):

@@ -79,7 +79,7 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> Grid:
         detail = (
             f"The sheets {quoted(tables, most=8)} all hold tables. Choose one with _sheet=NAME."
         )
-        raise Invalid("ambiguous_sheet", detail)
+        raise Invalid("ambiguous_sheet", detail, choices=tables)
     return sheets[tables[0]]
 
 
