@@ -145,3 +145,22 @@ def test_an_evaluation_agrees_with_the_predictions_and_stores_nothing(service, p
     assert ok(service.get(f"{penguins}/versions/1"))["metrics"].keys() <= evaluation.keys()
     assert ok(service.get(penguins))["rows"] == 344
     assert "species" in problem(service.post(f"{penguins}/evaluations", json=PENGUIN), 422)
+
+
+def test_rows_of_many_classes_are_answered_in_pieces_as_they_are_alone(service):
+    rows = [{"x": n % 600, "label": f"class {n % 600}"} for n in range(1200)]
+    network = service.network(rows, settings={"recipe": "plain", "epochs": 1})
+    service.train(network)
+    url, asked = f"{network}/predictions", [{"x": row["x"]} for row in rows]
+    together = ok(service.post(url, json=asked))
+    for place in (0, 435, 436, 1199):
+        alone = service.predict(network, **asked[place])
+        assert together["labels"][place] == alone["label"]
+        assert together["confidences"][place] == pytest.approx(alone["confidence"])
+    as_csv = csv.DictReader(io.StringIO(service.post(url, json=asked, headers=AS_CSV).text))
+    assert [(int(row["x"]), row["predicted_label"]) for row in as_csv] == [
+        (row["x"], label) for row, label in zip(asked, together["labels"], strict=True)
+    ]
+    right = [row["label"] == label for row, label in zip(rows, together["labels"], strict=True)]
+    evaluation = ok(service.post(f"{network}/evaluations", json=rows))
+    assert (evaluation["rows"], evaluation["accuracy"]) == (1200, sum(right) / 1200)

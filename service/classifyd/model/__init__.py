@@ -10,7 +10,7 @@ from classifyd.model.export.formats import (
 )
 from classifyd.model.fitting.budget import check_job
 from classifyd.model.fitting.fit import Fit
-from classifyd.model.metrics import score
+from classifyd.model.metrics import score, score_pieces
 from classifyd.model.outcome import Outcome
 from classifyd.network.inference import Prediction
 
@@ -24,6 +24,7 @@ __all__ = [
     "from_safetensors",
     "safetensors_document",
     "score",
+    "score_pieces",
     "to_json",
     "to_safetensors",
 ]

@@ -1,6 +1,6 @@
 """How good predictions are. A figure that is undefined for the rows at hand is None."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,20 @@ def score(
     prediction: Prediction, targets: NDArray[np.integer[Any]], classes: Sequence[Label]
 ) -> dict[str, Any]:
     """`targets` are indices into `classes`. The baselines guess by these rows' frequencies."""
+    return score_pieces([(prediction, targets)], classes)
+
+
+def score_pieces(
+    pieces: Iterable[tuple[Prediction, NDArray[np.integer[Any]]]], classes: Sequence[Label]
+) -> dict[str, Any]:
+    """As `score`, for rows that come in pieces. Only a few numbers are kept for each row."""
+    kept = [
+        (targets, piece.indices, log_losses(piece, targets), piece.probabilities[:, -1].copy())
+        for piece, targets in pieces
+    ]
+    targets, indices, losses, last_class_chances = map(np.concatenate, zip(*kept, strict=True))
     count, rows = len(classes), len(targets)
-    cells = targets.astype(np.int64) * count + prediction.indices
+    cells = targets.astype(np.int64) * count + indices
     confusion = np.bincount(cells, minlength=count * count).reshape(count, count)
     right, support, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     per_class = [
@@ -35,14 +47,14 @@ def score(
         "accuracy": _ratio(right.sum(), rows),
         "balanced_accuracy": _mean([entry["recall"] for entry in per_class]),
         "macro_f1": _mean([entry["f1"] for entry in per_class]),
-        "log_loss": _ratio(log_losses(prediction, targets).sum(), rows),
+        "log_loss": _ratio(losses.sum(), rows),
         "baseline_accuracy": _ratio(support.max(), rows),
         "baseline_log_loss": _ratio(np.log(rows / support[targets]).sum(), rows),
         "per_class": per_class,
         "confusion_matrix": confusion.tolist(),
     }
     if count == 2:
-        metrics |= _ranking(prediction.probabilities[:, 1], targets == 1)
+        metrics |= _ranking(last_class_chances, targets == 1)
     return metrics
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from classifyd.catalog import versions
 from classifyd.errors import Conflict, NotFound, Unavailable
-from classifyd.serving.predictor import Predictor
+from classifyd.serving.predict import Predictor
 from classifyd.store import Store
 from classifyd.store.records.versions import Weights
 

@@ -10,8 +10,8 @@ from flask import Response
 from classifyd.catalog import status, versions
 from classifyd.errors import Invalid, Malformed
 from classifyd.model.export.class_array import class_array
-from classifyd.serving.predictor import Predictor, warnings_of
-from classifyd.tables import Notes, Table, table_from_columns, table_from_matrix
+from classifyd.serving.predict import PredictOptions, Predictor, predict
+from classifyd.tables import Table, table_from_columns, table_from_matrix
 from classifyd.web.access import Access
 from classifyd.web.blueprint import Blueprint, View, answers
 from classifyd.web.bodies import parse_json, request
@@ -37,6 +37,7 @@ blueprint = Blueprint(
 
 _HEADER_LENGTH = "Inference-Header-Content-Length"
 _OUTPUTS = ("predict", "predict_proba")
+_OPTIONS = PredictOptions()
 _OBJECT = answers(200, {"type": "object"})
 _INFER_BODY = {
     "required": True,
@@ -148,24 +149,28 @@ def infer(name: str, number: int | None = None) -> Response:
     predictor = service().cache.get(name, number)
     header, binary = _split_body()
     wanted = _wanted_outputs(header)
-    notes = Notes()
-    prediction = predictor.predict(
-        _table(read_inputs(header.get("inputs"), binary), predictor), notes
-    )
-    classes = class_array(*predictor.classifier.classes)
-    results = {
-        "predict": (datatype_of(classes), classes[prediction.indices]),
-        "predict_proba": ("FP32", prediction.probabilities),
-    }
-    written = [write_output(output, *results[output], as_binary) for output, as_binary in wanted]
-    answer: dict[str, Any] = {"model_name": name, "model_version": str(predictor.number)}
-    answer["id"] = str(header.get("id") or request.environ["HTTP_X_REQUEST_ID"])
-    if warnings := warnings_of(notes, strict=False):
-        answer["parameters"] = {"warnings": " ".join(each["message"] for each in warnings)}
-    answer["outputs"] = [output for output, _ in written]
-    if not any(as_binary for _, as_binary in wanted):
-        return reply(answer)
-    text = dump(answer)
+    table = _table(read_inputs(header.get("inputs"), binary), predictor)
+    answer = predict(predictor, [table], _OPTIONS)
+    choices, probabilities = [], []
+    for piece in answer.pieces:
+        choices.append(piece.choices)
+        if "predict_proba" in wanted:
+            probabilities.append(piece.prediction.probabilities)
+    chosen, classes = np.concatenate(choices), class_array(*answer.classes)
+    written = []
+    for output, as_binary in wanted.items():
+        if output == "predict":
+            written.append(write_output(output, datatype_of(classes), classes[chosen], as_binary))
+        else:
+            written.append(write_output(output, "FP32", np.concatenate(probabilities), as_binary))
+    head: dict[str, Any] = {"model_name": name, "model_version": str(answer.version)}
+    head["id"] = str(header.get("id") or request.environ["HTTP_X_REQUEST_ID"])
+    if warnings := answer.warnings:
+        head["parameters"] = {"warnings": " ".join(each["message"] for each in warnings)}
+    head["outputs"] = [output for output, _ in written]
+    if not any(wanted.values()):
+        return reply(head)
+    text = dump(head)
     response = Response(b"".join([text, *(data for _, data in written)]), content_type=BINARY)
     response.headers[_HEADER_LENGTH] = str(len(text))
     return response
@@ -182,7 +187,7 @@ def _split_body() -> tuple[dict[str, Any], memoryview]:
     return header, body[int(length) :]
 
 
-def _wanted_outputs(header: dict[str, Any]) -> list[tuple[str, bool]]:
+def _wanted_outputs(header: dict[str, Any]) -> dict[str, bool]:
     """Each output's name, and whether it is wanted as binary data."""
     outputs = header.get("outputs") or [{"name": name} for name in _OUTPUTS]
     if not isinstance(outputs, list) or not all(
@@ -195,7 +200,7 @@ def _wanted_outputs(header: dict[str, Any]) -> list[tuple[str, bool]]:
         wanted[output["name"]] = bool(
             parameter(header, "binary_data_output") if own is None else own
         )
-    return list(wanted.items())
+    return wanted
 
 
 def _table(tensors: list[Tensor], predictor: Predictor) -> Table:

@@ -1,25 +1,20 @@
 """/v1/networks/{name}/predictions and /evaluations"""
 
-import json
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import chain
-from typing import Any, BinaryIO
+from functools import lru_cache
 from urllib.parse import parse_qsl
 
 from flask import Response
 from marshmallow import Schema, ValidationError, fields, validate
 
-from classifyd.limits import MEBIBYTE
-from classifyd.serving.predictor import Predictor, warnings_of
-from classifyd.tables import Notes, ReadOptions, Table, read_chunks, table_from_query, to_csv
+from classifyd.serving.predict import PredictOptions, evaluate, predict
+from classifyd.tables import ReadOptions, read_chunks, table_from_query
 from classifyd.web import schemas
 from classifyd.web.access import Access
+from classifyd.web.answers import csv_reply, row_reply, rows_reply
 from classifyd.web.blueprint import Blueprint, answers, refusal, refuse_misspelt
 from classifyd.web.bodies import request
-from classifyd.web.replies import CSV, JSON, dump, reply, spooled
+from classifyd.web.replies import reply
 from classifyd.web.server.relay import TO_PREDICT
 from classifyd.web.service import service
 
@@ -81,11 +76,8 @@ class EvaluationSchema(schemas.MetricsSchema):
 @dataclass(frozen=True)
 class _Options:
     reading: ReadOptions
-    version: int | None = None
-    strict: bool = False
-    probabilities: bool = False
-    activations: bool = False
-    min_confidence: float = 0
+    version: int | None
+    predicting: PredictOptions
 
 
 _QUERY = PredictionQuery()
@@ -101,8 +93,8 @@ def _parse_options(pairs: tuple[tuple[str, str], ...]) -> _Options:
         given = _QUERY.load(dict(pairs))
     except ValidationError as error:
         raise refusal(error) from error
-    own = {name: value for name, value in given.items() if name in _Options.__annotations__}
-    return _Options(schemas.read_options(given), **own)
+    own = {name: given[name] for name in PredictOptions.__annotations__ if name in given}
+    return _Options(schemas.read_options(given), given.get("version"), PredictOptions(**own))
 
 
 def _split_query() -> tuple[_Options, list[tuple[str, str]]]:
@@ -143,22 +135,8 @@ def predict_row(name: str) -> Response:
     """Predict the class of the one row in the query"""
     options, cells = _split_query()
     predictor = service().cache.get(name, options.version)
-    table = table_from_query(cells, options.reading)
-    if request.wants_csv:
-        return _csv_reply(predictor, iter([table]), options)
-    notes = Notes()
-    prediction = predictor.predict(table, notes)
-    answer = {
-        "version": predictor.number,
-        "label": predictor.labels(prediction, options.min_confidence)[0],
-        "confidence": prediction.confidences[0],
-        "classes": predictor.classifier.classes,
-        "probabilities": prediction.probabilities[0],
-    }
-    if options.activations:
-        answer["activations"] = prediction.activations[0]
-    answer["warnings"] = warnings_of(notes, options.strict)
-    return reply(answer)
+    answer = predict(predictor, [table_from_query(cells, options.reading)], options.predicting)
+    return csv_reply(answer) if request.wants_csv else row_reply(answer)
 
 
 @blueprint.operation(
@@ -178,94 +156,22 @@ def predict_rows(name: str) -> Response:
     options = _body_options()
     predictor = service().cache.get(name, options.version)
     tables = read_chunks(request.source, options.reading, service().limits)
-    if request.wants_csv:
-        return _csv_reply(predictor, tables, options)
-    notes = Notes()
-    head: dict[str, Any] = {"version": predictor.number}
-    if options.probabilities:
-        head["classes"] = predictor.classifier.classes
-    chunks = (_per_row(predictor, table, options, notes) for table in tables)
-    first, second = next(chunks), next(chunks, None)
-    if second is None:
-        return reply({**head, **first, "warnings": warnings_of(notes, options.strict)})
-    return spooled(_json_parts(head, chain([first, second], chunks), notes, options), JSON)
-
-
-def _per_row(predictor: Predictor, table: Table, options: _Options, notes: Notes) -> dict[str, Any]:
-    prediction = predictor.predict(table, notes)
-    lists = {
-        "labels": predictor.labels(prediction, options.min_confidence),
-        "confidences": prediction.confidences,
-    }
-    if options.probabilities:
-        lists["probabilities"] = prediction.probabilities
-    if options.activations:
-        lists["activations"] = prediction.activations
-    return lists
-
-
-def _json_parts(
-    head: dict[str, Any], chunks: Iterator[dict[str, Any]], notes: Notes, options: _Options
-) -> Iterator[bytes]:
-    """The reply to a large file. Each of its lists grows in a file of its own, chunk by chunk."""
-    lists: dict[str, BinaryIO] = defaultdict(request.temporary_file)
-    for chunk in chunks:
-        for name, values in chunk.items():
-            if len(values):
-                lists[name].write(b"," * bool(lists[name].tell()) + dump(values)[1:-1])
-    yield dump(head)[:-1]
-    for name, file in lists.items():
-        file.seek(0)
-        yield b',"%b":[' % name.encode()
-        yield from iter(partial(file.read, MEBIBYTE), b"")
-        yield b"]"
-    yield b',"warnings":%b}' % dump(warnings_of(notes, options.strict))
-
-
-def _csv_reply(predictor: Predictor, tables: Iterator[Table], options: _Options) -> Response:
-    notes = Notes()
-
-    def parts() -> Iterator[bytes]:
-        for index, table in enumerate(tables):
-            lists = _per_row(predictor, table, options, notes)
-            added = {"predicted_label": lists["labels"], "confidence": lists["confidences"]}
-            for place, label in enumerate(predictor.classifier.classes * options.probabilities):
-                added[f"probability_{label}"] = lists["probabilities"][:, place]
-            yield to_csv(table, added, header=index == 0)
-
-    response = spooled(parts(), CSV)
-    response.headers["Classifyd-Version"] = str(predictor.number)
-    if warnings := warnings_of(notes, options.strict):
-        response.headers["Classifyd-Warnings"] = _header_json(warnings)
-    return response
-
-
-def _header_json(warnings: list[dict[str, str]]) -> str:
-    """As many warnings as fit in a header that proxies accept, as ASCII JSON."""
-    shown = len(warnings)
-    while True:
-        more = {"code": "more_warnings", "message": f"And {len(warnings) - shown} more warnings."}
-        text = json.dumps(warnings[:shown] + [more] * (shown < len(warnings)))
-        if len(text) <= 3000:
-            return text
-        shown //= 2
+    answer = predict(predictor, tables, options.predicting)
+    return csv_reply(answer) if request.wants_csv else rows_reply(answer)
 
 
 @blueprint.operation(
     "POST",
     "/evaluations",
+    operationId="evaluate",
     heavy_from=TO_PREDICT,
     requestBody=schemas.ROWS_BODY,
     parameters=[{"in": "query", "schema": EvaluationQuery}],
     responses=answers(200, EvaluationSchema),
 )
-def evaluate(name: str) -> Response:
+def evaluate_rows(name: str) -> Response:
     """Measure a version on labelled rows, storing nothing"""
     options = _body_options()
     predictor = service().cache.get(name, options.version)
-    notes = Notes()
-    metrics = predictor.evaluate(
-        read_chunks(request.source, options.reading, service().limits), notes
-    )
-    head = {"version": predictor.number, "classes": predictor.classifier.classes}
-    return reply(head | metrics | {"warnings": warnings_of(notes, options.strict)})
+    tables = read_chunks(request.source, options.reading, service().limits)
+    return reply(evaluate(predictor, tables, options.predicting))

@@ -1,0 +1,135 @@
+"""The one path from rows to answers, behind GET, POST, CSV, evaluations and /v2."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.errors import Invalid
+from classifyd.model import Classifier, Prediction, score_pieces
+from classifyd.tables import Converter, Features, Label, Notes, Table
+
+WITHHELD = -1
+"""In place of a class's index, for a row whose label is null."""
+
+# Rows are predicted a piece at a time, so that memory does not grow as rows times classes.
+_PROBABILITIES_IN_A_PIECE = 2**18
+
+
+class Predictor:
+    """A loaded version. It is shared by threads."""
+
+    def __init__(self, number: int, classifier: Classifier) -> None:
+        self.number = number
+        self.classifier = classifier
+        self.converter = Converter(classifier.columns, classifier.label, classifier.classes)
+        self.labels = np.array([*classifier.classes, None], dtype=object)
+        """By a class's index, or by WITHHELD."""
+
+
+@dataclass(frozen=True)
+class PredictOptions:
+    strict: bool = False
+    probabilities: bool = False
+    activations: bool = False
+    min_confidence: float = 0
+
+
+@dataclass(slots=True)
+class Piece:
+    """The answers to some consecutive rows."""
+
+    source: Table
+    rows: range
+    """Which of the source's rows these are."""
+    prediction: Prediction
+    """What the network says."""
+    choices: NDArray[np.int64]
+    """The index of the class that each row is answered with, or WITHHELD."""
+    lists: dict[str, Any]
+    """What the options ask for, by its name in a reply. Each has an entry for each row."""
+
+    @property
+    def table(self) -> Table:
+        whole = len(self.rows) == len(self.source)
+        return self.source if whole else self.source.take(_indices(self.rows))
+
+
+@dataclass(slots=True)
+class Answer:
+    version: int
+    classes: tuple[Label, ...]
+    pieces: Iterator[Piece]
+    """At least one. Rows are read and predicted as this is consumed."""
+    _notes: Notes
+
+    @property
+    def warnings(self) -> list[dict[str, str]]:
+        """Complete once the pieces have been consumed."""
+        return [notice.to_json() for notice in self._notes.to_list()]
+
+
+def predict(predictor: Predictor, tables: Iterable[Table], options: PredictOptions) -> Answer:
+    notes = Notes()
+
+    def pieces() -> Iterator[Piece]:
+        for table in tables:
+            features = predictor.converter.features(table, notes)
+            yield from _pieces(predictor, table, features, options, notes)
+
+    return Answer(predictor.number, predictor.classifier.classes, pieces(), notes)
+
+
+def evaluate(
+    predictor: Predictor, tables: Iterable[Table], options: PredictOptions
+) -> dict[str, Any]:
+    """Predict labelled rows, and score the answers."""
+    notes, classes = Notes(), predictor.classifier.classes
+
+    def scored() -> Iterator[tuple[Prediction, NDArray[np.int32]]]:
+        rows = 0
+        for table in tables:
+            features, targets = predictor.converter.labelled(table, notes)
+            rows += len(targets)
+            for piece in _pieces(predictor, table, features, options, notes):
+                yield piece.prediction, targets[piece.rows.start : piece.rows.stop]
+        if not rows:
+            raise Invalid("no_rows", "No row has a label that this version knows.")
+
+    metrics = score_pieces(scored(), classes)
+    warnings = [notice.to_json() for notice in notes.to_list()]
+    return {"version": predictor.number, "classes": classes, **metrics, "warnings": warnings}
+
+
+def _pieces(
+    predictor: Predictor, table: Table, features: Features, options: PredictOptions, notes: Notes
+) -> Iterator[Piece]:
+    if options.strict and (notices := notes.to_list()):
+        raise Invalid(notices[0].code, notices[0].message, column=notices[0].column)
+    count = len(features)
+    size = max(1, _PROBABILITIES_IN_A_PIECE // len(predictor.classifier.classes))
+    for start in range(0, count, size):
+        rows = range(start, min(start + size, count))
+        some = features if count <= size else features.take(_indices(rows))
+        yield Piece(table, rows, *_answer(predictor, some, options))
+
+
+def _answer(
+    predictor: Predictor, features: Features, options: PredictOptions
+) -> tuple[Prediction, NDArray[np.int64], dict[str, Any]]:
+    prediction = predictor.classifier.predict(features)
+    choices = prediction.indices
+    if options.min_confidence:
+        choices = np.where(prediction.confidences < options.min_confidence, WITHHELD, choices)
+    lists = {"labels": predictor.labels[choices].tolist(), "confidences": prediction.confidences}
+    if options.probabilities:
+        lists["probabilities"] = prediction.probabilities
+    if options.activations:
+        lists["activations"] = prediction.activations
+    return prediction, choices, lists
+
+
+def _indices(rows: range) -> NDArray[np.int64]:
+    return np.arange(rows.start, rows.stop)
