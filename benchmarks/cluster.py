@@ -31,7 +31,9 @@ def report_progress(folder, url):
     network = add_network(store, f"n{os.urandom(8).hex()}")
     with store.writing() as transaction:
         job = records.jobs.claim(
-            transaction, records.jobs.add(transaction, network.id, 1, {}).id, 60
+            transaction,
+            records.jobs.add(transaction, network.id, 1, "train", records.jobs.Plan("label")).id,
+            60,
         )
     deadline = time.monotonic() + SECONDS
     while time.monotonic() < deadline:

@@ -10,7 +10,14 @@ from classifyd.store.files.blobs import named_files
 def add_network(store, name="n"):
     with store.writing() as transaction:
         return records.networks.add(
-            transaction, name=name, label="label", classes=None, kinds={}, settings={}, summary={}
+            transaction,
+            name=name,
+            label="label",
+            classes=None,
+            kinds={},
+            settings={},
+            summary={},
+            policy={},
         )
 
 

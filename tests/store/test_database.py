@@ -12,7 +12,7 @@ from classifyd.errors import Invalid, Unavailable
 from classifyd.store import records
 from classifyd.store.database import schema
 from classifyd.store.database import transactions as database
-from classifyd.store.records.jobs import LeaseLost
+from classifyd.store.records.jobs import LeaseLost, Plan
 from tests.harness import eventually
 from tests.store.records import add_network
 
@@ -65,7 +65,7 @@ def test_a_reader_keeps_its_view_while_others_write(store, another_view):
 def test_a_job_is_claimed_once_and_its_replaced_worker_cannot_write(store):
     network = add_network(store)
     with store.writing() as transaction:
-        job = records.jobs.add(transaction, network.id, 1, {})
+        job = records.jobs.add(transaction, network.id, 1, "train", Plan("label"))
         first = records.jobs.claim(transaction, job.id, lease_seconds=-1)
         assert records.jobs.claim(transaction, job.id, 60) is None
         assert records.jobs.expired(transaction) == [first]
@@ -80,7 +80,7 @@ def test_a_job_is_claimed_once_and_its_replaced_worker_cannot_write(store):
 def test_a_network_takes_its_jobs_with_it(store):
     network = add_network(store)
     with store.writing() as transaction:
-        records.jobs.add(transaction, network.id, 1, {})
+        records.jobs.add(transaction, network.id, 1, "train", Plan("label"))
         records.networks.remove(transaction, network)
         assert transaction.execute(select(schema.jobs)).all() == []
 

@@ -142,7 +142,9 @@ def test_sqlite_needs_a_folder():
         Store("s3://bucket")
 
 
-@pytest.mark.parametrize(("extra", "module"), [("postgres", "postgres"), ("s3", "bucket")])
+@pytest.mark.parametrize(
+    ("extra", "module"), [("postgres", "database.postgres"), ("s3", "files.bucket")]
+)
 def test_a_missing_extra_is_named(extra, module, monkeypatch):
     pytest.importorskip("psycopg", reason="the `postgres` extra is not installed")
     monkeypatch.setitem(sys.modules, f"classifyd.store.{module}", None)

@@ -10,7 +10,8 @@ from classifyd.catalog.search_space import applied, extremes
 from classifyd.catalog.searches import learns_from
 from classifyd.model import Fit
 from classifyd.settings import RECIPES
-from classifyd.training.inputs import Inputs
+from classifyd.store.records.jobs import Plan
+from classifyd.training.data import TrainingData
 from classifyd.training.search.design import design_search
 from classifyd.training.search.proposals import propose
 from classifyd.training.search.rows import subset
@@ -28,8 +29,8 @@ def noise():
 
 
 def designed(dataset, settings=None, space=None, fixed=()):
-    plan = {"settings": settings or {}, "search": {"space": space}, "fixed": fixed}
-    return design_search(Inputs([], dataset, None), plan, LIMITS)
+    plan = Plan("label", settings=settings or {}, search={"space": space}, fixed=fixed)
+    return design_search(TrainingData([], dataset, None), plan, LIMITS)
 
 
 def fitted(dataset, settings):

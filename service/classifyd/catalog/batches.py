@@ -8,8 +8,8 @@ from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import NotFound
 from classifyd.limits import Limits
 from classifyd.store import Store, Transaction, records
-from classifyd.store.records.batches import Batch
-from classifyd.store.records.networks import Network
+from classifyd.store.records.batches import BatchRecord
+from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary, Table, load_batch, prepare_batch
 
@@ -17,7 +17,7 @@ from classifyd.tables import Summary, Table, load_batch, prepare_batch
 _INLINE_BYTES = 32 * 1024
 
 
-def describe(batch: Batch) -> Reply:
+def describe(batch: BatchRecord) -> Reply:
     return {
         "id": batch.id,
         "rows": batch.rows,
@@ -125,7 +125,7 @@ def purge(store: Store) -> None:
     store.database.scrub()
 
 
-def _existing(transaction: Transaction, network: Network, batch_id: str) -> Batch:
+def _existing(transaction: Transaction, network: NetworkRecord, batch_id: str) -> BatchRecord:
     if batch := records.batches.find(transaction, network.id, batch_id):
         return batch
     raise NotFound("batch_not_found", f"The network {network.name!r} has no batch {batch_id!r}.")

@@ -14,14 +14,14 @@ from classifyd.limits import Limits
 from classifyd.model import check_job
 from classifyd.settings import check_settings
 from classifyd.store import Store, Transaction, records
-from classifyd.store.records.jobs import UNFINISHED, Job
-from classifyd.store.records.networks import Network
+from classifyd.store.records.jobs import UNFINISHED, Job, JobKind, Plan
+from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary
 
 
 def describe(transaction: Transaction, job: Job) -> Reply:
-    search = job.plan["search"]
+    search = job.plan.search
     trials = records.jobs.trials(transaction, job.id) if search else []
     return {
         "id": job.id,
@@ -31,11 +31,12 @@ def describe(transaction: Transaction, job: Job) -> Reply:
         "version": job.version,
         "promoted": job.promoted,
         "promotion_reason": job.promotion_reason,
+        "comparison": job.comparison,
         "error": job.error,
         "warnings": job.warnings,
-        "settings": job.plan["settings"],
-        "from_version": job.plan["from_version"],
-        "search": search,
+        "settings": job.plan.settings,
+        "from_version": job.plan.from_version,
+        "search": search or None,
         "leaderboard": searches.leaderboard(trials) if search else None,
         "attempts": job.attempt,
         "created_at": moment(job.created_at),
@@ -51,7 +52,7 @@ def submit(
     parent = None
     if given["from_version"] is not None:
         parent = versions.load(store, versions.locate(store, name, given["from_version"]))
-    with store.writing() as transaction:
+    with store.writing(name) as transaction:
         records.retries.refuse_repeat(transaction, retry)
         network = records.networks.named(transaction, name)
         if parent:
@@ -77,18 +78,26 @@ def submit(
         if records.jobs.count(transaction, "queued") >= limits.max_queued_jobs:
             detail = f"{limits.max_queued_jobs} jobs are queued already. Wait, or cancel some."
             raise Busy("too_many_jobs", detail)
-        # A copy of all that a PATCH could change: that affects later jobs only.
-        plan = {**given, "settings": settings, "label": network.label}
-        plan |= {"classes": network.classes, "kinds": network.kinds}
-        plan["fixed"] = list(merged({}, given["settings"]))
+        plan = Plan(
+            label=network.label,
+            classes=network.classes,
+            kinds=network.kinds,
+            policy=network.policy,
+            settings=settings,
+            fixed=list(merged({}, given["settings"])),
+            from_version=given["from_version"],
+            promote=given["promote"],
+            search=search or {},
+        )
         network = records.networks.change(transaction, network, clock=network.clock + 1)
-        job = records.jobs.add(transaction, network.id, network.clock, plan)
+        kind: JobKind = "open_search" if search else "train"
+        job = records.jobs.add(transaction, network.id, network.clock, kind, plan)
         reply = records.retries.remember(transaction, retry, network.id, describe(transaction, job))
     store.queue.offer(job.id)
     return reply
 
 
-def _trainable(network: Network, continues: bool) -> Summary:
+def _trainable(network: NetworkRecord, continues: bool) -> Summary:
     summary = Summary.from_json(network.summary)
     if not summary.rows:
         detail = f"The network {network.name!r} has no batches. Upload labelled rows first."

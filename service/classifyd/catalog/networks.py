@@ -8,15 +8,16 @@ import orjson
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import Conflict, Invalid, TooLarge
 from classifyd.limits import Limits
+from classifyd.policy import Policy
 from classifyd.settings import check_settings
 from classifyd.store import Store, records
 from classifyd.store.files.blobs import named_files
-from classifyd.store.records.networks import Network
+from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary, check_classes
 
 
-def describe(network: Network) -> Reply:
+def describe(network: NetworkRecord) -> Reply:
     summary = Summary.from_json(network.summary)
     counts = summary.class_counts(network.classes)
     return {
@@ -31,6 +32,7 @@ def describe(network: Network) -> Reply:
         "columns": summary.kinds(network.kinds) if summary.rows else network.kinds,
         "column_overrides": network.kinds,
         "settings": network.settings,
+        **vars(network.policy),
         "rows": summary.rows,
         "live_version": network.live_version,
         "created_at": moment(network.created_at),
@@ -49,6 +51,7 @@ def create(store: Store, given: Mapping[str, Any], limits: Limits, retry: Retry 
             classes=given.get("classes"),
             kinds=merged({}, given.get("columns")),
             settings=check_settings(merged({}, given.get("settings"))),
+            policy=Policy().patched(given),
             summary=Summary.merge([]).to_json(),
         )
         _check(network, limits)
@@ -69,7 +72,7 @@ def read_page(store: Store, after: str | None, limit: int) -> Page:
 def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) -> Reply:
     with store.writing() as transaction:
         network = records.networks.named(transaction, name)
-        fields: dict[str, Any] = {}
+        fields: dict[str, Any] = {"policy": network.policy.patched(patch)}
         if "settings" in patch:
             fields["settings"] = check_settings(merged(network.settings, patch["settings"]))
         if "columns" in patch:
@@ -85,7 +88,7 @@ def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) ->
         return describe(network)
 
 
-def promotion_by_hand(network: Network, number: int | None) -> dict[str, Any]:
+def promotion_by_hand(network: NetworkRecord, number: int | None) -> dict[str, Any]:
     """It takes its place on the clock, so that no job submitted earlier undoes it."""
     return {"live_version": number, "clock": network.clock + 1, "live_clock": network.clock + 1}
 
@@ -106,7 +109,7 @@ def merged(current: Mapping[str, Any], patch: Mapping[str, Any] | None) -> dict[
     return {key: value for key, value in {**current, **patch}.items() if value is not None}
 
 
-def _check(network: Network, limits: Limits) -> None:
+def _check(network: NetworkRecord, limits: Limits) -> None:
     if network.classes is not None:
         if len(network.classes) > limits.max_classes:
             detail = (
@@ -119,4 +122,7 @@ def _check(network: Network, limits: Limits) -> None:
         raise TooLarge("too_many_columns", detail)
     if network.label in network.kinds:
         detail = f"{network.label!r} is the label, so it cannot be given a kind in `columns`."
+        raise Invalid("label_in_columns", detail, column=network.label)
+    if network.label in (network.policy.key, network.policy.validation.get("column")):
+        detail = f"{network.label!r} is the label, so it cannot be the `key` or split the rows."
         raise Invalid("label_in_columns", detail, column=network.label)

@@ -6,6 +6,7 @@ two no worker holds it, and whoever ends a trial queues what comes next, in the 
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from classifyd.catalog.replies import Reply
@@ -37,7 +38,8 @@ def learns_from(number: int, planned: int) -> int:
 
 def open_search(transaction: Transaction, search: Job, planned: int) -> list[str]:
     """Let go of the search and add its first trial. Gives the ids to offer to the workers."""
-    records.jobs.change(transaction, search, due_at=None, plan=search.plan | {"planned": planned})
+    plan = replace(search.plan, planned_trials=planned)
+    records.jobs.change(transaction, search, due_at=None, kind="finish_search", plan=plan)
     return advance(transaction, search.id)
 
 
@@ -46,7 +48,7 @@ def advance(transaction: Transaction, search_id: str) -> list[str]:
     search = records.jobs.by_id(transaction, search_id)
     trials = records.jobs.trials(transaction, search_id)
     pending = [number for number, each in enumerate(trials, 1) if each.state in UNFINISHED]
-    planned = search.plan["planned"] if seconds_left(transaction, search) > 0 else len(trials)
+    planned = search.plan.planned_trials if seconds_left(transaction, search) > 0 else len(trials)
     if len(trials) == planned and not pending:
         records.jobs.requeue(transaction, search, progress=TRIALS_SHARE)
         return [search.id]
@@ -57,19 +59,22 @@ def advance(transaction: Transaction, search_id: str) -> list[str]:
         if learns_from(number, planned) >= min(pending, default=number):
             break
         place = {"search_id": search.id, "trial": number, "findings": {"changes": {}, "rounds": []}}
-        added.append(records.jobs.add(transaction, search.network_id, search.clock, {}, **place).id)
+        trial = records.jobs.add(
+            transaction, search.network_id, search.clock, "trial", search.plan, **place
+        )
+        added.append(trial.id)
         pending.append(number)
     return added
 
 
 def seconds_left(transaction: Transaction, search: Job) -> float:
-    limit: float = search.plan["search"].get("max_seconds") or math.inf
+    limit: float = search.plan.search.get("max_seconds") or math.inf
     return limit - records.jobs.seconds_since_start(transaction, search)
 
 
 def progress(search: Job, trials: Sequence[Job]) -> float:
     done = sum(each.progress if each.state in UNFINISHED else 1 for each in trials if each.attempt)
-    share: float = done / search.plan["planned"] if trials else 0
+    share: float = done / search.plan.planned_trials if trials else 0
     return max(search.progress, TRIALS_SHARE * share)
 
 

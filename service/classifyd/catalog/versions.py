@@ -7,7 +7,7 @@ from classifyd.errors import Conflict
 from classifyd.limits import Limits
 from classifyd.model import Classifier, from_safetensors
 from classifyd.store import Store, records
-from classifyd.store.records.networks import Network
+from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.versions import Version, Weights
 
 _VALUES_SHOWN = 100
@@ -38,7 +38,7 @@ def description(classifier: Classifier, **report: Any) -> dict[str, Any]:
     }
 
 
-def describe(network: Network, version: Version) -> Reply:
+def describe(network: NetworkRecord, version: Version) -> Reply:
     return {
         "version": version.number,
         "network": network.name,
@@ -86,7 +86,7 @@ def delete(store: Store, name: str, number: int) -> None:
             detail = f"Version {number} is live. Set another live_version before deleting it."
             raise Conflict("version_is_live", detail)
         for job in records.jobs.unfinished(transaction, network.id):
-            if job.plan["from_version"] == number:
+            if job.plan.from_version == number:
                 detail = f"Job {job.id} starts from version {number}. Wait for it, or cancel it."
                 raise Conflict("version_in_use", detail)
         records.versions.remove(transaction, version)

@@ -22,7 +22,7 @@ from classifyd.store import Store
 from classifyd.store.files.folder import clear_disk_errors
 from classifyd.training.janitor import run_janitor
 from classifyd.training.pacing import Cores, Pacing
-from classifyd.training.worker import Worker
+from classifyd.training.worker import TrainingWorker
 from classifyd.web.access import Keys, is_loopback
 from classifyd.web.app import create_app
 from classifyd.web.server.gunicorn_app import GRACE_SECONDS, run_server
@@ -51,7 +51,7 @@ def run(options: dict[str, Any]) -> None:
     cores = Cores(options["train_workers"])
 
     def train(index: int, stopping: Event) -> None:
-        Worker(store, limits, pacing, cores, index, stopping).run()
+        TrainingWorker(store, limits, pacing, cores, index, stopping).run()
 
     for index in range(options["train_workers"]):
         children.append(Child("training", partial(train, index), niceness=_TRAINING_NICENESS))

@@ -28,6 +28,14 @@ class NetworkState(TypedDict):
     columns: dict[str, Kind]
     column_overrides: dict[str, Kind]
     settings: dict[str, Any]
+    validation: dict[str, str]
+    class_map: dict[str, Label]
+    decision: dict[str, Any] | None
+    key: str | None
+    record_days: int
+    train_on: dict[str, int] | None
+    retrain_after_rows: int | None
+    keep_versions: int | None
     rows: int
     live_version: int | None
     created_at: str
@@ -85,6 +93,7 @@ class Job(TypedDict):
     version: int | None
     promoted: bool | None
     promotion_reason: str | None
+    comparison: dict[str, Any] | None
     error: Failure | None
     warnings: list[Notice]
     settings: dict[str, Any]

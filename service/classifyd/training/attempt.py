@@ -61,7 +61,7 @@ class Attempt:
         with self.store.writing() as transaction:
             records.jobs.requeue(transaction, self.job)
 
-    def make_way(self) -> None:
+    def yield_to_others(self) -> None:
         """Go to the back of the queue."""
         self.put_off()
         self.store.queue.offer(self.job.id)

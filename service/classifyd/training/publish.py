@@ -8,19 +8,19 @@ from classifyd.logs import log
 from classifyd.model import Outcome, to_safetensors
 from classifyd.store import Store, records
 from classifyd.store.records.jobs import Job
-from classifyd.store.records.networks import Network
-from classifyd.training.inputs import Inputs
+from classifyd.store.records.networks import NetworkRecord
+from classifyd.training.data import TrainingData
 
 
 def publish(
-    store: Store, job: Job, inputs: Inputs, outcome: Outcome, history: list[dict[str, Any]]
+    store: Store, job: Job, data: TrainingData, outcome: Outcome, history: list[dict[str, Any]]
 ) -> None:
-    warnings = [warning.to_json() for warning in (*inputs.dataset.warnings, *outcome.warnings)]
+    warnings = [warning.to_json() for warning in (*data.dataset.warnings, *outcome.warnings)]
     description = versions.description(
         outcome.classifier,
         job=job.id,
-        rows=len(inputs.dataset.targets),
-        batches=inputs.batch_ids,
+        rows=len(data.dataset.targets),
+        batches=data.batch_ids,
         metrics=outcome.metrics,
         importance=outcome.importance,
         warnings=warnings,
@@ -48,8 +48,8 @@ def publish(
     clean_up_after(store, checkpoint)
 
 
-def _promotion(network: Network, job: Job, outcome: Outcome) -> tuple[bool, str]:
-    wish = job.plan["promote"]
+def _promotion(network: NetworkRecord, job: Job, outcome: Outcome) -> tuple[bool, str]:
+    wish = job.plan.promote
     if wish is False:
         return False, "The job was asked not to promote."
     if network.live_clock > job.clock:

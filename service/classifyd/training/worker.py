@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from uuid import uuid4
@@ -10,16 +11,16 @@ from classifyd.errors import ClassifydError, TrainingFailed, Unavailable
 from classifyd.limits import Limits
 from classifyd.logs import log, log_failure
 from classifyd.store import Store, records
-from classifyd.store.records.jobs import Job, LeaseLost
+from classifyd.store.records.jobs import Job, JobKind, LeaseLost
 from classifyd.training.attempt import Attempt
-from classifyd.training.inputs import load_inputs
+from classifyd.training.data import load_training_data
 from classifyd.training.pacing import Cores, Pacing
 from classifyd.training.publish import publish
+from classifyd.training.runner import JobRunner, Preempted
 from classifyd.training.search.design import Design, design_search
 from classifyd.training.search.proposals import planned_trials
 from classifyd.training.search.trial import run_trial
 from classifyd.training.search.winner import train_winner
-from classifyd.training.turn import Preempted, Turn
 
 _POLL_SECONDS = 0.015
 # A search's rows stay in an idle worker's memory this long, in case more trials come.
@@ -27,7 +28,7 @@ _LINGER_SECONDS = 10
 
 
 @dataclass
-class Worker:
+class TrainingWorker:
     store: Store
     limits: Limits
     pacing: Pacing
@@ -87,17 +88,17 @@ class Worker:
         self._attempt = Attempt(self.store, job, self.pacing.lease_seconds)
         self.cores.mark(self.index, busy=True)
         try:
-            self._train_or_fail(self._attempt)
+            self._run_or_fail(self._attempt)
         except LeaseLost:
             log("job_dropped", job=job.search_id or job.id)
         finally:
             self._attempt = None
             self.cores.mark(self.index, busy=False)
 
-    def _train_or_fail(self, attempt: Attempt) -> None:
+    def _run_or_fail(self, attempt: Attempt) -> None:
         try:
             with suppress(Preempted):
-                self._train(attempt)
+                self._run(attempt)
         except LeaseLost:
             raise
         except Unavailable:
@@ -113,37 +114,44 @@ class Worker:
             detail = "Training hit a fault in classifyd. The log has its place, under the job's id."
             attempt.fail(TrainingFailed("internal_error", detail))
 
-    def _train(self, attempt: Attempt) -> None:
-        turn = Turn(attempt, self.limits, self.pacing, self.cores, self.stopping)
-        job = attempt.job
-        if job.search_id:
-            with self.store.reading() as transaction:
-                search = records.jobs.by_id(transaction, job.search_id)
-            run_trial(turn, search, self._design_of(search))
-        elif job.plan["search"] is None:
-            self._designs.clear()
-            _train_version(turn)
-        elif "planned" in job.plan:
-            train_winner(turn, self._design_of(job))
-        else:
-            attempt.open_search(planned_trials(self._design_of(job), job.plan["search"]["trials"]))
+    def _run(self, attempt: Attempt) -> None:
+        handlers: dict[JobKind, Callable[[JobRunner], None]] = {
+            "train": self._train,
+            "open_search": self._open_search,
+            "trial": self._run_trial,
+            "finish_search": self._finish_search,
+        }
+        runner = JobRunner(attempt, self.limits, self.pacing, self.cores, self.stopping)
+        handlers[attempt.job.kind](runner)
+
+    def _train(self, runner: JobRunner) -> None:
+        self._designs.clear()
+        attempt = runner.attempt
+        data = load_training_data(self.store, attempt.job)
+        fit = runner.train(
+            data.dataset,
+            attempt.job.plan.settings,
+            data.parent,
+            lambda fit: attempt.report(progress=fit.progress, history=fit.history),
+        )
+        publish(self.store, attempt.job, data, fit.finish(), fit.history)
+
+    def _open_search(self, runner: JobRunner) -> None:
+        job = runner.attempt.job
+        runner.attempt.open_search(planned_trials(self._design_of(job), job.plan.search["trials"]))
+
+    def _run_trial(self, runner: JobRunner) -> None:
+        with self.store.reading() as transaction:
+            search = records.jobs.by_id(transaction, runner.attempt.job.search_id or "")
+        run_trial(runner, search, self._design_of(search))
+
+    def _finish_search(self, runner: JobRunner) -> None:
+        train_winner(runner, self._design_of(runner.attempt.job))
 
     def _design_of(self, search: Job) -> Design:
         """The last one is kept, so that a run of trials loads its rows once."""
         if search.id not in self._designs:
             self._designs.clear()
-            inputs = load_inputs(self.store, search)
-            self._designs[search.id] = design_search(inputs, search.plan, self.limits)
+            data = load_training_data(self.store, search)
+            self._designs[search.id] = design_search(data, search.plan, self.limits)
         return self._designs[search.id]
-
-
-def _train_version(turn: Turn) -> None:
-    attempt = turn.attempt
-    inputs = load_inputs(attempt.store, attempt.job)
-    fit = turn.train(
-        inputs.dataset,
-        attempt.job.plan["settings"],
-        inputs.parent,
-        lambda fit: attempt.report(progress=fit.progress, history=fit.history),
-    )
-    publish(attempt.store, attempt.job, inputs, fit.finish(), fit.history)

@@ -106,7 +106,7 @@ IDEMPOTENCY_KEY = {
 }
 
 
-def once(effect: Callable[[Retry | None], Reply]) -> Reply:
+def idempotent(effect: Callable[[Retry | None], Reply]) -> Reply:
     """Have the effect, unless a request with this Idempotency-Key has had it."""
     retry = request.retry()
     try:

@@ -6,6 +6,7 @@ from typing import Any, get_args
 from marshmallow import Schema, ValidationError, fields, pre_load, validate
 
 from classifyd.errors import suggestion
+from classifyd.policy import check_label
 from classifyd.settings import SETTINGS
 from classifyd.tables import ReadOptions
 from classifyd.tables.typed import Kind
@@ -30,16 +31,9 @@ class Document(Schema):
         return data
 
 
-def _check_label(value: object) -> None:
-    if not isinstance(value, str | int | float):
-        raise ValidationError("A class is a string, a number, true or false.")
-    if not isinstance(value, str) and abs(value) >= 2**63:
-        raise ValidationError("A number this large would be rounded. Send it as a string.")
-
-
 def label(**options: Any) -> fields.Raw:
     kinds = ["string", "number", "boolean", *(["null"] if options.pop("nullable", False) else [])]
-    return fields.Raw(validate=_check_label, metadata={"type": kinds}, **options)
+    return fields.Raw(validate=check_label, metadata={"type": kinds}, **options)
 
 
 def kind(**options: Any) -> fields.String:

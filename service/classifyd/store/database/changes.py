@@ -78,8 +78,8 @@ class PolledChanges:
             yield transaction
 
     @contextmanager
-    def writing(self) -> Iterator[Transaction]:
-        with self._database.writing() as transaction:
+    def writing(self, network: str | None = None) -> Iterator[Transaction]:
+        with self._database.writing(network) as transaction:
             yield transaction
             announced = transaction.info.pop("announced", False)
         if announced:

@@ -19,7 +19,7 @@ from sqlalchemy import (
     text,
 )
 
-FORMAT = 1
+FORMAT = 2
 """The stored format's number, which is also the newest migration's revision."""
 
 metadata = MetaData()
@@ -51,6 +51,7 @@ networks = Table(
     Column("live_version", Integer),
     _required("live_clock", BigInteger),
     _required("created_at", Double),
+    _required("policy", JSON),
 )
 
 batches = Table(
@@ -79,8 +80,8 @@ batches = Table(
     ),
 )
 
-shelves = Table(
-    "shelves",
+range_summaries = Table(
+    "range_summaries",
     metadata,
     _owner(),
     _required("number", BigInteger),
@@ -127,6 +128,8 @@ jobs = Table(
     Column("search_id", Text),
     Column("trial", Integer),
     Column("findings", JSON(none_as_null=True)),
+    _required("kind", Text),
+    Column("comparison", JSON(none_as_null=True)),
     Index("jobs_in_order", "network_id", "clock"),
     Index("jobs_by_state", "state", "due_at"),
     Index("trials_in_order", "search_id", "trial", unique=True),

@@ -69,8 +69,11 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[Transaction]:
-        """The only writer until the block ends. An exception rolls everything back."""
+    def writing(self, network: str | None = None) -> Iterator[Transaction]:
+        """The only writer to the network of that name, or with none named, to the whole store.
+
+        An exception rolls everything back.
+        """
         if not self._writer.acquire(timeout=_PATIENCE_SECONDS):
             raise _unavailable()
         try:

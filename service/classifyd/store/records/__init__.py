@@ -1,5 +1,13 @@
 """What the database holds: a module of queries for each kind of record."""
 
-from classifyd.store.records import batches, jobs, networks, retries, shelves, versions, workers
+from classifyd.store.records import (
+    batches,
+    jobs,
+    networks,
+    range_summaries,
+    retries,
+    versions,
+    workers,
+)
 
-__all__ = ["batches", "jobs", "networks", "retries", "shelves", "versions", "workers"]
+__all__ = ["batches", "jobs", "networks", "range_summaries", "retries", "versions", "workers"]

@@ -17,7 +17,7 @@ from classifyd.store.records.jobs import UNFINISHED
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchRecord:
     key: str
     id: str
     position: int
@@ -28,22 +28,24 @@ class Batch:
     sha256: str
 
 
-_FIELDS = [batches.c[field.name] for field in fields(Batch)]
+_FIELDS = [batches.c[field.name] for field in fields(BatchRecord)]
 _BLOB = batches.c["sha256", "file", "inline"]
 _PRESENT = (batches.c.network_id == bindparam("network_id"), batches.c.removed.is_(None))
 _FIND = select(*_FIELDS).where(*_PRESENT, batches.c.id == bindparam("id"))
 _ADD = insert(batches).values(created_at=now()).returning(*_FIELDS)
 
 
-def find(transaction: Transaction, network_id: str, batch_id: str) -> Batch | None:
+def find(transaction: Transaction, network_id: str, batch_id: str) -> BatchRecord | None:
     row = transaction.execute(_FIND, {"network_id": network_id, "id": batch_id}).first()
-    return Batch(*row) if row else None
+    return BatchRecord(*row) if row else None
 
 
-def page(transaction: Transaction, network_id: str, after: int | None, limit: int) -> list[Batch]:
+def page(
+    transaction: Transaction, network_id: str, after: int | None, limit: int
+) -> list[BatchRecord]:
     query = select(*_FIELDS).where(*_PRESENT, batches.c.position > (after or 0))
     query = query.order_by(batches.c.position).limit(limit)
-    return [Batch(*row) for row in transaction.execute(query, {"network_id": network_id})]
+    return [BatchRecord(*row) for row in transaction.execute(query, {"network_id": network_id})]
 
 
 def summaries(transaction: Transaction, network_id: str, positions: range, but: str) -> list[Any]:
@@ -52,7 +54,7 @@ def summaries(transaction: Transaction, network_id: str, positions: range, but: 
     return list(transaction.scalars(query.order_by(batches.c.position), {"network_id": network_id}))
 
 
-def content(transaction: Transaction, batch: Batch) -> Blob:
+def content(transaction: Transaction, batch: BatchRecord) -> Blob:
     return Blob(*transaction.execute(select(*_BLOB).where(batches.c.key == batch.key)).one())
 
 
@@ -67,11 +69,13 @@ def contents_at(transaction: Transaction, network_id: str, clock: int) -> dict[s
     return {batch_id: Blob(*blob) for batch_id, *blob in rows}
 
 
-def add(transaction: Transaction, blob: Blob, **values: Any) -> Batch:
-    return Batch(*transaction.execute(_ADD, {"key": uuid4().hex, **vars(blob), **values}).one())
+def add(transaction: Transaction, blob: Blob, **values: Any) -> BatchRecord:
+    return BatchRecord(
+        *transaction.execute(_ADD, {"key": uuid4().hex, **vars(blob), **values}).one()
+    )
 
 
-def mark_removed(transaction: Transaction, batch: Batch, clock: int) -> None:
+def mark_removed(transaction: Transaction, batch: BatchRecord, clock: int) -> None:
     transaction.execute(update(batches).where(batches.c.key == batch.key).values(removed=clock))
 
 

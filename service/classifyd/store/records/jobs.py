@@ -7,19 +7,43 @@ A search's trials are jobs too, but only workers see them. While they run, the s
 running with no worker and no lease.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 from uuid import uuid4
 
 from sqlalchemy import ColumnElement, Row, bindparam, case, func, insert, select, update
 
 from classifyd.errors import NotFound
+from classifyd.policy import Policy
 from classifyd.store.database.schema import jobs, networks
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
+from classifyd.tables.typed import Kind, Label
 
 UNFINISHED = ("queued", "running")
 STATES = (*UNFINISHED, "succeeded", "failed", "cancelled")
+
+
+JobKind = Literal["train", "open_search", "trial", "finish_search"]
+"""What the worker that claims the job does. A search is claimed twice, around its trials."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a job was asked, with a copy of all that a later PATCH of its network could change."""
+
+    label: str
+    classes: list[Label] | None = None
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    policy: Policy = field(default_factory=Policy)
+    settings: dict[str, Any] = field(default_factory=dict)
+    fixed: list[str] = field(default_factory=list)
+    """The settings that the job itself gave, which a search does not vary."""
+    from_version: int | None = None
+    promote: bool | Literal["auto"] = "auto"
+    search: dict[str, Any] = field(default_factory=dict)
+    """Empty unless the job is a search, or one of its trials."""
+    planned_trials: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,7 +66,9 @@ class Job:
     promoted: bool | None
     promotion_reason: str | None
     progress: float
-    plan: dict[str, Any]
+    kind: JobKind
+    plan: Plan
+    comparison: dict[str, Any] | None
     error: dict[str, Any] | None
     warnings: list[dict[str, str]]
     history: list[dict[str, Any]]
@@ -67,7 +93,8 @@ _STATE = select(jobs.c.state).where(jobs.c.id == bindparam("id"))
 
 
 def _job(row: Row[Any]) -> Job:
-    return Job(**{**row._mapping, "findings": row.findings or {}})
+    plan = Plan(**{**row.plan, "policy": Policy(**row.plan["policy"])})
+    return Job(**{**row._mapping, "plan": plan, "findings": row.findings or {}})
 
 
 def _all(transaction: Transaction, *conditions: ColumnElement[bool]) -> list[Job]:
@@ -118,13 +145,20 @@ def count(transaction: Transaction, state: str) -> int:
 
 
 def add(
-    transaction: Transaction, network_id: str, clock: int, plan: dict[str, Any], **fields: Any
+    transaction: Transaction, network_id: str, clock: int, kind: JobKind, plan: Plan, **fields: Any
 ) -> Job:
     job_id = uuid4().hex
     transaction.execute(
         insert(jobs).values(due_at=now(), created_at=now(), **fields),
-        {"id": job_id, "network_id": network_id, "clock": clock, "plan": plan, "state": "queued"}
-        | {"attempt": 0, "crashes": 0, "progress": 0.0, "warnings": [], "history": []},
+        {"id": job_id, "network_id": network_id, "clock": clock, "kind": kind, "plan": plan}
+        | {
+            "state": "queued",
+            "attempt": 0,
+            "crashes": 0,
+            "progress": 0.0,
+            "warnings": [],
+            "history": [],
+        },
     )
     return by_id(transaction, job_id, trials_too=True)
 

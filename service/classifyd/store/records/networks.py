@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy import Row, bindparam, delete, func, insert, select, update
 
 from classifyd.errors import NotFound
+from classifyd.policy import Policy
 from classifyd.store.database.changes import announce
 from classifyd.store.database.schema import networks
 from classifyd.store.database.transactions import Transaction, now
@@ -14,7 +15,7 @@ from classifyd.tables.typed import Kind, Label
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkRecord:
     id: str
     """Never reused, unlike the name."""
     name: str
@@ -30,6 +31,11 @@ class Network:
     live_clock: int
     """When the live version was asked for: its job's submission, or its promotion by hand."""
     created_at: float
+    policy: Policy
+
+
+def _network(row: Row[Any]) -> NetworkRecord:
+    return NetworkRecord(**{**row._mapping, "policy": Policy(**row.policy)})
 
 
 _BY_NAME = select(networks).where(networks.c.name == bindparam("name"))
@@ -37,48 +43,48 @@ _BY_ID = select(networks).where(networks.c.id == bindparam("id"))
 _UPDATE = update(networks).where(networks.c.id == bindparam("network_id"))
 
 
-def find(transaction: Transaction, name: str) -> Network | None:
+def find(transaction: Transaction, name: str) -> NetworkRecord | None:
     row = transaction.execute(_BY_NAME, {"name": name}).first()
-    return Network(**row._mapping) if row else None
+    return _network(row) if row else None
 
 
-def named(transaction: Transaction, name: str) -> Network:
+def named(transaction: Transaction, name: str) -> NetworkRecord:
     if network := find(transaction, name):
         return network
     raise NotFound("network_not_found", f"There is no network named {name!r}.")
 
 
-def by_id(transaction: Transaction, network_id: str) -> Network:
+def by_id(transaction: Transaction, network_id: str) -> NetworkRecord:
     if row := transaction.execute(_BY_ID, {"id": network_id}).first():
-        return Network(**row._mapping)
+        return _network(row)
     raise NotFound("network_not_found", "The network was deleted meanwhile.")
 
 
-def page(transaction: Transaction, after: str | None, limit: int) -> list[Network]:
+def page(transaction: Transaction, after: str | None, limit: int) -> list[NetworkRecord]:
     query = select(networks).where(networks.c.name > (after or "")).order_by(networks.c.name)
-    return [Network(**row._mapping) for row in transaction.execute(query.limit(limit))]
+    return [_network(row) for row in transaction.execute(query.limit(limit))]
 
 
 def count(transaction: Transaction) -> int:
     return transaction.execute(select(func.count()).select_from(networks)).scalar_one()
 
 
-def add(transaction: Transaction, **fields: Any) -> Network:
+def add(transaction: Transaction, **fields: Any) -> NetworkRecord:
     query = insert(networks).values(
         id=uuid4().hex, clock=0, last_version=0, live_clock=0, created_at=now(), **fields
     )
-    return Network(**transaction.execute(query.returning(networks)).one()._mapping)
+    return _network(transaction.execute(query.returning(networks)).one())
 
 
-def change(transaction: Transaction, network: Network, **fields: Any) -> Network:
+def change(transaction: Transaction, network: NetworkRecord, **fields: Any) -> NetworkRecord:
     if fields:
         transaction.execute(_UPDATE, {"network_id": network.id, **fields})
-    if "live_version" in fields:
+    if "live_version" in fields or fields.get("policy", network.policy) != network.policy:
         announce(transaction)
     return replace(network, **fields)
 
 
-def remove(transaction: Transaction, network: Network) -> None:
+def remove(transaction: Transaction, network: NetworkRecord) -> None:
     """Its batches, jobs and versions go with it."""
     transaction.execute(delete(networks).where(networks.c.id == network.id))
     announce(transaction)

@@ -12,7 +12,7 @@ from classifyd.store.database.changes import announce
 from classifyd.store.database.schema import networks, versions
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
-from classifyd.store.records.networks import Network
+from classifyd.store.records.networks import NetworkRecord
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def weights(transaction: Transaction, name: str, number: int | None) -> Weights:
     raise Conflict("not_trained", f"The network {name!r} has no trained version live. {advice}.")
 
 
-def numbered(transaction: Transaction, network: Network, number: int) -> Version:
+def numbered(transaction: Transaction, network: NetworkRecord, number: int) -> Version:
     query = select(versions).where(versions.c.network_id == network.id, versions.c.number == number)
     if row := transaction.execute(query).first():
         return Version(**row._mapping)
@@ -80,7 +80,7 @@ def page(transaction: Transaction, network_id: str, after: int | None, limit: in
 
 
 def add(
-    transaction: Transaction, network: Network, blob: Blob, description: dict[str, Any]
+    transaction: Transaction, network: NetworkRecord, blob: Blob, description: dict[str, Any]
 ) -> Version:
     network = records.networks.change(transaction, network, last_version=network.last_version + 1)
     query = insert(versions).values(

@@ -4,7 +4,6 @@ It follows from the job alone, so every worker arrives at the same one and none 
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +14,9 @@ from classifyd.catalog.searches import too_few_rows
 from classifyd.limits import Limits
 from classifyd.model import Classifier, Fit, Outcome, score
 from classifyd.model.repeats import as_observations
+from classifyd.store.records.jobs import Plan
 from classifyd.tables.typed import Dataset
-from classifyd.training.inputs import Inputs
+from classifyd.training.data import TrainingData
 from classifyd.training.search.default_space import VARIED, default_space
 from classifyd.training.search.rows import Mask, sample, subset
 
@@ -49,7 +49,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Design:
-    inputs: Inputs
+    data: TrainingData
     own: Settings
     """The job's settings, as given."""
     resolved: Settings
@@ -65,29 +65,27 @@ class Design:
         return applied({name: self.resolved[name] for name in names} | self.own, changes)
 
 
-def design_search(inputs: Inputs, plan: Mapping[str, Any], limits: Limits) -> Design:
-    own, dataset, parent = plan["settings"], inputs.dataset, inputs.parent
+def design_search(data: TrainingData, plan: Plan, limits: Limits) -> Design:
+    own, dataset, parent = plan.settings, data.dataset, data.parent
     ordinary = _rehearse(dataset, own, parent, limits).classifier
-    resolved = ordinary.settings | {"max_seconds": None} | own
-    space = plan["search"].get("space") or _free_space(inputs, plan, resolved, limits)
+    resolved: Settings = ordinary.settings | {"max_seconds": None} | own
+    space = plan.search.get("space") or _free_space(data, plan, resolved, limits)
     reserved = _reserve(dataset, ordinary, bool(parent))
     rounds = _rounds(subset(dataset, ~reserved), resolved["seed"], space, bool(parent))
     first = _rehearse(rounds[0].dataset, applied(own, rounds[0].overrides), parent, limits)
     if first.metrics is None:
         scarce = "were held out by from_version" if parent else "are distinct to spare any"
         raise too_few_rows(f"too few rows {scarce}")
-    return Design(inputs, own, resolved, space, reserved, rounds)
+    return Design(data, own, resolved, space, reserved, rounds)
 
 
-def _free_space(
-    inputs: Inputs, plan: Mapping[str, Any], resolved: Settings, limits: Limits
-) -> Space:
+def _free_space(data: TrainingData, plan: Plan, resolved: Settings, limits: Limits) -> Space:
     """The job's own settings stay fixed. The network's are a start, and so are their defaults."""
-    free = [name for name in VARIED if name not in plan["fixed"]]
+    free = [name for name in VARIED if name not in plan.fixed]
     starts = [resolved]
-    if (usual := applied(plan["settings"], dict.fromkeys(free))) != plan["settings"]:
-        starts.append(_rehearse(inputs.dataset, usual, inputs.parent, limits).classifier.settings)
-    space = default_space(starts, inputs.parent)
+    if (usual := applied(plan.settings, dict.fromkeys(free))) != plan.settings:
+        starts.append(_rehearse(data.dataset, usual, data.parent, limits).classifier.settings)
+    space = default_space(starts, data.parent)
     return {name: space[name] for name in free if name in space}
 
 

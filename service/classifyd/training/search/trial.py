@@ -10,9 +10,9 @@ from classifyd.catalog import searches
 from classifyd.model import Fit
 from classifyd.store import records
 from classifyd.store.records.jobs import Job
+from classifyd.training.runner import JobRunner
 from classifyd.training.search.design import Design
 from classifyd.training.search.proposals import propose
-from classifyd.training.turn import Turn
 
 _SHARE_KEPT = 1 / 3
 _NEARLY_THE_BEST = 1.01
@@ -22,13 +22,13 @@ class _OutOfTime(Exception):
     """The search's max_seconds have passed."""
 
 
-def run_trial(turn: Turn, search: Job, design: Design) -> None:
-    attempt, number = turn.attempt, turn.attempt.job.trial or 0
+def run_trial(runner: JobRunner, search: Job, design: Design) -> None:
+    attempt, number = runner.attempt, runner.attempt.job.trial or 0
     with attempt.store.reading() as transaction:
         deadline = time.monotonic() + searches.seconds_left(transaction, search)
         trials = records.jobs.trials(transaction, search.id)
-    earlier = trials[: searches.learns_from(number, search.plan["planned"])]
-    changes = propose(design, number, search.plan["search"]["trials"], earlier)
+    earlier = trials[: searches.learns_from(number, search.plan.planned_trials)]
+    changes = propose(design, number, search.plan.search["trials"], earlier)
     rounds: list[dict[str, Any]] = list(attempt.job.findings["rounds"])
     findings = {"changes": changes, "rounds": rounds}
 
@@ -42,7 +42,7 @@ def run_trial(turn: Turn, search: Job, design: Design) -> None:
         report()
         for each in design.rounds[len(rounds) :]:
             settings = design.settings_with(changes) | each.overrides
-            fit = turn.train(each.dataset, settings, design.inputs.parent, report)
+            fit = runner.train(each.dataset, settings, design.data.parent, report)
             rounds.append(each.measure(fit.finish()))
             if len(rounds) == len(design.rounds):
                 attempt.end("succeeded", findings=findings)

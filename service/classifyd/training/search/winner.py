@@ -13,9 +13,9 @@ from classifyd.settings import FROM_THE_DATA, SETTINGS, with_defaults
 from classifyd.store import records
 from classifyd.tables.typed import Dataset
 from classifyd.training.publish import publish
+from classifyd.training.runner import JobRunner
 from classifyd.training.search.design import Design
 from classifyd.training.search.rows import Mask
-from classifyd.training.turn import Turn
 
 _MORE_MEMBERS = 2
 
@@ -31,8 +31,8 @@ _NO_FAIR_ROWS = Notice(
 )
 
 
-def train_winner(turn: Turn, design: Design) -> None:
-    attempt, inputs = turn.attempt, design.inputs
+def train_winner(runner: JobRunner, design: Design) -> None:
+    attempt, data = runner.attempt, design.data
     with attempt.store.reading() as transaction:
         board = searches.leaderboard(records.jobs.trials(transaction, attempt.job.id))
     winners = [entry["settings"] for entry in board if entry["state"] == "succeeded"]
@@ -43,22 +43,22 @@ def train_winner(turn: Turn, design: Design) -> None:
         attempt.report(progress=progress, history=fit.history)
 
     try:
-        fit = turn.train(inputs.dataset, _enlarged(settings, design), inputs.parent, report)
+        fit = runner.train(data.dataset, _enlarged(settings, design), data.parent, report)
     except TooLarge:
-        fit = turn.train(inputs.dataset, settings, inputs.parent, report)
+        fit = runner.train(data.dataset, settings, data.parent, report)
     outcome = fit.finish()
-    metrics = reserved_metrics(outcome.classifier, inputs.dataset, design.reserved)
+    metrics = reserved_metrics(outcome.classifier, data.dataset, design.reserved)
     warnings = outcome.warnings + ([] if winners else [_NO_WINNER])
     if outcome.metrics and not metrics:
         warnings.append(_NO_FAIR_ROWS)
     outcome = replace(outcome, metrics=metrics, warnings=warnings)
-    publish(attempt.store, attempt.job, inputs, outcome, fit.history)
+    publish(attempt.store, attempt.job, data, outcome, fit.history)
 
 
 def _enlarged(settings: Settings, design: Design) -> Settings:
     """More members are nearly always better, so no trial is spent on finding that out."""
     is_free = with_defaults(settings)["members"] == FROM_THE_DATA and "members" not in design.space
-    if not is_free or design.inputs.parent:
+    if not is_free or design.data.parent:
         return settings
     most = SETTINGS["members"].schema["maximum"]
     return settings | {"members": min(_MORE_MEMBERS * design.resolved["members"], most)}

@@ -10,7 +10,7 @@ from classifyd.catalog.replies import Reply
 from classifyd.store.records.retries import Retry
 from classifyd.tables import read_table, to_csv
 from classifyd.web import schemas
-from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once
+from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent
 from classifyd.web.bodies import request
 from classifyd.web.replies import CSV, listing, located, no_content, reply
 from classifyd.web.server.relay import ALWAYS, TO_STORE
@@ -62,7 +62,7 @@ def add_batch(query: dict[str, Any], name: str) -> Response:
 
     The batch is stored whole or not at all.
     """
-    batch = once(lambda retry: _store(name, None, query, retry)[0])
+    batch = idempotent(lambda retry: _store(name, None, query, retry)[0])
     return located(batch, 201, "batches.read_batch", name=name, batch_id=batch["id"])
 
 

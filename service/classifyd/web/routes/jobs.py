@@ -11,7 +11,7 @@ from classifyd.catalog.search_space import DIMENSION_SCHEMAS
 from classifyd.catalog.searches import MOST_TRIALS, TRIAL_STATES
 from classifyd.store.records.jobs import STATES, UNFINISHED
 from classifyd.web import schemas
-from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once
+from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent
 from classifyd.web.replies import listing, located, reply
 from classifyd.web.service import service
 
@@ -108,6 +108,20 @@ class TrialSchema(Schema):
     error = fields.Nested(schemas.ErrorSchema, required=True, allow_none=True)
 
 
+class ScoresSchema(Schema):
+    accuracy = fields.Float(required=True)
+    log_loss = fields.Float(required=True)
+
+
+class ComparisonSchema(Schema):
+    """The new version against the one that was live, on rows that neither trained on."""
+
+    version = fields.Integer(required=True)
+    rows = fields.Integer(required=True)
+    live = fields.Nested(ScoresSchema, required=True)
+    new = fields.Nested(ScoresSchema, required=True)
+
+
 class JobSchema(Schema):
     id = fields.String(required=True)
     network = fields.String(required=True)
@@ -116,6 +130,7 @@ class JobSchema(Schema):
     version = fields.Integer(required=True, allow_none=True)
     promoted = fields.Boolean(required=True, allow_none=True)
     promotion_reason = fields.String(required=True, allow_none=True)
+    comparison = fields.Nested(ComparisonSchema, required=True, allow_none=True)
     error = fields.Nested(schemas.ErrorSchema, required=True, allow_none=True)
     warnings = schemas.warnings()
     settings = fields.Dict(required=True)
@@ -169,7 +184,9 @@ def start_job(given: dict[str, Any], name: str, wait: float) -> Response:
 
     Answers 202, or 200 if the job has ended within `wait`, however it ended.
     """
-    job = once(lambda retry: jobs.submit(service().store, name, given, service().limits, retry))
+    job = idempotent(
+        lambda retry: jobs.submit(service().store, name, given, service().limits, retry)
+    )
     if wait:
         job = _after_waiting(job["id"], wait)
     status = 202 if job["state"] in UNFINISHED else 200

@@ -3,11 +3,12 @@
 from typing import Any
 
 from flask import Response
-from marshmallow import Schema, fields, validate
+from marshmallow import fields, validate
 
 from classifyd.catalog import networks
+from classifyd.policy import COLUMN_NAME, policy_schema
 from classifyd.web import schemas
-from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once
+from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent
 from classifyd.web.replies import listing, located, no_content, reply
 from classifyd.web.service import service
 
@@ -23,7 +24,7 @@ def _name(**options: Any) -> fields.String:
     return fields.String(validate=rule, **options)
 
 
-class _ChangeableSchema(schemas.Document):
+class _ChangeableSchema(schemas.Document, policy_schema(in_reply=False)):  # type: ignore[misc]
     classes = fields.List(
         schemas.label(),
         allow_none=True,
@@ -41,9 +42,7 @@ class NewNetworkSchema(_ChangeableSchema):
     name = _name(required=True, metadata={"example": "penguins"})
     label = fields.String(
         load_default="label",
-        validate=validate.Regexp(
-            r"^(?=\s*\S)[^\x00]{1,1000}$", error="Must be a column's name of 1 to 1000 characters."
-        ),
+        validate=COLUMN_NAME,
         metadata={"description": "The column to predict.", "example": "species"},
     )
 
@@ -54,7 +53,7 @@ class NetworkChangeSchema(_ChangeableSchema):
     )
 
 
-class NetworkSchema(Schema):
+class NetworkSchema(policy_schema(in_reply=True)):  # type: ignore[misc]
     name = fields.String(required=True)
     label = fields.String(required=True)
     classes = fields.List(schemas.label(), required=True)
@@ -89,7 +88,9 @@ def list_networks(after: str | None, limit: int) -> Response:
 @blueprint.arguments(NewNetworkSchema)
 def create_network(given: dict[str, Any]) -> Response:
     """Create a network"""
-    network = once(lambda retry: networks.create(service().store, given, service().limits, retry))
+    network = idempotent(
+        lambda retry: networks.create(service().store, given, service().limits, retry)
+    )
     return located(network, 201, "networks.read_network", name=network["name"])
 
 
@@ -105,7 +106,8 @@ def change_network(patch: dict[str, Any], name: str) -> Response:
     """Change a network, promote a version or roll back
 
     `settings` and `columns` are merged with those it has, and a null removes one.
-    They and `classes` affect later jobs only.
+    They and `classes` affect later jobs only. Any other field is replaced whole, and a null
+    restores its default.
     """
     return reply(networks.change(service().store, name, patch, service().limits))
 

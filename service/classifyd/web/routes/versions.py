@@ -11,7 +11,7 @@ from classifyd.errors import Invalid
 from classifyd.model import from_json
 from classifyd.store.records.retries import Retry
 from classifyd.web import schemas
-from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, once, refusal
+from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent, refusal
 from classifyd.web.bodies import request
 from classifyd.web.replies import BINARY, JSON, dump, listing, located, no_content, reply
 from classifyd.web.server.relay import ALWAYS, TO_STORE
@@ -97,7 +97,7 @@ def import_version(name: str, promote: bool | None) -> Response:
         report = _checked_report(document.get("report", {}))
         return exports.add_imported(service().store, name, classifier, report, promote, retry)
 
-    version = once(add)
+    version = idempotent(add)
     return located(version, 201, "versions.read_version", name=name, number=version["version"])
 
 

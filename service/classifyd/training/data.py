@@ -11,24 +11,24 @@ from classifyd.tables.typed import Dataset
 
 
 @dataclass(frozen=True)
-class Inputs:
+class TrainingData:
     batch_ids: list[str]
     dataset: Dataset
     parent: Classifier | None
 
 
-def load_inputs(store: Store, job: Job) -> Inputs:
-    start = job.plan["from_version"]
+def load_training_data(store: Store, job: Job) -> TrainingData:
+    start = job.plan.from_version
     with store.reading() as transaction:
         blobs = records.batches.contents_at(transaction, job.network_id, job.clock)
         weights = records.versions.weights(transaction, job.network, start) if start else None
     parent = versions.load(store, weights) if weights else None
     dataset = build_dataset(
         (store.blobs.read(blob, f"batch {batch_id!r}") for batch_id, blob in blobs.items()),
-        label=job.plan["label"],
-        classes=job.plan["classes"],
-        columns=job.plan["kinds"],
+        label=job.plan.label,
+        classes=job.plan.classes,
+        columns=job.plan.kinds,
         parent_columns=parent.columns if parent else None,
         parent_classes=parent.classes if parent else None,
     )
-    return Inputs(list(blobs), dataset, parent)
+    return TrainingData(list(blobs), dataset, parent)

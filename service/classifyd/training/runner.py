@@ -1,4 +1,4 @@
-"""A worker's turn with one job: training in slices, with checkpoints, until others need it."""
+"""Trains a claimed job in slices, with checkpoints, until it ends or other jobs need the worker."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ class Preempted(Exception):
     """The job is checkpointed and back in the queue."""
 
 
-class Turn:
+class JobRunner:
     def __init__(
         self, attempt: Attempt, limits: Limits, pacing: Pacing, cores: Cores, stopping: Event
     ) -> None:
@@ -57,7 +57,7 @@ class Turn:
             moment = time.monotonic()
             if self._stopping.is_set() or (moment > self._ends and self._others_wait()):
                 self.attempt.save_checkpoint(fit.checkpoint())
-                self.attempt.make_way()
+                self.attempt.yield_to_others()
                 raise Preempted
             if moment > next_checkpoint:
                 self.attempt.save_checkpoint(fit.checkpoint())
