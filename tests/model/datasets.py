@@ -1,7 +1,6 @@
 """Small seeded datasets, and fitting them."""
 
 import hashlib
-from dataclasses import replace
 
 import numpy as np
 
@@ -36,6 +35,7 @@ def dataset(targets, numbers=None, codes=None, texts=None, *, classes=None, valu
         features=Features(numbers, codes, words),
         targets=np.array(targets, np.int32),
         row_keys=np.frombuffer(keys, np.uint64),
+        origins=np.column_stack([np.zeros(rows), np.arange(rows) + 1]).astype(np.int32),
     )
 
 
@@ -50,11 +50,7 @@ def blobs(rows=300, classes=3, seed=0):
 
 
 def take(data, rows):
-    rows = np.array(rows, np.int64)
-    features = data.features.take(rows)
-    return replace(
-        data, features=features, targets=data.targets[rows], row_keys=data.row_keys[rows]
-    )
+    return data.take(np.array(rows, np.int64))
 
 
 def run(data, settings, parent=None, limits=None):

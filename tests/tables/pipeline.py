@@ -79,11 +79,13 @@ class Network:
         self.summary = Summary.from_json(json.loads(json.dumps(merged.to_json(), sort_keys=True)))
         return batch
 
-    def dataset(self, parent=None):
+    def dataset(self, parent=None, **options):
         inherited = (
             {"parent_columns": parent.columns, "parent_classes": parent.classes} if parent else {}
         )
-        return build_dataset([batch.data for batch in self.batches], **self.settings, **inherited)
+        return build_dataset(
+            [batch.data for batch in self.batches], **self.settings, **inherited, **options
+        )
 
     def kinds(self):
         """The kinds of a job, which must also be those that the network showed beforehand."""

@@ -1,4 +1,4 @@
-"""Rows that are uploaded again, as they were or in disguise."""
+"""What tells the rows of a job apart: their hashes, origins and ignored columns."""
 
 import io
 
@@ -32,41 +32,38 @@ def with_region(rows):
     return with_column(rows, "region", lambda at: ("north", "south")[at % 3 == 0])
 
 
-def exported(rows, day):
-    return with_column(rows, "exported", lambda _: f"2024-01-0{day}")
-
-
-def numbered(rows):
-    return with_column(rows, "line", lambda at: at + 1)
-
-
 ROWS = noise()
-DISGUISES = {
-    "added column": (ROWS, with_region(ROWS)),
-    "export date": (exported(ROWS, 1), exported(ROWS, 2)),
-    "renumbered": (numbered(ROWS), numbered(ROWS[::-1])),
-    "all three": (exported(numbered(ROWS), 1), with_region(exported(numbered(ROWS[::-1]), 2))),
-    "single precision": (as_csv(ROWS), float32_parquet(ROWS)),
-}
 
 
-@pytest.mark.parametrize("disguise", DISGUISES)
-def test_disguised_repeats_share_a_key(disguise):
-    dataset = Network(*DISGUISES[disguise]).dataset()
+@pytest.mark.parametrize("again", [as_csv(ROWS[::-1]), float32_parquet(ROWS)], ids=["csv", "f32"])
+def test_repeats_share_a_hash(again):
+    dataset = Network(ROWS, again).dataset()
     assert len(set(dataset.row_keys)) == 300
-    assert set(dataset.row_keys[:300]) == set(dataset.row_keys[300:])
     assert "300 rows of 600" in by_code(dataset.warnings)["duplicate_rows"].message
+    assert dataset.origins[[0, 299, 300]].tolist() == [[0, 1], [0, 300], [1, 1]]
 
 
-def test_new_rows_are_not_taken_for_repeats():
-    dataset = Network(exported(ROWS, 1), with_region(exported(noise(seed=1), 2))).dataset()
-    assert len(set(dataset.row_keys)) == 600
-    assert all(column.keyed for column in dataset.columns)
+def test_only_the_texts_that_repeat_are_counted_as_repeats():
+    rows = labelled(text=[f"my card number {at} has not come" for at in range(770)])
+    rows = with_column(rows, "channel", lambda at: f"c{at % 7}")
+    warning = by_code(Network(rows, rows[:40]).dataset().warnings)["duplicate_rows"]
+    assert "40 rows of 810" in warning.message
 
 
-def test_few_distinct_rows_keep_every_column_in_their_keys():
-    rows = labelled(a=[at % 5 for at in range(100)], b=[at % 4 for at in range(100)])
-    assert len(set(Network(exported(rows, 1), exported(rows, 2)).dataset().row_keys)) == 40
+def test_ignored_columns_can_still_sort_and_group_the_rows():
+    rows = labelled(x=[1, 2, 3], day=["2024-01-02", "2024-01-01", None], who=["Ann", "Bo", "Ann"])
+    ignored = Network(rows, columns={"day": "ignore", "who": "ignore"}).dataset().ignored
+    day, who = ignored["day"], ignored["who"].values
+    assert (day.kind, day.values[0] - day.values[1]) == ("date", 86_400)
+    assert np.isnan(day.values[2]) and who[0] == who[2] != who[1]
+
+
+@pytest.mark.parametrize("declared", [None, ["low", "small", "high"]])
+def test_class_map_merges_and_renames_classes(declared):
+    network = Network(labelled(x=[1, 2, 3], label=["low", "small", "high"]), classes=declared)
+    dataset = network.dataset(class_map={"small": "low", "high": "big"})
+    assert [dataset.classes[target] for target in dataset.targets] == ["low", "low", "big"]
+    assert dataset.classes == (("low", "big") if declared else ("big", "low"))
 
 
 def test_a_lineage_keeps_its_keys_when_a_column_is_added():
@@ -75,13 +72,6 @@ def test_a_lineage_keeps_its_keys_when_a_column_is_added():
     child = network.dataset(parent)
     assert child.row_keys.tolist() == parent.row_keys.tolist()
     assert network.dataset(child).row_keys.tolist() == parent.row_keys.tolist()
-
-
-def test_restamped_repeats_take_the_keys_that_the_parent_gave_them():
-    network = Network(exported(ROWS, 1))
-    parent = network.dataset()
-    network.upload(exported(ROWS, 2))
-    assert network.dataset(parent).row_keys.tolist() == 2 * parent.row_keys.tolist()
 
 
 @pytest.mark.parametrize("rows", [120, 300])

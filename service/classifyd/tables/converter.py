@@ -1,5 +1,6 @@
 """Turning a request's rows into a version's inputs. Nothing is guessed here: kinds are frozen."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite, nan
@@ -16,7 +17,7 @@ from classifyd.tables.arrays import (
 )
 from classifyd.tables.categories import Lookup
 from classifyd.tables.cells import SCALARS, quoted, spell
-from classifyd.tables.labels import class_indices, split_labels
+from classifyd.tables.labels import class_indices, renamed, split_labels
 from classifyd.tables.measuring import note_missing, read_measurements
 from classifyd.tables.names import (
     align,
@@ -100,13 +101,20 @@ class Converter:
                 numbers[:, slot.places] = read_measurements(table, slot.column, position, notes)
         return Features(numbers, codes, tuple(words))
 
-    def labelled(self, table: Table, notes: Notes) -> tuple[Features, NDArray[np.int32]]:
+    def labelled(
+        self, table: Table, notes: Notes, class_map: Mapping[str, Label] | None = None
+    ) -> tuple[Features, NDArray[np.int32]]:
         """The rows that can be scored, with their classes' indices. There may be none."""
         if table.names is None:
             table = name_positions(table, self._names, self._label)
         table, cells = split_labels(align(table, [*self._names, self._label]), self._label)
         labels = distinct(cells)
         targets = class_indices(labels, self._classes, holds_floats(cells))
+        if class_map:
+            # A version from before the renaming still has the old class, and keeps it.
+            mapped = Distinct(list(map(spell, renamed(labels.texts, class_map))), labels.index)
+            unknown = targets == UNSEEN
+            targets[unknown] = class_indices(mapped, self._classes, holds_floats(cells))[unknown]
         notes.count_rows("missing_label", self._label, table, targets == MISSING, labels)
         notes.count_rows("unknown_class", self._label, table, targets == UNSEEN, labels)
         kept = np.flatnonzero(targets >= 0)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,23 +12,16 @@ from classifyd.errors import Invalid, Notice
 from classifyd.tables import advice
 from classifyd.tables.arrays import Distinct, distinct
 from classifyd.tables.categories import MOST_VALUES, Lookup, case_notices, choose_values
-from classifyd.tables.cells import quoted, value_key
+from classifyd.tables.cells import is_missing_category, quoted, value_key
 from classifyd.tables.dates import date_parts
-from classifyd.tables.hashing import hash_texts, scramble
-from classifyd.tables.labels import class_indices
+from classifyd.tables.hashing import hash_texts, number_bits, scramble, text_numbers
+from classifyd.tables.labels import class_indices, label_key, renamed
 from classifyd.tables.notes import Notes, examples
 from classifyd.tables.parts import Batches, Part, open_batches
 from classifyd.tables.reading import Reading
-from classifyd.tables.repeats import (
-    Keys,
-    disguising_columns,
-    number_keys,
-    rows_to_compare,
-    shared_by_repeats,
-)
 from classifyd.tables.slots import Slot, lay_out
 from classifyd.tables.summary import Summary
-from classifyd.tables.typed import MISSING, Column, Dataset, Features, Kind, Label, Words
+from classifyd.tables.typed import MISSING, Cells, Column, Dataset, Features, Kind, Label, Words
 from classifyd.tables.words import hash_words
 
 
@@ -37,6 +31,7 @@ def build_dataset(
     label: str,
     classes: Sequence[Label] | None,
     columns: Mapping[str, Kind],
+    class_map: Mapping[str, Label] | None = None,
     parent_columns: tuple[Column, ...] | None = None,
     parent_classes: tuple[Label, ...] | None = None,
 ) -> Dataset:
@@ -46,64 +41,69 @@ def build_dataset(
     summary = opened.summary
     if not summary.rows:
         raise Invalid("no_batches", "There is nothing to train on: upload a batch first.")
-    class_counts = _class_counts(summary, label, classes, parent_classes or ())
-    all_classes = tuple(name for name, _ in class_counts)
-    targets = np.empty(summary.rows, np.int32)
+    stored = [name for name, _ in summary.labels]
+    stored_targets = np.empty(summary.rows, np.int32)
     for part in opened.parts:
-        targets[part.rows] = class_indices(distinct(part.table.columns[-1]), all_classes, True)
+        stored_targets[part.rows] = class_indices(distinct(part.table.columns[-1]), stored, True)
+    class_counts, places = _classes(summary, label, classes, parent_classes or (), class_map or {})
 
     described = [
-        _describe(name, kind, summary, inherited.get(name))
+        _describe(name, kind, summary, inherited.get(name), keyed=not inherited)
         for name, kind in summary.kinds(columns).items()
     ]
     reader = _ColumnReader(opened, described)
-    unkeyed = reader.disguises(targets)
-    row_keys = identities = reader.keys_without(unkeyed)
-    if inherited:
-        # The parent's keys tell which rows its weights have seen, so they must not change.
-        unkeyed = {
-            name for name in reader.columns if not (name in inherited and inherited[name].keyed)
-        }
-        row_keys = shared_by_repeats(reader.keys_without(unkeyed), identities)
+    batch = np.searchsorted(opened.starts, np.arange(summary.rows), side="right") - 1
+    number = np.arange(summary.rows) - opened.starts[batch] + 1
     dataset = Dataset(
-        columns=tuple(
-            replace(column, keyed=False) if name in unkeyed else column
-            for name, column in reader.columns.items()
-        ),
+        columns=tuple(reader.columns.values()),
         label=label,
-        classes=all_classes,
+        classes=tuple(name for name, _ in class_counts),
         classes_declared=bool(classes),
         features=Features(reader.numbers, reader.codes, tuple(reader.words)),
-        targets=targets,
-        row_keys=row_keys,
+        targets=places[stored_targets],
+        row_keys=reader.row_keys,
+        origins=np.column_stack([batch, number]).astype(np.int32),
+        ignored={each.name: reader.ignored(each) for each in described if each.kind == "ignore"},
     )
     warnings = (
         *advice.on_columns(dataset.columns, summary, columns, label),
         *reader.notes.to_list(),
         *advice.on_classes(label, class_counts),
-        *advice.on_repeats(replace(dataset, row_keys=identities), opened.starts),
+        *advice.on_repeats(dataset, opened.starts),
         *advice.on_giveaways(dataset),
     )
     return replace(dataset, warnings=warnings)
 
 
-def _class_counts(
-    summary: Summary, label: str, declared: Sequence[Label] | None, inherited: Sequence[Label]
-) -> list[tuple[Label, int]]:
-    if not declared:
-        summary = Summary.merge([Summary(labels=[(name, 0) for name in inherited]), summary])
-    counts = summary.class_counts(declared)
+def _classes(
+    summary: Summary,
+    label: str,
+    declared: Sequence[Label] | None,
+    inherited: Sequence[Label],
+    class_map: Mapping[str, Label],
+) -> tuple[list[tuple[Label, int]], NDArray[np.int32]]:
+    """The classes with their numbers of rows, and each stored label's place among them."""
+    known = [*(declared or inherited), *(name for name, _ in summary.labels)]
+    names = renamed(known, class_map)
+    listed, stored = names[: len(declared or inherited)], names[len(declared or inherited) :]
+    sizes = [(name, count) for name, (_, count) in zip(stored, summary.labels, strict=True)]
+    summary = Summary.merge([Summary(labels=[(name, 0) for name in listed] + sizes)])
+    order = list({label_key(name): name for name in listed}.values()) if declared else None
+    counts = summary.class_counts(order)
     present = [name for name, count in counts if count]
     if len(counts) < 2 or (len(present) < 2 and not inherited):
         detail = (
             f"Every row has the label {quoted(present)}. Upload rows of at least one more class."
         )
         raise Invalid("one_class", detail, column=label)
-    return counts
+    places = {label_key(name): place for place, (name, _) in enumerate(counts)}
+    return counts, np.array([places[label_key(name)] for name in stored], np.int32)
 
 
-def _describe(name: str, kind: Kind, summary: Summary, parent: Column | None) -> Column:
-    profile, column = summary.profiles[name], parent or Column(name, kind)
+def _describe(
+    name: str, kind: Kind, summary: Summary, parent: Column | None, keyed: bool
+) -> Column:
+    profile, column = summary.profiles[name], parent or Column(name, kind, keyed=keyed)
     return replace(
         column,
         required=summary.in_every_batch(name),
@@ -133,8 +133,6 @@ class _ColumnReader:
         self.words: list[Words] = []
         self.row_keys = np.zeros(rows, np.uint64)
         self.notes = Notes()
-        self._sample = rows_to_compare(rows, len(layout.slots), len(batches.starts))
-        self._sample_keys: dict[str, Keys] = {}
         readers = {"category": self._read_category, "text": self._read_text}
         salts = hash_texts(slot.column.name for slot in layout.slots)
         for slot, salt in zip(layout.slots, salts, strict=True):
@@ -145,19 +143,23 @@ class _ColumnReader:
                 keys[missing] = 0
                 name = slot.column.name
                 self.columns[name] = replace(self.columns[name], saw_missing=True)
-            self.row_keys += keys
-            self._sample_keys[slot.column.name] = keys[self._sample]
+            if slot.column.keyed:
+                self.row_keys += keys
 
-    def disguises(self, targets: NDArray[np.int32]) -> set[str]:
-        batches = np.searchsorted(self._batches.starts, self._sample, side="right")
-        return disguising_columns(self._sample_keys, batches, targets[self._sample])
-
-    def keys_without(self, names: set[str]) -> Keys:
-        """Those columns are read again, which costs less than keeping every column's keys."""
-        left_out = [self.columns[name] for name in self._sample_keys if name in names]
-        if not left_out:
-            return self.row_keys
-        return self.row_keys - _ColumnReader(self._batches, left_out).row_keys
+    def ignored(self, column: Column) -> Cells:
+        profile = self._batches.summary.profiles[column.name]
+        kind: Kind = "date" if profile.dates > profile.numbers else "number"
+        if 2 * max(profile.dates, profile.numbers) > profile.filled and not profile.codes:
+            values = np.full(self._rows, np.nan)
+            # An unclear notation is no reason to refuse a column that is no input.
+            with suppress(Invalid):
+                for part, reading in self._readings(column):
+                    values[part.rows] = reading.measurements(kind).values
+                return Cells(kind, values)
+        cells = self._texts(column)
+        hashes = text_numbers(map(value_key, cells.texts))
+        hashes[list(map(is_missing_category, cells.texts))] = np.nan
+        return Cells("category", hashes[cells.index])
 
     def _readings(self, column: Column) -> Iterator[tuple[Part, Reading]]:
         for part in self._batches.parts:
@@ -184,7 +186,7 @@ class _ColumnReader:
         self.numbers[:, slot.places] = (
             date_parts(values) if column.kind == "date" else values[:, None]
         )
-        keys = values.view(np.uint64) if column.kind == "date" else number_keys(values)
+        keys = values.view(np.uint64) if column.kind == "date" else number_bits(values)
         return keys, np.isnan(values)
 
     def _read_category(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:

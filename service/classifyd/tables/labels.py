@@ -1,7 +1,7 @@
 """Labels: which are the same class, which JSON type they come back in, and their order."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -123,6 +123,14 @@ def class_indices(
         for text in labels.texts
     ]
     return labels.spread(codes, np.int32)
+
+
+def renamed(labels: Sequence[Label], class_map: Mapping[str, Label]) -> list[Label]:
+    """Each label as `class_map` renames it. A JSON key is text, whatever the label's type."""
+    new_names = {label_key(old): new for old, new in class_map.items()}
+    spellings = {label_key(label): label for label in labels}
+    wanted = [new_names.get(label_key(label), label) for label in labels]
+    return [spellings.setdefault(label_key(label), label) for label in wanted]
 
 
 def new_classes(

@@ -1,6 +1,7 @@
 """Typed columns: what the table reader hands to the classifier."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -34,7 +35,7 @@ class Column:
     percent: bool = False
     """Training wrote the numbers as percentages."""
     keyed: bool = True
-    """It is part of the rows' keys, which a job that starts from this version must reproduce."""
+    """It is part of the rows' hashes, which a job that starts from this version must reproduce."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,17 @@ class Features:
 
 
 @dataclass(frozen=True)
+class Cells:
+    """A column as one float for each row, enough to sort or to group the rows by it."""
+
+    kind: Kind
+    values: NDArray[np.float64]
+    """The number, the date in seconds, or else a hash of the text. NaN is missing."""
+
+
+@dataclass(frozen=True)
 class Dataset:
-    """All the labelled rows of a job."""
+    """All the labelled rows of a job, in the order of their arrival."""
 
     columns: tuple[Column, ...]
     """Every column but the label, ignored ones included, in the network's order."""
@@ -84,4 +94,19 @@ class Dataset:
     """[rows]: an index into classes."""
     row_keys: NDArray[np.uint64]
     """[rows]: a hash of the row's keyed cells. Repeats share one, and from_version keeps it."""
+    origins: NDArray[np.int32]
+    """[rows, 2]: the place of the row's batch among the job's, and its number there, from 1."""
+    ignored: Mapping[str, Cells] = field(default_factory=dict)
+    """The columns that are no inputs, of the kinds that they would have. A split may use them."""
     warnings: tuple[Notice, ...] = ()
+
+    def take(self, rows: NDArray[np.int64]) -> "Dataset":
+        ignored = {name: Cells(each.kind, each.values[rows]) for name, each in self.ignored.items()}
+        return replace(
+            self,
+            features=self.features.take(rows),
+            targets=self.targets[rows],
+            row_keys=self.row_keys[rows],
+            origins=self.origins[rows],
+            ignored=ignored,
+        )
