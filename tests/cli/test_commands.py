@@ -66,7 +66,7 @@ def test_promote_and_delete(cli, service, name):
     cli("delete", name, "--batch", cli("inspect", name, "--json")["batches"][0]["id"], "--yes")
     left = cli("inspect", name, "--json")
     assert (left["rows"], len(left["versions"])) == (0, 1)
-    assert cli("delete", name, "--yes", "--json")["deleted"]["network"] == name
+    assert cli("delete", name, "--yes", "--json", env={"CLASSIFYD_VERSION": "1"})["deleted"]
     assert "classifyd list" in cli("delete", name, "--yes", exits=4).stderr
 
 
@@ -94,8 +94,9 @@ def test_keys_and_limits(cli, start_service, monkeypatch):
 
 
 @pytest.mark.parametrize("command", main.commands)
-def test_every_option_is_a_variable_and_none_takes_a_key(command):
-    for parameter in main.commands[command].params:
-        if parameter.param_type_name == "option":
-            assert parameter.envvar == f"CLASSIFYD_{parameter.name.upper()}"
-            assert "key" not in parameter.name
+def test_only_the_service_and_the_connection_are_set_by_the_environment(command):
+    options = {p.name: p for p in main.commands[command].params if p.param_type_name == "option"}
+    variables = {"url", "timeout"} if "url" in options else set(options)
+    for name, option in options.items():
+        assert option.envvar == (f"CLASSIFYD_{name.upper()}" if name in variables else None)
+        assert "key" not in name

@@ -48,6 +48,16 @@ def test_the_same_path_replaces_its_rows(train, batch_sizes):
     assert batch_sizes() == [304]
 
 
+@pytest.mark.parametrize("rows", [ROWS[200:], ROWS[:20]], ids=["other rows", "cut short"])
+def test_an_overwritten_file_does_not_erase_its_earlier_rows(train, batch_sizes, rows):
+    original = train(write("month.csv", ROWS[:200]), "--json")["batch"]["id"]
+    error = train(write("month.csv", rows), "--json", exits=1)
+    assert error["code"] == "overwritten_file" and f"--batch {original}" in error["detail"]
+    assert batch_sizes() == [200]
+    train("month.csv", "--batch", "february")
+    assert batch_sizes() == [200, len(rows)]
+
+
 def test_another_file_of_the_same_name_and_length_adds_its_rows(train, batch_sizes):
     train(write("2023/rows.csv", ROWS[::2]))
     result = train(write("2024/rows.csv", ROWS[1::2]))
@@ -107,7 +117,6 @@ def test_options_reach_the_version(train):
     version = train(
         *("penguins.csv", "--classes", "Gentoo, Adelie,Chinstrap", "--column", "year=ignore"),
         *("--set", "hidden_layers=4", "--set", "shuffle=false", "--promote", "never", "--json"),
-        env={"CLASSIFYD_SEPARATOR": "comma"},
     )
     assert version["classes"] == ["Gentoo", "Adelie", "Chinstrap"]
     assert version["columns"]["year"] == "ignore" and not version["live"]

@@ -33,18 +33,18 @@ ROWS_FILE = click.Path(exists=True, dir_okay=False, readable=True, allow_dash=Tr
 VERSION = click.IntRange(min=1)
 
 read_options: Callable[[Any], Any] = together(
-    option("--sheet", help="Which sheet of a workbook holds the rows."),
-    option("--header-row", type=int, help="Which row holds the column names; 0 for none."),
-    option("--separator", help="The character between cells, or tab."),
-    option("--decimal", metavar="point|comma", help="The decimal mark."),
-    option("--date-order", metavar="dmy|mdy|ymd", help="The order of day, month and year."),
+    click.option("--sheet", help="Which sheet of a workbook holds the rows."),
+    click.option("--header-row", type=int, help="Which row holds the column names; 0 for none."),
+    click.option("--separator", help="The character between cells, or tab."),
+    click.option("--decimal", metavar="point|comma", help="The decimal mark."),
+    click.option("--date-order", metavar="dmy|mdy|ymd", help="The order of day, month and year."),
 )
 
 
 def connected(command: Callable[..., None]) -> Callable[..., None]:
     """Gives the command a client as its first argument, and `as_json`."""
 
-    @option("--json", is_flag=True, help="Write JSON, for programs.")
+    @click.option("--json", is_flag=True, help="Write JSON, for programs.")
     @option("--url", default="http://127.0.0.1:8000", help="The service's address.")
     @option(
         "--timeout",

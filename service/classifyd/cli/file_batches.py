@@ -1,7 +1,7 @@
 """Which batch a file becomes, so that training on it again neither doubles nor loses rows.
 
-A file's batch is named after its full path, so the same path replaces it. From a new path, the
-file is compared with the batches that it might be a copy of, as the service has read them both.
+A batch's id is the file's name, a hash of its path and a hash of its bytes. So a changed file never
+overwrites a batch: it is uploaded beside it, and the two are compared as the service has read them.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ from classifyd.client import Network, ServiceError
 from classifyd.client.bodies import seekable
 from classifyd.client.replies import Batch
 
-_MARK_LENGTH = 8
+_HASH_LENGTH = 8
 
 
 @dataclass(frozen=True)
@@ -30,76 +30,79 @@ def upload_file(
 ) -> Upload:
     before = {batch["id"]: batch for batch in network.batches()}
     with seekable(source) as file:
-        batch_id = chosen_id or _batch_id(source, file, reading["sheet"])
+        id_parts = _id_parts(source, file, reading["sheet"])
+        batch_id = chosen_id or "-".join(id_parts)
         try:
             batch = network.upload(file, batch=batch_id, **reading)
         except ServiceError as error:
             if error.code in ("missing_column", "misspelt_column"):
                 error.detail += (
-                    f" If these rows do not belong in {network.name!r}, choose another --name."
+                    " To replace a batch with these rows, give its id as --batch. If they do not "
+                    f"belong in {network.name!r}, choose another --name."
                 )
             raise
-    if batch_id in before:
-        return Upload(batch, [before[batch_id]])
-    suspects = [other for other in before.values() if not chosen_id and _may_repeat(batch, other)]
-    return Upload(batch, _remove_copies(network, batch, suspects) if suspects else [])
-
-
-def _batch_id(source: Path | IO[bytes], file: Any, sheet: str | None) -> str:
-    if isinstance(source, Path) and source.is_file():
-        name, identity = source.name, str(source.resolve())
-    else:
-        start = file.tell()
-        name, identity = "piped", hashlib.file_digest(file, "sha256").hexdigest()
-        file.seek(start)
-    mark = hashlib.sha256(ascii([identity, sheet]).encode()).hexdigest()[:_MARK_LENGTH]
-    return f"{re.sub(r'[^A-Za-z0-9_.-]+', '_', name).lstrip('.-')[:100]}-{mark}"
-
-
-def _may_repeat(batch: Batch, other: Batch) -> bool:
-    same_name = batch["id"][:-_MARK_LENGTH] == other["id"][:-_MARK_LENGTH]
-    return same_name or batch["rows"] == other["rows"]
-
-
-def _remove_copies(network: Network, batch: Batch, suspects: list[Batch]) -> list[Batch]:
-    """Removes the batches that the new one repeats in full, or the new one if that is unclear."""
+    if chosen_id or batch_id in before:
+        return Upload(batch, [before[batch_id]] if batch_id in before else [])
+    name, path_hash, _ = id_parts
+    candidates = [
+        other
+        for other in before.values()
+        if other["id"].startswith(f"{name}-") or other["rows"] == batch["rows"]
+    ]
     try:
-        with _downloaded(network, batch) as new:
-            copies = [other for other in suspects if _is_repeated(network, other, new)]
+        rows = _row_hashes(network, batch) if candidates else set()
+        replaced = [
+            other
+            for other in candidates
+            if _replaces(rows, _row_hashes(network, other), other, f"{name}-{path_hash}")
+        ]
     except BaseException:
         # Were it kept, the next run would take it for settled, and the rows would stay doubled.
-        network.delete_batch(batch["id"])
+        network.delete_batch(batch_id)
         raise
-    for copy in copies:
-        network.delete_batch(copy["id"])
-    return copies
+    for other in replaced:
+        network.delete_batch(other["id"])
+    return Upload(batch, replaced)
 
 
-def _is_repeated(network: Network, other: Batch, new: IO[bytes]) -> bool:
-    """Whether the new rows begin with all of the other batch's."""
-    with _downloaded(network, other) as old:
-        new.seek(0)
-        if all(line == new.readline() for line in old):
-            return True
-        old_lines, new_lines = _line_hashes(old), _line_hashes(new)
-    if 2 * len(old_lines & new_lines) > min(len(old_lines), len(new_lines)):
-        detail = (
-            f"The file has most of its rows in common with the batch {other['id']} "
-            f"({counted(other['rows'], 'row')}), so nothing was changed. To replace that batch, "
-            f"add --batch {other['id']}. To keep both, add --batch with a new id."
-        )
-        raise ServiceError("similar_batch", detail)
-    return False
+def _id_parts(source: Path | IO[bytes], file: Any, sheet: str | None) -> tuple[str, str, str]:
+    start = file.tell()
+    content = hashlib.file_digest(file, "sha256").hexdigest()
+    file.seek(start)
+    if isinstance(source, Path) and source.is_file():
+        name, path = source.name, str(source.resolve())
+    else:
+        name, path = "piped", content
+    return (
+        re.sub(r"[^A-Za-z0-9_.-]+", "_", name).lstrip(".-")[:100],
+        hashlib.sha256(ascii([path, sheet]).encode()).hexdigest()[:_HASH_LENGTH],
+        content[:_HASH_LENGTH],
+    )
 
 
-def _line_hashes(rows: IO[bytes]) -> set[int]:
-    rows.seek(0)
-    rows.readline()
-    return set(map(hash, rows))
+def _replaces(new: set[int], old: set[int], batch: Batch, own_prefix: str) -> bool:
+    """Whether the new rows take the place of the batch. Refuses where only the user can know."""
+    shared, same_path = len(new & old), batch["id"].startswith(own_prefix)
+    if shared == len(old) or (same_path and 2 * shared > len(old)):
+        return True
+    if not same_path and 2 * shared <= min(len(old), len(new)):
+        return False
+    code, cause = (
+        ("overwritten_file", "no longer has most of the rows that it gave to")
+        if same_path
+        else ("similar_batch", "has most of its rows in common with")
+    )
+    detail = (
+        f"The file {cause} the batch {batch['id']} ({counted(batch['rows'], 'row')}), so nothing "
+        f"was changed. To replace that batch, add --batch {batch['id']}. To keep both, add --batch "
+        "with a new id."
+    )
+    raise ServiceError(code, detail)
 
 
-def _downloaded(network: Network, batch: Batch) -> IO[bytes]:
-    file = TemporaryFile()  # noqa: SIM115 - the caller closes it
-    network.download_batch(batch["id"], file)
-    file.seek(0)
-    return file
+def _row_hashes(network: Network, batch: Batch) -> set[int]:
+    with TemporaryFile() as file:
+        network.download_batch(batch["id"], file)
+        file.seek(0)
+        file.readline()
+        return set(map(hash, file))

@@ -12,14 +12,15 @@ import click
 
 from classifyd.cli import reports
 from classifyd.cli.connection import ROWS_FILE, VERSION, connected, read_options
-from classifyd.cli.options import option
 from classifyd.cli.terminal import counted, remark, say, say_json
 
 if TYPE_CHECKING:
     from classifyd.client import Client
 
-_version_option = option("--version", type=VERSION, help="This version in place of the live one.")
-_strict_option = option("--strict", is_flag=True, help="Fail where there would be a warning.")
+_version_option = click.option(
+    "--version", type=VERSION, help="This version in place of the live one."
+)
+_strict_option = click.option("--strict", is_flag=True, help="Fail where there would be a warning.")
 
 
 def _source(file: str) -> str | IO[bytes]:
@@ -29,8 +30,8 @@ def _source(file: str) -> str | IO[bytes]:
 @click.command()
 @click.argument("name")
 @click.argument("file", type=ROWS_FILE)
-@option("--probabilities", is_flag=True, help="Add each class's probability.")
-@option("--min-confidence", type=float, help="A less confident row gets no label.")
+@click.option("--probabilities", is_flag=True, help="Add each class's probability.")
+@click.option("--min-confidence", type=float, help="A less confident row gets no label.")
 @_version_option
 @_strict_option
 @read_options
@@ -119,12 +120,12 @@ def promote(client: Client, name: str, version: int, as_json: bool) -> None:
 
 @click.command()
 @click.argument("name")
-@option(
+@click.option(
     "--format",
     type=click.Choice(["json", "safetensors", "onnx"]),
     help="By default, the one that --output ends in, or else json.",
 )
-@option(
+@click.option(
     "--output",
     type=click.Path(dir_okay=False, allow_dash=True),
     default="-",
@@ -153,9 +154,9 @@ def export(
 
 @click.command()
 @click.argument("name")
-@option("--version", type=VERSION, help="Delete only this version.")
-@option("--batch", metavar="ID", help="Delete only this batch.")
-@option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--version", type=VERSION, help="Delete only this version.")
+@click.option("--batch", metavar="ID", help="Delete only this batch.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
 @connected
 def delete(
     client: Client, name: str, version: int | None, batch: str | None, yes: bool, as_json: bool

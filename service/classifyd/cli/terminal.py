@@ -2,17 +2,15 @@
 
 import json
 import re
-import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import click
 import orjson
 
 # Control characters, and those that reorder a line.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_WIDEST_CELL = 40
 
 
 def inert(text: object) -> str:
@@ -34,29 +32,20 @@ def say_json(value: object) -> None:
 
 
 def say_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:
-    """`align` has < or > for each column. A very long cell overhangs: it is not cut."""
-    from rich.cells import cell_len
+    """`align` has < or > for each column. Long cells wrap on a terminal, and never in a pipe."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
-    lines = [list(map(inert, row)) for row in (header, *rows)]
-    widths = [min(max(map(cell_len, column)), _WIDEST_CELL) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = []
-        for cell, width, side in zip(line, widths, align, strict=True):
-            padding = " " * (width - cell_len(cell))
-            cells.append(cell + padding if side == "<" else padding + cell)
-        start = "".join(f"{cell}  " for cell in cells[:-1])
-        first, *others = _wrapped(cells[-1].rstrip(), cell_len(start))
-        say(f"{start}{first}".rstrip(), bold=line is lines[0])
-        for more in others:
-            say(" " * cell_len(start) + more)
-
-
-def _wrapped(text: str, indent: int) -> list[str]:
-    """On a terminal, a long last cell goes on below itself. In a pipe, a row is one line."""
-    room = shutil.get_terminal_size().columns - indent
-    if not sys.stdout.isatty() or len(text) <= room or room < 20:
-        return [text]
-    return textwrap.wrap(text, room, break_long_words=False)
+    table = Table(box=None, pad_edge=False)
+    for title, side in zip(header, align, strict=True):
+        justify: Literal["left", "right"] = "left" if side == "<" else "right"
+        table.add_column(Text(inert(title)), justify=justify, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else sys.maxsize)
+    for number, line in enumerate(console.render_lines(table, pad=False)):
+        say("".join(segment.text for segment in line).rstrip(), bold=number == 0)
 
 
 def counted(count: int, noun: str) -> str:

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from classifyd.cli.connection import ROWS_FILE, VERSION, connected, read_options
-from classifyd.cli.options import option
 from classifyd.cli.reports import show_version
 from classifyd.cli.terminal import counted, remark, say_json
 from classifyd.settings import SETTINGS
@@ -72,36 +71,40 @@ def _name_after(file: str) -> str:
 
 @click.command()
 @click.argument("file", type=ROWS_FILE)
-@option("--label", help="The column to predict. A network that exists knows it already.")
-@option("--name", help="The network's name; by default, the file's.")
-@option("--classes", metavar="A,B,C", help="Fixes the classes and their order.")
-@option(
+@click.option("--label", help="The column to predict. A network that exists knows it already.")
+@click.option("--name", help="The network's name; by default, the file's.")
+@click.option("--classes", metavar="A,B,C", help="Fixes the classes and their order.")
+@click.option(
     "--column",
     metavar="NAME=KIND",
     multiple=True,
     callback=_pairs,
     help="Read a column as number, category, date or text, or ignore it. Repeatable.",
 )
-@option(
+@click.option(
     "--set",
     metavar="KEY=VALUE",
     multiple=True,
     callback=_pairs,
     help="A setting for this training, such as epochs=50 or hidden_layers=64,32. Repeatable.",
 )
-@option("--search", type=int, metavar="TRIALS", help="Try this many settings, and keep the best.")
-@option("--search-seconds", type=float, help="Search, for this long at most.")
-@option(
+@click.option(
+    "--search", type=int, metavar="TRIALS", help="Try this many settings, and keep the best."
+)
+@click.option("--search-seconds", type=float, help="Search, for this long at most.")
+@click.option(
     "--search-space", metavar="JSON", callback=_json_object, help="Search among these settings."
 )
-@option("--from-version", type=VERSION, help="Start from this version's weights.")
-@option(
+@click.option("--from-version", type=VERSION, help="Start from this version's weights.")
+@click.option(
     "--promote",
     type=click.Choice(["auto", "always", "never"]),
     default="auto",
     help="Whether the new version goes live. auto: unless it is no better than guessing.",
 )
-@option("--batch", metavar="ID", help="The batch to create or replace; by default, the file's own.")
+@click.option(
+    "--batch", metavar="ID", help="The batch to create or replace; by default, the file's own."
+)
 @read_options
 @connected
 def train(

@@ -1,7 +1,6 @@
 """Requests to the service: the key, timeouts, and retries that have one effect."""
 
 import os
-import random
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,13 +9,17 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import orjson
 import requests
-from urllib3.exceptions import NewConnectionError
+from urllib3.exceptions import InvalidHeader, NewConnectionError
+from urllib3.util import Retry
 
 from classifyd.client.bodies import BLOCK_BYTES, Body
 from classifyd.client.errors import ServiceError, Unreachable
 
 _CONNECT_SECONDS = 20
 _WORTH_RETRYING = (429, 502, 503, 504)
+# It sets the pauses. Mounted on the session, it would count attempts in place of seconds, and
+# would not see an answer that breaks off in its body.
+_BACKOFF = Retry(total=None, backoff_factor=0.1, backoff_max=3, backoff_jitter=0.2)
 
 Query = Mapping[str, Any]
 
@@ -106,10 +109,9 @@ class Transport:
         headers = {"Accept": "text/csv"} if as_csv else {}
         if method == "POST":
             headers["Idempotency-Key"] = os.urandom(16).hex()
-        pauses = self._pauses()
-        retrying = False
+        retry, deadline = _BACKOFF, time.monotonic() + self._retry_seconds
         while True:
-            least_pause = 0.0
+            asked_pause = 0.0
             try:
                 response = self._session.request(
                     method,
@@ -126,26 +128,18 @@ class Transport:
             else:
                 self._has_connected = True
                 # The attempt whose answer was lost may have done the deleting.
-                gone = retrying and method == "DELETE" and response.status_code == 404
+                gone = retry.history and method == "DELETE" and response.status_code == 404
                 if response.status_code < 300 or gone:
                     return response
                 error = self._refusal(response)
                 passing = error.status in _WORTH_RETRYING and error.code != "damaged_file"
-                asked = response.headers.get("Retry-After", "")
-                least_pause = int(asked) if asked.isdecimal() else 0
-            pause = next(pauses, None)
-            if not passing or pause is None or least_pause > self._retry_seconds:
+                with suppress(InvalidHeader):
+                    asked_pause = retry.get_retry_after(response.raw) or 0
+            left = deadline - time.monotonic()
+            if not passing or left <= asked_pause:
                 raise error
-            time.sleep(max(pause, least_pause))
-            retrying = True
-
-    def _pauses(self) -> Iterator[float]:
-        """They grow, at random so that clients spread out, until the time for retries is up."""
-        deadline = time.monotonic() + self._retry_seconds
-        longest = 0.1
-        while (left := deadline - time.monotonic()) > 0:
-            yield min(random.uniform(longest / 2, longest), left)
-            longest = min(2 * longest, 3)
+            retry = retry.increment()
+            time.sleep(asked_pause or min(retry.get_backoff_time(), left))
 
     def _unreachable(self, failure: requests.RequestException) -> tuple[ServiceError, bool]:
         """The error, and whether it may pass."""
