@@ -6,13 +6,13 @@ import numpy as np
 
 from classifyd.limits import Limits
 from classifyd.model import Fit
-from classifyd.tables.typed import Column, Dataset, Features, Words
+from classifyd.tables.typed import Column, Dataset, Features
 
 QUICK = {"hidden_layers": [16], "members": 2, "epochs": 20, "batch_size": 32}
 
 
 def dataset(targets, numbers=None, codes=None, texts=None, *, classes=None, values=None):
-    """Columns n0, n1, ... are numbers, c0, c1, ... categories, and `texts` lists rows' buckets."""
+    """Columns n0, n1, ... are numbers, c0, c1, ... categories, and `texts` are strings."""
     rows = len(targets)
     numbers = np.array([] if numbers is None else numbers, np.float64).reshape(rows, -1)
     codes = np.array([] if codes is None else codes, np.int32).reshape(rows, -1)
@@ -20,19 +20,16 @@ def dataset(targets, numbers=None, codes=None, texts=None, *, classes=None, valu
     columns = [Column(f"n{index}", "number") for index in range(numbers.shape[1])]
     columns += [Column(f"c{index}", "category", spellings) for index in range(codes.shape[1])]
     cells = [number.tobytes() + code.tobytes() for number, code in zip(numbers, codes, strict=True)]
-    words = ()
     if texts is not None:
         columns.append(Column("text", "text"))
-        starts = np.cumsum([0, *map(len, texts)])
-        words = (Words(starts, np.array([word for text in texts for word in text], np.int32)),)
-        cells = [cell + str(text).encode() for cell, text in zip(cells, texts, strict=True)]
+        cells = [cell + text.encode() for cell, text in zip(cells, texts, strict=True)]
     keys = b"".join(hashlib.blake2b(cell, digest_size=8).digest() for cell in cells)
     return Dataset(
         columns=tuple(columns),
         label="label",
         classes=tuple(classes or range(max(targets) + 1)),
         classes_declared=False,
-        features=Features(numbers, codes, words),
+        features=Features(numbers, codes, () if texts is None else (np.array(texts, object),)),
         targets=np.array(targets, np.int32),
         row_keys=np.frombuffer(keys, np.uint64),
         origins=np.column_stack([np.zeros(rows), np.arange(rows) + 1]).astype(np.int32),

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
 import orjson
@@ -20,7 +21,7 @@ DATA = dataset(
     BLOBS.targets,
     BLOBS.features.numbers,
     BLOBS.features.codes,
-    [[7, 100 + row % 4][: row % 3] for row in range(90)],
+    [" ".join(["red", f"w{row % 4}"][: row % 3]) for row in range(90)],
     classes=["a", 2, True],
 )
 
@@ -61,7 +62,7 @@ def test_the_export_alone_reproduces_the_predictions(classifier):
     dense = np.clip(z * inputs["slopes"] + inputs["intercepts"], inputs["lows"], inputs["highs"])
     dense = np.where(np.isnan(z), inputs["fills"], dense)
     is_word = np.array([document["columns"][owner]["kind"] == "text" for owner in inputs["owners"]])
-    texts = np.split(features.words[0].buckets, features.words[0].starts[1:-1])
+    texts = [[crc32(word) % 2**18 for word in text.encode().split()] for text in features.texts[0]]
     words = np.array([np.isin(inputs["keys"], text) & is_word for text in texts])
     words = words / np.sqrt(words.sum(axis=1, keepdims=True).clip(min=1))
     sparse = np.where(is_word, words, features.codes == inputs["keys"])

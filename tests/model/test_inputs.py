@@ -13,7 +13,7 @@ from classifyd.limits import Limits
 from classifyd.model import from_safetensors, to_safetensors
 from classifyd.network.outputs import floor_class
 from classifyd.settings import SETTINGS
-from classifyd.tables.typed import MISSING, UNSEEN, WORD_BUCKETS, Features
+from classifyd.tables.typed import MISSING, UNSEEN, Features
 from tests.model.datasets import QUICK, accuracy, blobs, dataset, fit, take
 
 CELLS = st.floats(allow_infinity=False) | st.sampled_from([0.0, 1.0, 1e300, -1.7e308, 5e-324])
@@ -88,10 +88,13 @@ def test_a_category_of_fifty_thousand_values_is_learned():
 def tickets(rows, seed):
     """Each row has some common words, and one of the many words that belong to its class."""
     random = np.random.default_rng(seed)
-    vocabulary = np.random.default_rng(0).choice(WORD_BUCKETS, 1200, replace=False)
+    letters = np.random.default_rng(0).choice(list("abcdefghijklmnop"), (1200, 7))
+    vocabulary = list(map("".join, letters))
     telling = random.integers(0, 900, rows)
     filler = [random.choice(vocabulary[900:], random.integers(0, 9), False) for _ in range(rows)]
-    texts = [[vocabulary[word], *others] for word, others in zip(telling, filler, strict=True)]
+    texts = [
+        " ".join([vocabulary[word], *rest]) for word, rest in zip(telling, filler, strict=True)
+    ]
     return dataset(telling % 3, random.normal(size=rows), telling % 5, texts)
 
 
@@ -114,8 +117,7 @@ def test_a_row_gets_exactly_the_same_answer_alone_and_from_any_thread(ticket_out
 
 
 def test_unknown_values_and_words_add_nothing(ticket_outcome):
-    unknown_word = np.setdiff1d(np.arange(100), ticket_outcome.classifier.inputs.keys)[0]
-    data = dataset([0] * 3, [0] * 3, [UNSEEN, MISSING, 10**9], [[], [unknown_word], []], values=5)
+    data = dataset([0] * 3, [0] * 3, [UNSEEN, MISSING, 10**9], ["", "xyz", ""], values=5)
     first, *others = ticket_outcome.classifier.predict(data.features).probabilities
     np.testing.assert_array_equal(others, [first, first])
 

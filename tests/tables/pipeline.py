@@ -57,9 +57,7 @@ def by_code(notices):
 def same_features(one, other):
     np.testing.assert_array_equal(one.numbers, other.numbers)
     np.testing.assert_array_equal(one.codes, other.codes)
-    for words, other_words in zip(one.words, other.words, strict=True):
-        np.testing.assert_array_equal(words.starts, other_words.starts)
-        np.testing.assert_array_equal(words.buckets, other_words.buckets)
+    np.testing.assert_array_equal(one.texts, other.texts)
 
 
 class Network:

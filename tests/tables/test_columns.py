@@ -167,12 +167,10 @@ def test_a_long_batch_is_judged_by_a_sample_and_still_finds_ids_strays_and_rare_
     np.testing.assert_allclose(network.dataset().features.numbers[:, 2], np.arange(rows) / 1440)
 
 
-def test_text_is_a_set_of_words_in_any_case_and_order():
-    column = ["Printer is broken!", "broken, broken: PRINTER is", "", "printer on fire"]
-    (words,) = Network(labelled(x=column), columns={"x": "text"}).dataset().features.words
-    first, second, empty, other = map(set, np.split(words.buckets, words.starts[1:-1]))
-    assert first == second and len(first) == 3
-    assert not empty and len(first & other) == 1
+def test_text_is_kept_as_written_unless_it_says_no_value():
+    column = [" Printer is broken!", "N/A", "", "printer on fire"]
+    (texts,) = Network(labelled(x=column), columns={"x": "text"}).dataset().features.texts
+    assert texts.tolist() == ["Printer is broken!", "", "", "printer on fire"]
 
 
 @pytest.mark.parametrize("repeats", [1, 200], ids=["short", "long"])

@@ -39,8 +39,8 @@ def _with_each_column_swapped(
             yield column.name, replace(sample, codes=codes)
             category += 1
         elif column.kind == "text":
-            words = (*sample.words[:text], others.words[text], *sample.words[text + 1 :])
-            yield column.name, replace(sample, words=words)
+            texts = (*sample.texts[:text], others.texts[text], *sample.texts[text + 1 :])
+            yield column.name, replace(sample, texts=texts)
             text += 1
         elif width := number_count([column]):
             numbers = _spliced(sample.numbers, others.numbers, number, width)

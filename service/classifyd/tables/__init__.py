@@ -3,7 +3,7 @@
     bytes --read_table--> Table --prepare_batch--> stored bytes --build_dataset--> Dataset
                           Table --Converter--> Features
 
-A Table holds cells as they were sent. `cells`, `numerals`, `dates` and `words` say what one cell
+A Table holds cells as they were sent. `cells`, `numerals` and `dates` say what one cell
 means, `reading` applies that to a column, and `profile` guesses a column's kind.
 """
 

@@ -155,6 +155,6 @@ def _possible_rows(dataset: Dataset) -> float:
     features = dataset.features.take(_sample(dataset))
     values = [np.unique(column) for column in (*features.numbers.T, *features.codes.T)]
     measured = any(len(column) > 20 and np.nansum(column % 1) for column in values)
-    if measured or features.words:
+    if measured or features.texts:
         return np.inf
     return float(np.exp(min(np.log(list(map(len, values))).sum(), 100)))

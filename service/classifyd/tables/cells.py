@@ -21,6 +21,9 @@ _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _CAPITALS = re.compile(r"[A-Z]{2,5}")
 _CASED_CODE = re.compile(r"..?|(?:([a-z])\1)+", re.IGNORECASE)
 _SHORT_WORDS = frozenset({"no", "ok", "on", "ja", "si", "sí"})
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+"""Thai, Japanese and Chinese are written without spaces, so each character counts as a word."""
+_SPACED_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 
 def spell(cell: Cell) -> str:
@@ -66,6 +69,11 @@ def value_key(text: str) -> str:
     return folded
 
 
+def count_words(text: str) -> int:
+    """Words as a reader counts them: an address or a code with hyphens is one."""
+    return len(text.split() if text.isascii() else _SPACED_WORD.findall(text))
+
+
 def is_boolean(text: str) -> bool:
     return text.lower() in ("true", "false")
 
@@ -78,6 +86,11 @@ def is_missing_measurement(text: str) -> bool:
 def is_missing_category(text: str) -> bool:
     """Whether the text may say "no value" among words, where "None" and "-" can be answers."""
     return text in ("", "NA") or (text.lower() in _MARKERS and text not in ("Nan", "Nat"))
+
+
+def free_text(text: str) -> str:
+    """A text column's cell, which is blank if it says "no value"."""
+    return "" if is_missing_category(text) else text
 
 
 def missing_categories(texts: Collection[str]) -> set[str]:

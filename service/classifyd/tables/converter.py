@@ -16,7 +16,7 @@ from classifyd.tables.arrays import (
     typed_numbers,
 )
 from classifyd.tables.categories import Lookup
-from classifyd.tables.cells import SCALARS, quoted, spell
+from classifyd.tables.cells import SCALARS, free_text, quoted, spell
 from classifyd.tables.labels import class_indices, renamed, split_labels
 from classifyd.tables.measuring import note_missing, read_measurements
 from classifyd.tables.names import (
@@ -33,8 +33,7 @@ from classifyd.tables.numerals import read_number
 from classifyd.tables.reading import Reading, with_decimal_point
 from classifyd.tables.slots import Slot, lay_out
 from classifyd.tables.table import Table
-from classifyd.tables.typed import MISSING, UNSEEN, Column, Features, Label, Words
-from classifyd.tables.words import hash_words
+from classifyd.tables.typed import MISSING, UNSEEN, Column, Features, Label, Texts
 
 _MOST_PLANS = 32
 _MOST_NAMED_UNKNOWN = 20
@@ -89,17 +88,17 @@ class Converter:
             numbers, codes, unread = self._read_row(table, plan)
         else:
             numbers, codes, unread = self._read_typed(table, plan)
-        words = []
+        texts = []
         for slot, position in unread + plan.others:
             if slot.column.kind == "text":
-                words.append(self._read_text(table, slot.column, position, notes))
+                texts.append(self._read_text(table, slot.column, position, notes))
             elif position is None:
                 note_missing(table, slot.column, np.ones(len(table), bool), notes)
             elif slot.column.kind == "category":
                 codes[:, slot.place] = self._read_codes(table, slot, position, notes)
             else:
                 numbers[:, slot.places] = read_measurements(table, slot.column, position, notes)
-        return Features(numbers, codes, tuple(words))
+        return Features(numbers, codes, tuple(texts))
 
     def labelled(
         self, table: Table, notes: Notes, class_map: Mapping[str, Label] | None = None
@@ -245,11 +244,12 @@ class Converter:
             note_missing(table, column, codes == MISSING, notes)
         return codes
 
-    def _read_text(self, table: Table, column: Column, position: int | None, notes: Notes) -> Words:
+    def _read_text(self, table: Table, column: Column, position: int | None, notes: Notes) -> Texts:
         absent = Distinct([""], np.zeros(len(table), np.int32))
-        words = hash_words(absent if position is None else distinct(table.columns[position]))
-        note_missing(table, column, np.diff(words.starts) == 0, notes)
-        return words
+        cells = absent if position is None else distinct(table.columns[position])
+        texts = cells.spread(list(map(free_text, cells.texts)), object)
+        note_missing(table, column, texts == "", notes)
+        return texts
 
 
 def _as_known(text: str, lookup: Lookup, decimal: str | None) -> str:

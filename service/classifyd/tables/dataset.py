@@ -12,7 +12,7 @@ from classifyd.errors import Invalid, Notice
 from classifyd.tables import advice
 from classifyd.tables.arrays import Distinct, distinct
 from classifyd.tables.categories import MOST_VALUES, Lookup, case_notices, choose_values
-from classifyd.tables.cells import is_missing_category, quoted, value_key
+from classifyd.tables.cells import free_text, is_missing_category, quoted, value_key
 from classifyd.tables.dates import date_parts
 from classifyd.tables.hashing import hash_texts, number_bits, scramble, text_numbers
 from classifyd.tables.labels import class_indices, label_key, renamed
@@ -21,8 +21,7 @@ from classifyd.tables.parts import Batches, Part, open_batches
 from classifyd.tables.reading import Reading
 from classifyd.tables.slots import Slot, lay_out
 from classifyd.tables.summary import Summary
-from classifyd.tables.typed import MISSING, Cells, Column, Dataset, Features, Kind, Label, Words
-from classifyd.tables.words import hash_words
+from classifyd.tables.typed import MISSING, Cells, Column, Dataset, Features, Kind, Label, Texts
 
 
 def build_dataset(
@@ -59,7 +58,7 @@ def build_dataset(
         label=label,
         classes=tuple(name for name, _ in class_counts),
         classes_declared=bool(classes),
-        features=Features(reader.numbers, reader.codes, tuple(reader.words)),
+        features=Features(reader.numbers, reader.codes, tuple(reader.texts)),
         targets=places[stored_targets],
         row_keys=reader.row_keys,
         origins=np.column_stack([batch, number]).astype(np.int32),
@@ -130,7 +129,7 @@ class _ColumnReader:
         self._rows = rows = batches.summary.rows
         self.numbers = np.empty((rows, layout.numbers))
         self.codes = np.empty((rows, layout.categories), np.int32)
-        self.words: list[Words] = []
+        self.texts: list[Texts] = []
         self.row_keys = np.zeros(rows, np.uint64)
         self.notes = Notes()
         readers = {"category": self._read_category, "text": self._read_text}
@@ -211,11 +210,9 @@ class _ColumnReader:
         return hash_texts(map(value_key, cells.texts))[cells.index], codes == MISSING
 
     def _read_text(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
-        words = hash_words(self._texts(slot.column))
-        self.words.append(words)
-        sums = np.zeros(len(words.buckets) + 1, np.uint64)
-        np.cumsum(scramble(words.buckets.astype(np.uint64)), out=sums[1:])
-        return np.diff(sums[words.starts]), np.diff(words.starts) == 0
+        cells = self._texts(slot.column)
+        self.texts.append(texts := cells.spread(list(map(free_text, cells.texts)), object))
+        return hash_texts(map(value_key, cells.texts))[cells.index], texts == ""
 
     def _texts(self, column: Column) -> Distinct:
         """The column over all the parts, blank where a part lacks it."""

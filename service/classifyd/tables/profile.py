@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.tables.arrays import count_matches, encoded
-from classifyd.tables.cells import EXACT_DIGITS, is_boolean, is_missing_measurement
+from classifyd.tables.cells import EXACT_DIGITS, count_words, is_boolean, is_missing_measurement
 from classifyd.tables.dates import read_date
 from classifyd.tables.hashing import hash_bytes
 from classifyd.tables.names import name_hint
 from classifyd.tables.notation import UNCLEAR
 from classifyd.tables.numerals import read_number
 from classifyd.tables.reading import Reading
-from classifyd.tables.words import count_words
 
 _SKETCH_SIZE = 128
 _SAMPLE_ROWS = 4096

@@ -11,10 +11,11 @@ from classifyd.errors import Notice
 
 Label = str | int | float | bool
 Kind = Literal["number", "category", "date", "text", "ignore"]
+Texts = NDArray[np.object_]
+"""[rows]: one text column's cells as trimmed strings, with "" for a missing one."""
 
 MISSING = -1
 UNSEEN = -2
-WORD_BUCKETS = 2**18
 DATE_PARTS = ("time", "year_sin", "year_cos", "week_sin", "week_cos", "day_sin", "day_cos")
 
 
@@ -39,20 +40,6 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Words:
-    """One text column: row r holds the distinct buckets[starts[r]:starts[r + 1]]."""
-
-    starts: NDArray[np.int64]
-    buckets: NDArray[np.int32]
-
-    def take(self, rows: NDArray[np.int64]) -> "Words":
-        lengths = self.starts[rows + 1] - self.starts[rows]
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        positions = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], lengths)
-        return Words(starts, self.buckets[positions])
-
-
-@dataclass(frozen=True)
 class Features:
     """Rows in compact form. Within each field, columns keep the order of the version's."""
 
@@ -60,14 +47,14 @@ class Features:
     """[rows, k], C order, finite or NaN: one per number column, the DATE_PARTS per date column."""
     codes: NDArray[np.int32]
     """[rows, category columns], C order: an index into the column's values, MISSING or UNSEEN."""
-    words: tuple[Words, ...] = ()
+    texts: tuple[Texts, ...] = ()
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: NDArray[np.int64]) -> "Features":
         return Features(
-            self.numbers[rows], self.codes[rows], tuple(text.take(rows) for text in self.words)
+            self.numbers[rows], self.codes[rows], tuple(cells[rows] for cells in self.texts)
         )
 
 

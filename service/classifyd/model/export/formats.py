@@ -17,11 +17,12 @@ from classifyd.model.fitting.budget import check_parameters
 from classifyd.model.fitting.recipes import ARCHITECTURE
 from classifyd.model.holdout import CIRCLE, Holdout
 from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs, number_count
+from classifyd.model.inputs.words import WORD_BUCKETS
 from classifyd.network.architecture import Network, layers_of, zero_weights
 from classifyd.network.compiling import Matrix
 from classifyd.settings import SETTINGS, check_settings
 from classifyd.tables import column_from_json
-from classifyd.tables.typed import MISSING, WORD_BUCKETS, Column, Label
+from classifyd.tables.typed import MISSING, Column, Label
 
 FORMAT = 1
 

@@ -64,8 +64,8 @@ def prepare(
     dense = choose_dense(features.numbers, settings, old_inputs)
     inputs = Inputs(dataset.columns, settings["scaling"] == "robust", **dense, **sparse)
     network = design_network(inputs.dense, inputs.sparse, classes, settings)
-    word_bytes = sum(words.buckets.nbytes for words in features.words)
-    data_bytes = features.numbers.nbytes + features.codes.nbytes + 6 * word_bytes
+    characters = sum(sum(map(len, texts)) for texts in features.texts)
+    data_bytes = features.numbers.nbytes + features.codes.nbytes + 5 * characters
     check_size(network, settings, size.rows, data_bytes, limits)
 
     holdout, reason = choose_holdout(dataset, settings, parent)
@@ -101,7 +101,7 @@ def start_learner(task: Task, member: int, parent: Classifier | None) -> Learner
         weights,
         task.settings,
         random,
-        active_inputs=task.inputs.dense + features.codes.shape[1] + len(features.words),
+        active_inputs=task.inputs.dense + features.codes.shape[1] + len(features.texts),
         class_shares=(counts + 0.5) * task.goal.class_weights,
     )
     favour_plain_numbers(task.network, task.inputs, task.plan, learner, random)

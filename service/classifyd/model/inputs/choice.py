@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs
+from classifyd.model.inputs.words import WORD_BUCKETS, hash_words
 from classifyd.network.inputs import LARGEST_INPUT, SQUASH_LIMIT
-from classifyd.tables.typed import MISSING, WORD_BUCKETS, Dataset
+from classifyd.tables.typed import MISSING, Dataset
 
 Numbers = NDArray[np.float64]
 Ramp = tuple[float, float, float, float, float]
@@ -148,7 +149,7 @@ def _has_indicator(inputs: Inputs, source: int) -> bool:
 
 def choose_sparse(dataset: Dataset, parent: Inputs | None) -> dict[str, Any]:
     """The fields of `Inputs` that describe the sparse inputs, with the commonest first."""
-    categories, texts = iter(dataset.features.codes.T), iter(dataset.features.words)
+    categories, texts = iter(dataset.features.codes.T), map(hash_words, dataset.features.texts)
     found = [np.empty((3, 0), np.int64)]
     for owner, column in enumerate(dataset.columns):
         if column.kind == "category":

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from classifyd.model.inputs.words import WORD_BUCKETS, hash_words
 from classifyd.network.inputs import NO_INPUT, Encoder, Rows
 from classifyd.network.vectors import aligned_zeros, padded
-from classifyd.tables.typed import DATE_PARTS, WORD_BUCKETS, Column, Features, Words
+from classifyd.tables.typed import DATE_PARTS, Column, Features, Texts
 
 RAMP_FIELDS = ("slopes", "intercepts", "lows", "highs", "fills")
 
@@ -77,10 +78,10 @@ class Inputs:
         if (
             numbers.shape[1] != len(self.centres)
             or codes.shape != (len(numbers), len(encoder.lookup_starts) - 1)
-            or len(features.words) != len(self._text_owners)
+            or len(features.texts) != len(self._text_owners)
         ):
             raise ValueError("The features were not read with this classifier's columns.")
-        words = self._known_words(features.words, len(numbers)) if features.words else _NO_WORDS
+        words = self._known_words(features.texts, len(numbers)) if features.texts else _NO_WORDS
         return Rows(_writable(numbers), _writable(codes), *words)
 
     def _has_kind(self, kind: str) -> NDArray[np.bool_]:
@@ -100,11 +101,11 @@ class Inputs:
         return np.append(names[order], np.iinfo(np.int64).max), inputs
 
     def _known_words(
-        self, texts: tuple[Words, ...], count: int
+        self, texts: tuple[Texts, ...], count: int
     ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]:
         vocabulary, vocabulary_inputs = self._vocabulary
         rows, inputs, values = [], [], []
-        for owner, words in zip(self._text_owners, texts, strict=True):
+        for owner, words in zip(self._text_owners, map(hash_words, texts), strict=True):
             names = words.buckets.astype(np.int64) + owner * WORD_BUCKETS
             places = vocabulary.searchsorted(names)
             known = vocabulary[places] == names
