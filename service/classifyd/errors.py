@@ -51,6 +51,10 @@ class Conflict(ClassifydError):
     """The request is fine, but not in the current state."""
 
 
+class PreconditionFailed(ClassifydError):
+    """The request set a condition for its effect, and that does not hold."""
+
+
 class Busy(ClassifydError):
     """Too much work is waiting already."""
 

@@ -1,6 +1,7 @@
 import gzip
 import socket
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote, urlsplit
 
 import pytest
@@ -50,6 +51,20 @@ def test_put_creates_then_replaces_in_place(service):
     assert ok(service.get(network))["class_counts"] == {"a": 1, "b": 1, "z": 1}
     listed = ok(service.get(f"{network}/batches"))["items"]
     assert [batch["id"] for batch in listed] == ["monday.csv", later]
+
+
+def test_of_simultaneous_puts_that_may_only_create_one_succeeds(service):
+    batch = f"{service.network()}/batches/monday.csv"
+
+    def create(rows):
+        body = b"x,label\n" + b"1,a\n" * rows
+        return service.put(batch, data=body, headers={"If-None-Match": "*"})
+
+    with ThreadPoolExecutor() as pool:
+        stored, *refused = sorted(pool.map(create, range(1, 7)), key=lambda it: it.status_code)
+    for response in refused:
+        problem(response, 412, "batch_exists")
+    assert ok(service.get(batch))["rows"] == ok(stored, 201)["rows"]
 
 
 def test_a_batch_is_named_like_a_file_in_any_script(service):

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from classifyd.catalog import summaries
 from classifyd.catalog.replies import Page, Reply, moment, page_of
-from classifyd.errors import NotFound
+from classifyd.errors import NotFound, PreconditionFailed
 from classifyd.limits import Limits
 from classifyd.store import Store, Transaction, records
 from classifyd.store.records.batches import BatchRecord
@@ -33,12 +33,14 @@ def put(
     read_table: Callable[[], Table],
     limits: Limits,
     retry: Retry | None = None,
+    *,
+    replace: bool = True,
 ) -> tuple[Reply, bool]:
     """Store the batch whole, in place of any with that id. Also tells whether it is new."""
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
         known = Summary.from_json(network.summary)
-        if batch_id and (replaced := records.batches.find(transaction, network.id, batch_id)):
+        if replaced := _to_replace(transaction, network, batch_id, replace):
             # A replacement need not agree with what it replaces.
             known = summaries.without(transaction, network, replaced)
     prepared = prepare_batch(
@@ -57,7 +59,7 @@ def put(
         store.blobs.confirm(blob)
         network = records.networks.by_id(transaction, network.id)
         clock = network.clock + 1
-        replaced = records.batches.find(transaction, network.id, batch_id) if batch_id else None
+        replaced = _to_replace(transaction, network, batch_id, replace)
         if replaced:
             records.batches.mark_removed(transaction, replaced, clock)
         batch = records.batches.add(
@@ -123,6 +125,16 @@ def purge(store: Store) -> None:
         files = records.batches.purge(transaction)
     store.blobs.discard(files)
     store.database.scrub()
+
+
+def _to_replace(
+    transaction: Transaction, network: NetworkRecord, batch_id: str | None, allowed: bool
+) -> BatchRecord | None:
+    batch = records.batches.find(transaction, network.id, batch_id) if batch_id else None
+    if batch and not allowed:
+        detail = f"The network {network.name!r} has a batch {batch_id!r} already."
+        raise PreconditionFailed("batch_exists", detail)
+    return batch
 
 
 def _existing(transaction: Transaction, network: NetworkRecord, batch_id: str) -> BatchRecord:

@@ -28,6 +28,7 @@ _STATUS: dict[type[ClassifydError], int] = {
     Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.PreconditionFailed: 412,
     errors.TooLarge: 413,
     errors.Invalid: 422,
     errors.Busy: 429,

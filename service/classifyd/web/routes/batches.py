@@ -31,13 +31,27 @@ class BatchSchema(Schema):
     created_at = fields.DateTime(required=True)
 
 
+_IF_NONE_MATCH = {
+    "name": "If-None-Match",
+    "in": "header",
+    "description": "With `*`, a batch that exists is left as it is, and the answer is 412.",
+    "schema": {"type": "string", "enum": ["*"]},
+}
+
+
 def _store(
     name: str, batch_id: str | None, query: dict[str, Any], retry: Retry | None
 ) -> tuple[Reply, bool]:
     store, limits = service().store, service().limits
     options = schemas.read_options(query)
     return batches.put(
-        store, name, batch_id, lambda: read_table(request.source, options, limits), limits, retry
+        store,
+        name,
+        batch_id,
+        lambda: read_table(request.source, options, limits),
+        limits,
+        retry,
+        replace=not request.if_none_match.star_tag,
     )
 
 
@@ -71,6 +85,7 @@ def add_batch(query: dict[str, Any], name: str) -> Response:
     "/<batch_id:batch_id>",
     heavy_from=TO_STORE,
     requestBody=schemas.ROWS_BODY,
+    parameters=[_IF_NONE_MATCH],
     responses=answers(200, BatchSchema) | answers(201, BatchSchema),
 )
 @blueprint.arguments(schemas.ReadQuery, location="query")
