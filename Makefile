@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/installed
+docs: .venv/installed-dev
 	$(BIN)/python -m docs.generate
 
 bench: .venv/installed-bench

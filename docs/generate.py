@@ -1,4 +1,4 @@
-"""Rewrites the tables in docs/ that come from the code: python -m docs.generate"""
+"""Rewrites what comes from the code, in docs/ and in the client: python -m docs.generate"""
 
 import json
 import re
@@ -6,8 +6,10 @@ from pathlib import Path
 
 from classifyd.cli.service_commands import serve
 from classifyd.settings import FROM_THE_DATA, RECIPES, SETTINGS
+from docs.reply_types import reply_types
 
 DOCS = Path(__file__).parent
+REPLIES = DOCS.parent / "service" / "classifyd" / "client" / "replies.py"
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
@@ -60,10 +62,18 @@ def options_table() -> str:
 
 
 def fresh_pages() -> dict[Path, str]:
-    """Each page as it should be. Its table stands between two comments."""
-    between = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
-    tables = {DOCS / "settings.md": settings_table(), DOCS / "options.md": options_table()}
-    return {page: table.join(between.split(page.read_text())) for page, table in tables.items()}
+    """Each file as it should be. Its generated part stands between two comments."""
+    between = re.compile(r"(<!-- generated -->[^\n]*\n).*^([^\n]*<!-- end -->)", re.S | re.M)
+    parts = {
+        DOCS / "settings.md": settings_table(),
+        DOCS / "options.md": options_table(),
+        REPLIES: reply_types() + "\n\n",
+    }
+    pages = {}
+    for page, part in parts.items():
+        before, opening, closing, after = between.split(page.read_text())
+        pages[page] = before + opening + part + closing + after
+    return pages
 
 
 if __name__ == "__main__":

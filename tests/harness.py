@@ -14,6 +14,8 @@ from uuid import uuid4
 import psutil
 import requests
 
+from tests.declared_replies import check_declared
+
 ROOT = Path(__file__).parent.parent
 PENGUINS = ROOT / "examples" / "penguins.csv"
 PENGUIN = {"island": "Dream", "bill_length_mm": 49.5, "bill_depth_mm": 19, "flipper_length_mm": 200}
@@ -116,7 +118,10 @@ class Service:
         return [process for process in self.processes() if str(process.pid) in pids]
 
     def request(self, method, path, **options):
-        return self.session.request(method, self.url + path, **{"timeout": 600, **options})
+        response = self.session.request(method, self.url + path, **{"timeout": 600, **options})
+        if "pytest" in sys.modules:  # A benchmark would be timing the check.
+            check_declared(method, path.partition("?")[0], response)
+        return response
 
     def get(self, path, **options):
         return self.request("GET", path, **options)

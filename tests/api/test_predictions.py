@@ -2,6 +2,7 @@ import csv
 import http.client
 import io
 import json
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -65,10 +66,14 @@ def test_a_warning_is_a_refusal_when_strict(service, penguins):
         ("bill_lenght_mm=40&island=Dream", 422, "bill_length_mm"),
         ("", 422, "island"),
         ("island=Dream&_min_confidence=2", 422, "_min_confidence"),
+        ("island=Dream&_verison=1", 422, "'_version'"),
+        ("island=Dream&_threshold=0.3", 422, "_min_confidence"),
+        ("island=Dream&_sheet=1", 422, "'_sheet'"),
+        ("island=Dream&_version=2&_version=1", 422, "more than once"),
         ("island=Dream&_version=7", 404, "version 7"),
         ("island=" + "x" * 9000, 414, "POST"),
     ],
-    ids=["misspelt", "empty", "option", "version", "long"],
+    ids=lambda value: str(value)[:40],
 )
 def test_a_bad_query_is_refused_with_its_cause(service, penguins, query, status, cause):
     assert cause in problem(service.get(f"{penguins}/predictions?{query}"), status)
@@ -85,6 +90,21 @@ def test_a_bad_query_is_refused_with_its_cause(service, penguins, query, status,
 )
 def test_a_misspelt_option_is_refused(service, penguins, path, meant):
     assert repr(meant) in problem(service.post(f"{penguins}/{path}"), 422, "unknown_option")
+
+
+def test_no_route_ignores_a_query_option(service):
+    network = service.network([{"_id": n % 4, "label": n % 2} for n in range(20)], name="options")
+    ok(service.put(f"{network}/batches/1", json=[{"_id": 1, "label": 1}]), 201)
+    service.train(network, settings={"recipe": "plain", "epochs": 1})
+    for path, operations in ok(service.get("/openapi.json"))["paths"].items():
+        path = re.sub(r"\{\w+\}", "1", path.replace("{name}", "options"))
+        for method in operations.keys() - {"parameters"}:
+            response = service.request(method.upper(), f"{path}?_customer=C5")
+            assert ok(response, 422)["code"] == "unknown_option", (method, path)
+    problem(service.delete(f"{network}/batches/1?customer_id=C5"), 422, "unknown_option")
+    problem(service.post(f"{network}/evaluations?_probabilities=1"), 422, "unknown_option")
+    assert ok(service.get(network))["rows"] == 21
+    assert service.predict(network, _id=3)["version"] == 1
 
 
 def test_predicting_before_training_says_what_to_do(service):

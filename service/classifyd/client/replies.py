@@ -6,20 +6,31 @@ Label = str | int | float | bool
 Kind = Literal["number", "category", "date", "text", "ignore"]
 
 
-class Notice(TypedDict):
-    code: str
-    message: str
+# <!-- generated --> from the schemas in classifyd.web, by `make docs`
+class ValidationPolicy(TypedDict):
+    by: Literal["auto", "rows", "time", "group"]
     column: NotRequired[str]
 
 
-class Failure(TypedDict):
-    code: str
-    detail: str
-    row: NotRequired[int]
-    column: NotRequired[str]
+class DecisionPolicy(TypedDict):
+    miss_costs: NotRequired[dict[str, float]]
+    min_accuracy: NotRequired[float]
+
+
+class TrainOn(TypedDict):
+    days: NotRequired[int]
+    rows: NotRequired[int]
 
 
 class NetworkState(TypedDict):
+    validation: ValidationPolicy
+    class_map: dict[str, Label]
+    decision: DecisionPolicy | None
+    key: str | None
+    record_days: int
+    train_on: TrainOn | None
+    retrain_after_rows: int | None
+    keep_versions: int | None
     name: str
     label: str
     classes: list[Label]
@@ -28,17 +39,15 @@ class NetworkState(TypedDict):
     columns: dict[str, Kind]
     column_overrides: dict[str, Kind]
     settings: dict[str, Any]
-    validation: dict[str, str]
-    class_map: dict[str, Label]
-    decision: dict[str, Any] | None
-    key: str | None
-    record_days: int
-    train_on: dict[str, int] | None
-    retrain_after_rows: int | None
-    keep_versions: int | None
     rows: int
     live_version: int | None
     created_at: str
+
+
+class Notice(TypedDict):
+    code: str
+    message: str
+    column: NotRequired[str]
 
 
 class Batch(TypedDict):
@@ -46,6 +55,71 @@ class Batch(TypedDict):
     rows: int
     warnings: list[Notice]
     created_at: str
+
+
+class Scores(TypedDict):
+    accuracy: float
+    log_loss: float
+
+
+class Comparison(TypedDict):
+    version: int
+    rows: int
+    live: Scores
+    new: Scores
+
+
+class Failure(TypedDict):
+    code: str
+    detail: str
+    row: NotRequired[int]
+    column: NotRequired[str]
+    choices: NotRequired[list[str]]
+
+
+class Search(TypedDict):
+    trials: NotRequired[int]
+    max_seconds: NotRequired[float | None]
+    space: NotRequired[dict[str, Any] | None]
+
+
+class Trial(TypedDict):
+    trial: int
+    state: Literal["succeeded", "running", "queued", "pruned", "cancelled", "failed"]
+    settings: dict[str, Any]
+    validation_log_loss: float | None
+    validation_accuracy: float | None
+    seconds: float | None
+    error: Failure | None
+
+
+class Epoch(TypedDict):
+    epoch: int
+    loss: float | None
+    validation_loss: NotRequired[float | None]
+    validation_accuracy: NotRequired[float | None]
+
+
+class Job(TypedDict):
+    id: str
+    network: str
+    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: float
+    version: int | None
+    promoted: bool | None
+    promotion_reason: str | None
+    comparison: Comparison | None
+    error: Failure | None
+    warnings: list[Notice]
+    settings: dict[str, Any]
+    from_version: int | None
+    search: Search | None
+    leaderboard: list[Trial] | None
+    attempts: int
+    created_at: str
+    started_at: str | None
+    ended_at: str | None
+    history: list[Epoch]
 
 
 class ClassMetrics(TypedDict):
@@ -68,49 +142,6 @@ class Metrics(TypedDict):
     average_precision: NotRequired[float | None]
     per_class: list[ClassMetrics]
     confusion_matrix: list[list[int]]
-
-
-class Evaluation(Metrics):
-    version: int
-    classes: list[Label]
-    warnings: list[Notice]
-
-
-class Trial(TypedDict):
-    trial: int
-    state: str
-    settings: dict[str, Any]
-    validation_log_loss: float | None
-    validation_accuracy: float | None
-    seconds: float | None
-
-
-class Job(TypedDict):
-    id: str
-    network: str
-    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
-    progress: float
-    version: int | None
-    promoted: bool | None
-    promotion_reason: str | None
-    comparison: dict[str, Any] | None
-    error: Failure | None
-    warnings: list[Notice]
-    settings: dict[str, Any]
-    from_version: int | None
-    search: dict[str, Any] | None
-    leaderboard: list[Trial] | None
-    attempts: int
-    created_at: str
-    started_at: str | None
-    ended_at: str | None
-    history: list[dict[str, float | None]]
-
-
-class Training(Job):
-    """A job that has succeeded, with its version's metrics."""
-
-    metrics: Metrics | None
 
 
 class Version(TypedDict):
@@ -149,3 +180,33 @@ class Predictions(TypedDict):
     probabilities: NotRequired[list[list[float]]]
     activations: NotRequired[list[list[float]]]
     warnings: list[Notice]
+
+
+class Evaluation(TypedDict):
+    rows: int
+    accuracy: float
+    balanced_accuracy: float
+    macro_f1: float
+    log_loss: float
+    baseline_accuracy: float
+    baseline_log_loss: float
+    roc_auc: NotRequired[float | None]
+    average_precision: NotRequired[float | None]
+    per_class: list[ClassMetrics]
+    confusion_matrix: list[list[int]]
+    version: int
+    classes: list[Label]
+    warnings: list[Notice]
+
+
+class Preview(TypedDict):
+    rows: int
+    columns: list[str]
+    sample: list[list[str | None]]
+
+
+# <!-- end -->
+class Training(Job):
+    """A job that has succeeded, with its version's metrics."""
+
+    metrics: Metrics | None

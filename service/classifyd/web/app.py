@@ -20,6 +20,7 @@ from classifyd.web.access import Access, admit
 from classifyd.web.bodies import Request, request
 from classifyd.web.openapi import register_api
 from classifyd.web.problems import respond_to
+from classifyd.web.queries import check_options, query_pairs
 from classifyd.web.routes import (
     batches,
     inference_protocol,
@@ -85,6 +86,9 @@ class _Application(Flask):
         needed = getattr(view, "access", Access.PAGE)
         current.environ["classifyd.route"] = rule.rule if rule else ""
         admit(current.environ, needed, self._service.keys)
+        query, options = current.environ["QUERY_STRING"], getattr(view, "query_options", None)
+        if query and options is not None:
+            check_options((name for name, _ in query_pairs(query)), options)
         heavy_from = getattr(view, "heavy_from", None)
         if heavy_from is None or not is_heavy(current, heavy_from):
             return super().dispatch_request()

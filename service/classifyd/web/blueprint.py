@@ -1,6 +1,6 @@
 """Blueprints that read JSON under any content type and document their errors and access."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from http import HTTPStatus
 from typing import Any, NoReturn, TypeVar
 
@@ -10,11 +10,12 @@ from marshmallow import Schema, ValidationError
 from webargs.flaskparser import FlaskParser
 
 from classifyd.catalog.replies import Reply
-from classifyd.errors import Invalid, suggestion
+from classifyd.errors import Invalid
 from classifyd.store import records
 from classifyd.store.records.retries import AlreadyDone, Retry
 from classifyd.web.access import Access
 from classifyd.web.bodies import request
+from classifyd.web.queries import option_names
 from classifyd.web.service import service
 
 View = TypeVar("View", bound=Callable[..., Response])
@@ -24,19 +25,8 @@ class _Parser(FlaskParser):
     def load_json(self, req: Any, schema: Schema) -> Any:
         return request.document()
 
-    def load_querystring(self, req: Any, schema: Schema) -> Any:
-        refuse_misspelt(req.args, {field.data_key or name for name, field in schema.fields.items()})
-        return super().load_querystring(req, schema)
-
     def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
         raise refusal(error)
-
-
-def refuse_misspelt(given: Iterable[str], options: Collection[str]) -> None:
-    """Other names in a query may be meant for a proxy, and are let be."""
-    for name in given:
-        if name not in options and (hint := suggestion(name, options)):
-            raise Invalid("unknown_option", f"There is no query option {name!r}.{hint}")
 
 
 def refusal(error: ValidationError) -> Invalid:
@@ -75,18 +65,36 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
                 manual["security"] = []
             documented = self.doc(**manual)(view)
             documented.access, documented.heavy_from = access, heavy_from
+            documented.query_options = _query_options(view, manual.get("parameters", ()))
             self.route(rule, methods=[method])(documented)
             return view
 
         return register
 
     def arguments(self, schema: type[Schema], **options: Any) -> Callable[[View], View]:
-        """Overridden only to give it types."""
-        return super().arguments(schema, **options)  # type: ignore[no-any-return]
+        """Passes the view its body, or with `location="query"` its options."""
+        with_arguments = super().arguments(schema, **options)
+
+        def decorate(view: View) -> View:
+            decorated = with_arguments(view)
+            if options.get("location") == "query":
+                decorated.query_schemas = (*getattr(view, "query_schemas", ()), schema)
+            return decorated  # type: ignore[no-any-return]
+
+        return decorate
 
     @property
     def _error(self) -> str:
         return "ProtocolError" if self.url_prefix == "/v2" else "Problem"
+
+
+def _query_options(view: object, parameters: Iterable[dict[str, Any]]) -> frozenset[str] | None:
+    """The names that the route's query may have, or None if it holds a row's cells too."""
+    documented = [each["schema"] for each in parameters if each["in"] == "query"]
+    schemas = [*getattr(view, "query_schemas", ()), *documented]
+    if any(isinstance(schema, dict) for schema in schemas):
+        return None
+    return frozenset().union(*map(option_names, schemas))
 
 
 def answers(status: int, schema: Any = None, **other_types: Any) -> dict[int, Any]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from urllib.parse import parse_qsl
 
 from flask import Response
 from marshmallow import Schema, ValidationError, fields, validate
@@ -12,8 +11,9 @@ from classifyd.tables import ReadOptions, read_chunks, table_from_query
 from classifyd.web import schemas
 from classifyd.web.access import Access
 from classifyd.web.answers import csv_reply, row_reply, rows_reply
-from classifyd.web.blueprint import Blueprint, answers, refusal, refuse_misspelt
+from classifyd.web.blueprint import Blueprint, answers, refusal
 from classifyd.web.bodies import request
+from classifyd.web.queries import Pair, check_options, option_names, query_pairs
 from classifyd.web.replies import reply
 from classifyd.web.server.relay import TO_PREDICT
 from classifyd.web.service import service
@@ -45,6 +45,11 @@ class PredictionQuery(EvaluationQuery):
         validate=validate.Range(0, 1),
         metadata={"description": "A less confident row's label is null."},
     )
+
+
+class RowQuery(PredictionQuery):
+    class Meta:
+        exclude = ("sheet", "header_row", "separator")
 
 
 class PredictionSchema(Schema):
@@ -81,13 +86,12 @@ class _Options:
 
 
 _QUERY = PredictionQuery()
-_OPTION_NAMES = frozenset(str(field.data_key) for field in _QUERY.fields.values())
+_ROW_OPTIONS = option_names(RowQuery)
 _TEXT = {"text/csv": {"type": "string"}}
-_OPTIONS = {"in": "query", "schema": PredictionQuery}
 
 
 @lru_cache(maxsize=256)
-def _parse_options(pairs: tuple[tuple[str, str], ...]) -> _Options:
+def _parse_options(pairs: tuple[Pair, ...]) -> _Options:
     """Remembered, since a client repeats its options and marshmallow costs more than predicting."""
     try:
         given = _QUERY.load(dict(pairs))
@@ -97,20 +101,8 @@ def _parse_options(pairs: tuple[tuple[str, str], ...]) -> _Options:
     return _Options(schemas.read_options(given), given.get("version"), PredictOptions(**own))
 
 
-def _split_query() -> tuple[_Options, list[tuple[str, str]]]:
-    """The options, and the rest of the query."""
-    if not (query := request.query_string):
-        return _parse_options(()), []
-    pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
-    options = tuple(pair for pair in pairs if pair[0] in _OPTION_NAMES)
-    cells = [pair for pair in pairs if pair[0] not in _OPTION_NAMES] if options else pairs
-    return _parse_options(options), cells
-
-
 def _body_options() -> _Options:
-    options, others = _split_query()
-    refuse_misspelt((name for name, _ in others), _OPTION_NAMES)
-    return options
+    return _parse_options(tuple(query_pairs(request.environ["QUERY_STRING"])))
 
 
 @blueprint.operation(
@@ -127,15 +119,23 @@ def _body_options() -> _Options:
             "explode": True,
             "example": {"island": "Dream", "bill_length_mm": "49.5"},
         },
-        _OPTIONS,
+        {"in": "query", "schema": RowQuery},
     ],
     responses=answers(200, PredictionSchema, **_TEXT),
 )
 def predict_row(name: str) -> Response:
     """Predict the class of the one row in the query"""
-    options, cells = _split_query()
+    pairs = query_pairs(request.environ["QUERY_STRING"])
+    marked = [pair for pair in pairs if pair[0].startswith("_")]
+    options = _parse_options(tuple(pair for pair in marked if pair[0] in _ROW_OPTIONS))
     predictor = service().cache.get(name, options.version)
-    answer = predict(predictor, [table_from_query(cells, options.reading)], options.predicting)
+    if marked:
+        # A name that starts with an underscore is an option, unless the version has such a column.
+        classifier = predictor.classifier
+        columns = {classifier.label, *(column.name for column in classifier.columns)}
+        check_options((key for key, _ in marked if key not in columns), _ROW_OPTIONS)
+        pairs = [pair for pair in pairs if pair[0] not in _ROW_OPTIONS]
+    answer = predict(predictor, [table_from_query(pairs, options.reading)], options.predicting)
     return csv_reply(answer) if request.wants_csv else row_reply(answer)
 
 
@@ -145,7 +145,7 @@ def predict_row(name: str) -> Response:
     Access.PREDICT,
     heavy_from=TO_PREDICT,
     requestBody=schemas.ROWS_BODY,
-    parameters=[_OPTIONS],
+    parameters=[{"in": "query", "schema": PredictionQuery}],
     responses=answers(200, PredictionsSchema, **_TEXT),
 )
 def predict_rows(name: str) -> Response:
