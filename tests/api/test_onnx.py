@@ -18,6 +18,10 @@ RANGED = {"steepness": 1.5, "sigmoid_range": [-1, 1], "bias_input": -1}
 
 def assert_onnx_agrees(service, network, rows):
     service.train(network)
+    return assert_export_agrees(service, network, rows)
+
+
+def assert_export_agrees(service, network, rows):
     export = service.get(f"{network}/versions/1/export?format=onnx")
     onnx.checker.check_model(export.content, full_check=True)
     session = onnxruntime.InferenceSession(export.content)
@@ -29,7 +33,10 @@ def assert_onnx_agrees(service, network, rows):
         )
         for each in session.get_inputs()
     }
-    labels, probabilities = session.run(["label", "probabilities"], feed)
+    labels, probabilities, *answered = session.run(None, feed)
+    if answered:
+        assert set(labels[~answered[0]]) == {""}
+        labels = np.where(answered[0], labels, None)
     expected = ok(service.post(f"{network}/predictions?_probabilities=true", json=rows))
     assert labels.tolist() == expected["labels"]
     assert len(set(expected["labels"])) > 1
@@ -58,6 +65,17 @@ def test_onnxruntime_gives_the_services_answers_on_raw_columns(service, encoding
 def test_one_kind_of_column_and_classes_that_are_not_text(service, kept, classes):
     rows = [{kept: row[kept], "label": classes[row["species"] == "Gentoo"]} for row in ROWS[:-1]]
     assert assert_onnx_agrees(service, service.network(rows), rows) == [kept]
+
+
+@pytest.mark.parametrize("encoding", ["argmax", "floor"])
+def test_the_graph_follows_the_decision(service, encoding):
+    network = service.network(PENGUINS.read_bytes(), label="sex", settings={"encoding": encoding})
+    service.train(network)
+    plain = ok(service.post(f"{network}/predictions", json=ROWS[:-1]))["labels"]
+    for decision in ({"miss_costs": {"female": 20}}, {"min_accuracy": 0.96}):
+        ok(service.patch(network, json={"decision": decision}))
+        assert ok(service.post(f"{network}/predictions", json=ROWS[:-1]))["labels"] != plain
+        assert_export_agrees(service, network, ROWS[:-1])
 
 
 def test_a_column_that_the_graph_cannot_read_is_named(service):

@@ -77,4 +77,6 @@ def test_a_broken_export_is_refused_and_not_stored(service, penguins):
     assert "shape" in problem(service.post(f"{copy}/versions", json=export), 422, "invalid_export")
     problem(service.post(f"{copy}/versions", data=whole[:-9]), 422, "invalid_export")
     problem(service.post(f"{copy}/versions", data=b"weights"), 400, "malformed_json")
+    other = service.network(label="sex")
+    assert "'species'" in problem(service.post(f"{other}/versions", data=whole), 422, "other_label")
     assert ok(service.get(f"{copy}/versions"))["items"] == []

@@ -7,8 +7,9 @@ import orjson
 from classifyd.catalog import versions
 from classifyd.catalog.networks import promotion_by_hand
 from classifyd.catalog.replies import Reply
-from classifyd.errors import Malformed
+from classifyd.errors import Invalid, Malformed
 from classifyd.model import Classifier, safetensors_document, to_json, to_safetensors
+from classifyd.model.decision import decision_for
 from classifyd.store import Store, records
 from classifyd.store.records.retries import Retry
 
@@ -18,9 +19,8 @@ REPORT_FIELDS = ("rows", "metrics", "importance", "warnings")
 
 def export(store: Store, name: str, number: int, form: str) -> bytes:
     with store.reading() as transaction:
-        version = records.versions.numbered(
-            transaction, records.networks.named(transaction, name), number
-        )
+        network = records.networks.named(transaction, name)
+        version = records.versions.numbered(transaction, network, number)
     report = {field: version.description[field] for field in REPORT_FIELDS}
     classifier = versions.load(store, version)
     if form == "json":
@@ -31,7 +31,7 @@ def export(store: Store, name: str, number: int, form: str) -> bytes:
         # Imported here because onnx is slow to load, and few services ever need it.
         from classifyd.model.export.onnx_export import to_onnx
 
-        return to_onnx(classifier)
+        return to_onnx(classifier, decision_for(classifier, network.policy.decision))
     return to_safetensors(classifier, report=report)
 
 
@@ -51,6 +51,12 @@ def add_imported(
         records.retries.refuse_repeat(transaction, retry)
         store.blobs.confirm(blob)
         network = records.networks.named(transaction, name)
+        if classifier.label != network.label:
+            detail = (
+                f"The export predicts {classifier.label!r}, and the network {name!r} predicts "
+                f"{network.label!r}. Import it into a network with the export's label."
+            )
+            raise Invalid("other_label", detail)
         version = records.versions.add(
             transaction, network, blob, versions.description(classifier, **report)
         )

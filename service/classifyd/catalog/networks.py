@@ -8,9 +8,11 @@ import orjson
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import Conflict, Invalid, TooLarge
 from classifyd.limits import Limits
+from classifyd.model.decision import unknown_classes
 from classifyd.policy import Policy
 from classifyd.settings import check_settings
 from classifyd.store import Store, records
+from classifyd.store.database.transactions import Transaction
 from classifyd.store.files.blobs import named_files
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.retries import Retry
@@ -85,6 +87,8 @@ def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) ->
             fields |= promotion_by_hand(network, patch["live_version"])
         network = records.networks.change(transaction, network, **fields)
         _check(network, limits)
+        if "decision" in patch:
+            _check_costs(transaction, network)
         return describe(network)
 
 
@@ -107,6 +111,20 @@ def merged(current: Mapping[str, Any], patch: Mapping[str, Any] | None) -> dict[
     if patch is None:
         return {}
     return {key: value for key, value in {**current, **patch}.items() if value is not None}
+
+
+def _check_costs(transaction: Transaction, network: NetworkRecord) -> None:
+    """A cost may be for a class of the rows, of `class_map` or of the live version."""
+    classes = [
+        label for label, _ in Summary.from_json(network.summary).class_counts(network.classes)
+    ]
+    if network.live_version:
+        live = records.versions.numbered(transaction, network, network.live_version)
+        classes += live.description["classes"]
+    if classes:
+        classes += network.policy.class_map.values()
+        for notice in unknown_classes(network.policy.decision, classes):
+            raise Invalid(notice.code, notice.message)
 
 
 def _check(network: NetworkRecord, limits: Limits) -> None:

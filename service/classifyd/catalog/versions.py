@@ -6,6 +6,7 @@ from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import Conflict
 from classifyd.limits import Limits
 from classifyd.model import Classifier, from_safetensors
+from classifyd.policy import Policy
 from classifyd.store import Store, records
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.versions import Version, Weights
@@ -69,8 +70,12 @@ def numbers(store: Store, name: str) -> list[int]:
 
 
 def locate(store: Store, name: str, number: int | None) -> Weights:
+    return locate_with_policy(store, name, number)[0]
+
+
+def locate_with_policy(store: Store, name: str, number: int | None) -> tuple[Weights, Policy]:
     with store.reading() as transaction:
-        return records.versions.weights(transaction, name, number)
+        return records.versions.weights_with_policy(transaction, name, number)
 
 
 def load(store: Store, weights: Weights) -> Classifier:

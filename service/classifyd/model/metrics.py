@@ -22,7 +22,10 @@ def score(
 def score_pieces(
     pieces: Iterable[tuple[Prediction, NDArray[np.integer[Any]]]], classes: Sequence[Label]
 ) -> dict[str, Any]:
-    """As `score`, for rows that come in pieces. Only a few numbers are kept for each row."""
+    """As `score`, for rows that come in pieces. Only a few numbers are kept for each row.
+
+    A row with a negative index has no answer, and counts only towards the probabilities' figures.
+    """
     kept = [
         (targets, piece.indices, log_losses(piece, targets), piece.probabilities[:, -1].copy())
         for piece, targets in pieces
@@ -30,7 +33,7 @@ def score_pieces(
     targets, indices, losses, last_class_chances = map(np.concatenate, zip(*kept, strict=True))
     count, rows = len(classes), len(targets)
     cells = targets.astype(np.int64) * count + indices
-    confusion = np.bincount(cells, minlength=count * count).reshape(count, count)
+    confusion = np.bincount(cells[indices >= 0], minlength=count * count).reshape(count, count)
     right, support, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     per_class = [
         {
@@ -44,12 +47,12 @@ def score_pieces(
     ]
     metrics = {
         "rows": rows,
-        "accuracy": _ratio(right.sum(), rows),
+        "accuracy": _ratio(right.sum(), support.sum()),
         "balanced_accuracy": _mean([entry["recall"] for entry in per_class]),
         "macro_f1": _mean([entry["f1"] for entry in per_class]),
         "log_loss": _ratio(losses.sum(), rows),
-        "baseline_accuracy": _ratio(support.max(), rows),
-        "baseline_log_loss": _ratio(np.log(rows / support[targets]).sum(), rows),
+        "baseline_accuracy": _ratio(support.max(), support.sum()),
+        "baseline_log_loss": _ratio(np.log(rows / np.bincount(targets)[targets]).sum(), rows),
         "per_class": per_class,
         "confusion_matrix": confusion.tolist(),
     }

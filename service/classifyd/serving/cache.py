@@ -1,4 +1,4 @@
-"""A bounded cache of loaded versions that is never behind a promotion."""
+"""A bounded cache of loaded versions that is never behind a promotion or a change of policy."""
 
 import threading
 from collections import OrderedDict
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from classifyd.catalog import versions
 from classifyd.errors import Conflict, NotFound, Unavailable
+from classifyd.policy import Policy
 from classifyd.serving.predict import Predictor
 from classifyd.store import Store
 from classifyd.store.records.versions import Weights
@@ -19,6 +20,7 @@ _ENTRY_BYTES = 64 * 1024
 class _Lookup:
     generation: int
     weights: Weights
+    policy: Policy
 
 
 class VersionCache:
@@ -33,12 +35,15 @@ class VersionCache:
 
     def get(self, name: str, number: int | None = None) -> Predictor:
         """The numbered version of the network, or its live one."""
-        weights = self._locate(name, number)
+        lookup = self._locate(name, number)
+        weights = lookup.weights
         with self._lock:
-            if predictor := self._loaded.get(weights.id):
+            if known := self._loaded.get(weights.id):
                 self._loaded.move_to_end(weights.id)
-                return predictor
-        predictor = Predictor(weights.number, versions.load(self._store, weights))
+        if known and known.policy == lookup.policy:
+            return known
+        classifier = known.classifier if known else versions.load(self._store, weights)
+        predictor = Predictor(weights.number, classifier, lookup.policy)
         self._keep(weights.id, predictor)
         return predictor
 
@@ -52,30 +57,31 @@ class VersionCache:
             return self._loaded.get(known.weights.id)
         return None
 
-    def _locate(self, name: str, number: int | None) -> Weights:
+    def _locate(self, name: str, number: int | None) -> _Lookup:
         # Read before the lookup, so that a change in between is seen by the next request.
         generation = self._store.changes.generation()
         known = self._lookups.get((name, number))
         if known and known.generation == generation:
-            return known.weights
+            return known
         try:
-            weights = versions.locate(self._store, name, number)
+            lookup = _Lookup(generation, *versions.locate_with_policy(self._store, name, number))
         except (NotFound, Conflict):
             self._lookups.pop((name, number), None)
             raise
         except Unavailable:
             if known is None:
                 raise
-            return known.weights
+            return known
         if len(self._lookups) >= _MAX_NAMES:
             self._lookups.clear()
-        self._lookups[name, number] = _Lookup(generation, weights)
-        return weights
+        self._lookups[name, number] = lookup
+        return lookup
 
     def _keep(self, version_id: str, predictor: Predictor) -> None:
         with self._lock:
-            if self._loaded.setdefault(version_id, predictor) is predictor:
+            if version_id not in self._loaded:
                 self._bytes += _size(predictor)
+            self._loaded[version_id] = predictor
             while self._bytes > self._max_bytes and len(self._loaded) > 1:
                 self._bytes -= _size(self._loaded.popitem(last=False)[1])
 

@@ -9,21 +9,22 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid
 from classifyd.model import Classifier, Prediction, score_pieces
+from classifyd.model.decision import decision_for
+from classifyd.policy import Policy
 from classifyd.tables import Converter, Features, Label, Notes, Table
-
-WITHHELD = -1
-"""In place of a class's index, for a row whose label is null."""
 
 # Rows are predicted a piece at a time, so that memory does not grow as rows times classes.
 _PROBABILITIES_IN_A_PIECE = 2**18
 
 
 class Predictor:
-    """A loaded version. It is shared by threads."""
+    """A loaded version, under its network's policy. It is shared by threads."""
 
-    def __init__(self, number: int, classifier: Classifier) -> None:
+    def __init__(self, number: int, classifier: Classifier, policy: Policy) -> None:
         self.number = number
         self.classifier = classifier
+        self.policy = policy
+        self.decision = decision_for(classifier, policy.decision)
         self.converter = Converter(classifier.columns, classifier.label, classifier.classes)
         self.labels = np.array([*classifier.classes, None], dtype=object)
         """By a class's index, or by WITHHELD."""
@@ -35,6 +36,7 @@ class PredictOptions:
     probabilities: bool = False
     activations: bool = False
     min_confidence: float = 0
+    top: int = 0
 
 
 @dataclass(slots=True)
@@ -45,7 +47,7 @@ class Piece:
     rows: range
     """Which of the source's rows these are."""
     prediction: Prediction
-    """What the network says."""
+    """With the class that was decided on, even where it is withheld."""
     choices: NDArray[np.int64]
     """The index of the class that each row is answered with, or WITHHELD."""
     lists: dict[str, Any]
@@ -94,11 +96,13 @@ def evaluate(
             features, targets = predictor.converter.labelled(table, notes)
             rows += len(targets)
             for piece in _pieces(predictor, table, features, options, notes):
-                yield piece.prediction, targets[piece.rows.start : piece.rows.stop]
+                answers = piece.prediction._replace(indices=piece.choices)
+                yield answers, targets[piece.rows.start : piece.rows.stop]
         if not rows:
             raise Invalid("no_rows", "No row has a label that this version knows.")
 
     metrics = score_pieces(scored(), classes)
+    metrics |= predictor.decision.report(metrics["confusion_matrix"], metrics["rows"])
     warnings = [notice.to_json() for notice in notes.to_list()]
     return {"version": predictor.number, "classes": classes, **metrics, "warnings": warnings}
 
@@ -106,6 +110,8 @@ def evaluate(
 def _pieces(
     predictor: Predictor, table: Table, features: Features, options: PredictOptions, notes: Notes
 ) -> Iterator[Piece]:
+    for notice in predictor.decision.warnings:
+        notes.add(notice)
     if options.strict and (notices := notes.to_list()):
         raise Invalid(notices[0].code, notices[0].message, column=notices[0].column)
     count = len(features)
@@ -119,16 +125,27 @@ def _pieces(
 def _answer(
     predictor: Predictor, features: Features, options: PredictOptions
 ) -> tuple[Prediction, NDArray[np.int64], dict[str, Any]]:
-    prediction = predictor.classifier.predict(features)
-    choices = prediction.indices
-    if options.min_confidence:
-        choices = np.where(prediction.confidences < options.min_confidence, WITHHELD, choices)
+    prediction = predictor.decision.choose(predictor.classifier.predict(features))
+    choices = predictor.decision.answers(prediction, options.min_confidence)
     lists = {"labels": predictor.labels[choices].tolist(), "confidences": prediction.confidences}
     if options.probabilities:
         lists["probabilities"] = prediction.probabilities
     if options.activations:
         lists["activations"] = prediction.activations
+    if options.top:
+        lists["top"] = _likeliest(predictor, prediction.probabilities, options.top)
     return prediction, choices, lists
+
+
+def _likeliest(
+    predictor: Predictor, probabilities: NDArray[np.float64], count: int
+) -> list[list[dict[str, Any]]]:
+    order = np.argsort(-probabilities, kind="stable")[:, :count]
+    labels, chances = predictor.labels[order], np.take_along_axis(probabilities, order, axis=1)
+    return [
+        [{"label": label, "probability": chance} for label, chance in zip(*row, strict=True)]
+        for row in zip(labels.tolist(), chances.tolist(), strict=True)
+    ]
 
 
 def _indices(rows: range) -> NDArray[np.int64]:

@@ -60,6 +60,8 @@ def csv_reply(answer: Answer) -> Response:
             if "probabilities" in lists:
                 for place, label in enumerate(answer.classes):
                     added[f"probability_{label}"] = lists["probabilities"][:, place]
+            for name in ("top", "reasons"):
+                added |= _ranked_columns(name, lists.get(name, []))
             yield to_csv(piece.table, added, header=index == 0)
 
     response = spooled(parts(), CSV)
@@ -67,6 +69,15 @@ def csv_reply(answer: Answer) -> Response:
     if warnings := answer.warnings:
         response.headers["Classifyd-Warnings"] = _header_json(warnings)
     return response
+
+
+def _ranked_columns(name: str, rows: list[list[dict[str, Any]]]) -> dict[str, list[Any]]:
+    """The columns top_1_label, top_1_probability, top_2_label and so on."""
+    return {
+        f"{name}_{rank}_{field}": [entry[field] for entry in entries]
+        for rank, entries in enumerate(zip(*rows, strict=True), 1)
+        for field in entries[0]
+    }
 
 
 def _header_json(warnings: list[dict[str, str]]) -> str:

@@ -10,6 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from classifyd.errors import Invalid
 from classifyd.model.classifier import Classifier
+from classifyd.model.decision import WITHHELD, Decision
 from classifyd.model.export.class_array import class_array
 from classifyd.model.inputs.encoding import Inputs
 from classifyd.network.activations import LEAK
@@ -18,7 +19,6 @@ from classifyd.network.inputs import LARGEST_INPUT, SQUASH_LIMIT
 from classifyd.tables.categories import Lookup
 from classifyd.tables.typed import MISSING, Column
 
-_OUTPUTS = ("label", "probabilities")
 _OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 3)]
 _IR_VERSION = 8
 _MISSING_SPELLINGS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "?", "null", "NULL", "NaN", "nan")
@@ -53,29 +53,31 @@ class _Graph:
         return self.constants[-1].name
 
 
-def to_onnx(classifier: Classifier) -> bytes:
+def to_onnx(classifier: Classifier, decision: Decision) -> bytes:
     used = [column for column in classifier.columns if column.kind != "ignore"]
-    _refuse_inexpressible(used)
+    classes, describe = class_array(*classifier.classes), helper.make_tensor_value_info
+    outputs = [
+        describe("label", helper.np_dtype_to_tensor_dtype(classes.dtype), ["N"]),
+        describe("probabilities", TensorProto.FLOAT, ["N", len(classifier.classes)]),
+    ]
+    if decision.min_confidence:
+        outputs.append(describe("answered", TensorProto.BOOL, ["N"]))
+    _refuse_inexpressible(used, [output.name for output in outputs])
     graph, network, inputs = _Graph(), classifier.network, classifier.inputs
     dense = _dense_inputs(graph, inputs) if inputs.dense else None
     sparse = _sparse_inputs(graph, inputs)
     members = [_member(graph, network, layers, dense, sparse) for layers in classifier.members]
     decode = _decode_floor if network.floor else _decode_argmax
     indices, probabilities = decode(graph, network, graph("Mean", *members), classifier.temperature)
-    classes = class_array(*classifier.classes)
-    graph("Gather", classes, indices, name="label")
+    graph("Gather", classes, _decide(graph, decision, indices, probabilities), name="label")
     graph("Identity", probabilities, name="probabilities")
 
-    describe = helper.make_tensor_value_info
     types = {"number": TensorProto.DOUBLE, "category": TensorProto.STRING}
     body = helper.make_graph(
         graph.nodes,
         "classifyd",
         [describe(column.name, types[column.kind], ["N", 1]) for column in used],
-        [
-            describe("label", helper.np_dtype_to_tensor_dtype(classes.dtype), ["N"]),
-            describe("probabilities", TensorProto.FLOAT, ["N", len(classes)]),
-        ],
+        outputs,
         graph.constants,
     )
     model = helper.make_model(
@@ -85,11 +87,11 @@ def to_onnx(classifier: Classifier) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _refuse_inexpressible(columns: list[Column]) -> None:
+def _refuse_inexpressible(columns: list[Column], outputs: list[str]) -> None:
     for column in columns:
         if column.kind in ("date", "text"):
             cause = f"is {column.kind}, which an ONNX graph cannot read"
-        elif column.name in ("", *_OUTPUTS):
+        elif column.name in ("", *outputs):
             cause = "cannot name an input of the ONNX graph, whose outputs are so named"
         else:
             continue
@@ -164,6 +166,20 @@ def _activate(graph: _Graph, network: Network, nets: Value) -> Value:
 def _logistic(graph: _Graph, value: Value, steepness: float) -> Value:
     """Spelled out, since onnxruntime's Sigmoid is a coarser approximation near 0 and 1."""
     return graph("Reciprocal", graph("Add", graph("Exp", graph("Mul", value, -steepness)), 1.0))
+
+
+def _decide(graph: _Graph, decision: Decision, indices: Value, probabilities: Value) -> Value:
+    """The steps of `Decision.choose` and `Decision.answers`."""
+    if decision.miss_costs is not None:
+        risks = graph("Mul", probabilities, decision.miss_costs.astype(np.float32))
+        indices = graph("ArgMax", risks, axis=1, keepdims=0)
+    if not decision.min_confidence:
+        return indices
+    axis = np.array([1])
+    chosen = graph("GatherElements", probabilities, graph("Unsqueeze", indices, axis), axis=1)
+    confidences = graph("Squeeze", chosen, axis)
+    answered = graph("GreaterOrEqual", confidences, decision.min_confidence, name="answered")
+    return graph("Where", answered, indices, np.int64(WITHHELD))
 
 
 def _decode_argmax(

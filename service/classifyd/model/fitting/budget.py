@@ -1,6 +1,5 @@
 """Refusing a job that cannot succeed, before anything is allocated for it."""
 
-import json
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, TooLarge, suggestion
 from classifyd.limits import MEBIBYTE, Limits
+from classifyd.model.class_names import indices_by_name
 from classifyd.model.classifier import Classifier, design_network
 from classifyd.model.fitting.recipes import Size, resolve
 from classifyd.network.architecture import Network, scratch_size, stored_size
@@ -72,11 +72,9 @@ def class_weights(
     if isinstance(setting, str):
         weights /= counts.clip(min=1)
     elif setting:
-        # A JSON key is always text, whatever the type of the label that it names.
-        spellings = (json.dumps, lambda label: f"{label:g}" if type(label) is float else "", str)
-        known = {spell(label): index for spell in spellings for index, label in enumerate(classes)}
+        known = indices_by_name(classes)
         for name, weight in setting.items():
-            if not name or name not in known:
+            if name not in known:
                 raise Invalid(
                     "invalid_setting",
                     f"The setting 'class_weights' names {name!r:.80}, which is not a class."

@@ -7,6 +7,7 @@ from uuid import uuid4
 from sqlalchemy import bindparam, delete, func, insert, select
 
 from classifyd.errors import Conflict, NotFound
+from classifyd.policy import Policy
 from classifyd.store import records
 from classifyd.store.database.changes import announce
 from classifyd.store.database.schema import networks, versions
@@ -37,7 +38,7 @@ class Version(Weights):
 
 
 _WEIGHTS = (
-    select(*versions.c["id", "number", "sha256", "file"])
+    select(*versions.c["id", "number", "sha256", "file"], networks.c.policy)
     .join_from(versions, networks)
     .where(
         networks.c.name == bindparam("name"),
@@ -54,9 +55,15 @@ def _not_found(name: str, number: int) -> NotFound:
 
 
 def weights(transaction: Transaction, name: str, number: int | None) -> Weights:
-    """Those of the numbered version, or of the live one."""
+    return weights_with_policy(transaction, name, number)[0]
+
+
+def weights_with_policy(
+    transaction: Transaction, name: str, number: int | None
+) -> tuple[Weights, Policy]:
+    """Those of the numbered version, or of the live one, with the network's policy."""
     if row := transaction.execute(_WEIGHTS, {"name": name, "number": number}).first():
-        return Weights(*row)
+        return Weights(*row[:-1]), Policy(**row.policy)
     network = records.networks.named(transaction, name)
     if number is not None:
         raise _not_found(name, number)

@@ -9,6 +9,7 @@ from flask import Response
 
 from classifyd.catalog import status, versions
 from classifyd.errors import Invalid, Malformed
+from classifyd.model.decision import WITHHELD
 from classifyd.model.export.class_array import class_array
 from classifyd.serving.predict import PredictOptions, Predictor, predict
 from classifyd.tables import Table, table_from_columns, table_from_matrix
@@ -36,7 +37,7 @@ blueprint = Blueprint(
 )
 
 _HEADER_LENGTH = "Inference-Header-Content-Length"
-_OUTPUTS = ("predict", "predict_proba")
+_OUTPUTS = ("predict", "predict_proba", "answered")
 _OPTIONS = PredictOptions()
 _OBJECT = answers(200, {"type": "object"})
 _INFER_BODY = {
@@ -113,8 +114,9 @@ def _model_operation(method: str, ending: str, **documentation: Any) -> Callable
 @_model_operation("GET", "", responses=_OBJECT)
 def describe_model(name: str, number: int | None = None) -> Response:
     """A model's inputs and outputs"""
-    classifier = service().cache.get(name, number).classifier
-    classes = class_array(*classifier.classes)
+    predictor = service().cache.get(name, number)
+    classifier = predictor.classifier
+    classes = classifier.classes
     datatypes = {"number": "FP64", "category": "BYTES", "date": "BYTES", "text": "BYTES"}
     inputs = [
         {"name": column.name, "datatype": datatypes[column.kind], "shape": [-1, 1]}
@@ -122,9 +124,11 @@ def describe_model(name: str, number: int | None = None) -> Response:
         if column.kind != "ignore"
     ]
     outputs = [
-        {"name": "predict", "datatype": datatype_of(classes), "shape": [-1]},
+        {"name": "predict", "datatype": datatype_of(class_array(*classes)), "shape": [-1]},
         {"name": "predict_proba", "datatype": "FP32", "shape": [-1, len(classes)]},
+        {"name": "answered", "datatype": "BOOL", "shape": [-1]},
     ]
+    outputs = [output for output in outputs if output["name"] in _usual_outputs(predictor)]
     numbers = [str(each) for each in versions.numbers(service().store, name)]
     model = {"name": name, "versions": numbers, "platform": "classifyd"}
     return reply({**model, "inputs": inputs, "outputs": outputs})
@@ -148,7 +152,7 @@ def infer(name: str, number: int | None = None) -> Response:
     """Predict: `predict` holds the labels, `predict_proba` the probabilities"""
     predictor = service().cache.get(name, number)
     header, binary = _split_body()
-    wanted = _wanted_outputs(header)
+    wanted = _wanted_outputs(header, predictor)
     table = _table(read_inputs(header.get("inputs"), binary), predictor)
     answer = predict(predictor, [table], _OPTIONS)
     choices, probabilities = [], []
@@ -161,6 +165,8 @@ def infer(name: str, number: int | None = None) -> Response:
     for output, as_binary in wanted.items():
         if output == "predict":
             written.append(write_output(output, datatype_of(classes), classes[chosen], as_binary))
+        elif output == "answered":
+            written.append(write_output(output, "BOOL", chosen != WITHHELD, as_binary))
         else:
             written.append(write_output(output, "FP32", np.concatenate(probabilities), as_binary))
     head: dict[str, Any] = {"model_name": name, "model_version": str(answer.version)}
@@ -187,13 +193,18 @@ def _split_body() -> tuple[dict[str, Any], memoryview]:
     return header, body[int(length) :]
 
 
-def _wanted_outputs(header: dict[str, Any]) -> dict[str, bool]:
+def _usual_outputs(predictor: Predictor) -> tuple[str, ...]:
+    """`answered` is sent unasked only where it can be false."""
+    return _OUTPUTS if predictor.decision.min_confidence else _OUTPUTS[:2]
+
+
+def _wanted_outputs(header: dict[str, Any], predictor: Predictor) -> dict[str, bool]:
     """Each output's name, and whether it is wanted as binary data."""
-    outputs = header.get("outputs") or [{"name": name} for name in _OUTPUTS]
+    outputs = header.get("outputs") or [{"name": name} for name in _usual_outputs(predictor)]
     if not isinstance(outputs, list) or not all(
         isinstance(output, dict) and output.get("name") in _OUTPUTS for output in outputs
     ):
-        raise Invalid("unknown_output", "The outputs are named `predict` and `predict_proba`.")
+        raise Invalid("unknown_output", f"The outputs are named {', '.join(_OUTPUTS)}.")
     wanted = {}
     for output in outputs:
         own = parameter(output, "binary_data")
