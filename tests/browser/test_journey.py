@@ -15,7 +15,7 @@ FEELINGS = ["cold", "cool", "mild", "warm", "hot"]
 
 def test_a_dropped_file_becomes_a_classifier_that_answers_curl(service, visit):
     visitor = visit(f"{service.url}/")
-    visitor.drop_file("Drop CSV", PENGUINS)
+    visitor.drop_files("Drop CSV", {PENGUINS.name: PENGUINS.read_text()})
     visitor.sees("344 rows · 8 columns")
     expect(visitor.field("Name of the network")).to_have_value(re.compile("penguins"))
     visitor.role("columnheader", "island").click()
@@ -23,23 +23,31 @@ def test_a_dropped_file_becomes_a_classifier_that_answers_curl(service, visit):
     network = visitor.create_network("species")
 
     expect(visitor.field("Kind of year")).to_have_value("number")
-    expect(visitor.card("Columns")).to_contain_text("39.1 · 39.5")
+    expect(visitor.card("Columns")).to_contain_text("Torgersen · Biscoe · Dream")
     visitor.field("Kind of year").select_option("Category")
     visitor.link("Continue to training").click()
     visitor.train(1)
     visitor.sees("Version 1 is live")
     version = ok(service.get(f"{network}/versions/1"))
     assert version["columns"]["year"] == "category"
+    accuracy = f"{version['metrics']['accuracy']:.1%}".replace("100.0", "100")
+    expect(visitor.card("Training")).to_contain_text(f"{accuracy} accuracy")
 
     visitor.link("See the results").click()
+    expect(visitor.card("Accuracy")).to_contain_text(f"{accuracy} accuracy")
+    visitor.sees("Measured on all 344 rows in turn")
     check_results(visitor, version)
 
     visitor.link("Try a row").click()
     expect(visitor.card("Prediction").get_by_role("status")).to_have_text("Adelie")
+    for species in ("Gentoo", "Chinstrap", "Adelie"):
+        visitor.button("Next example").click()
+        visitor.sees(f"In your table, this example is {species}.")
     for column, value in PENGUIN.items():
         visitor.field(column).fill(str(value))
     visitor.button("Predict").click()
     expect(visitor.card("Prediction").get_by_role("status")).to_have_text("Chinstrap")
+    expect(visitor.card("Prediction")).not_to_contain_text("In your table")
     reply = run_curl(visitor.copy_curl())
     assert reply["labels"] == ["Chinstrap"]
     assert reply["confidences"] == [service.predict(network, **PENGUIN)["confidence"]]
@@ -98,18 +106,27 @@ def test_ordered_classes_work_by_keyboard_on_a_phone(service, visit):
     visitor.check_fit()
 
 
-def test_the_curves_move_and_outlast_a_reload_until_training_is_stopped(service, visit):
+def test_one_job_starts_and_shows_wherever_one_looks_until_it_is_stopped(service, visit):
     network = service.penguins(settings=ENDLESS)
     visitor = visit(dashboard(service, network, "train"))
     try:
+        visitor.button("Start training").dblclick(delay=100)
+        visitor.sees("Training…")
         visitor.button("Start training").click()
         curve = visitor.page.locator("path.training")
         expect(curve).not_to_have_attribute("d", curve.get_attribute("d"))
-        visitor.page.reload()
+        visitor.link("Networks").click()
+        tile = visitor.page.get_by_role("link").filter(has_text=network.split("/")[-1])
+        tile.scroll_into_view_if_needed()
+        expect(tile).to_contain_text("Training, ")
+        visitor.page.go_back()
         visitor.button("Stop").click()
         visitor.sees("Training was stopped")
-        assert ok(service.get(f"{network}/jobs"))["items"][0]["state"] == "cancelled"
+        assert [job["state"] for job in ok(service.get(f"{network}/jobs"))["items"]] == [
+            "cancelled"
+        ]
     finally:
+        visitor.page.close()
         service.delete(network)
 
 
@@ -127,6 +144,11 @@ def test_the_settings_form_follows_the_api_description(service, visit):
     visitor.field("Epochs").fill("many")
     visitor.button("Start training").click()
     expect(visitor.role("alert")).to_contain_text("'epochs' must be a whole number")
+    visitor.field("Epochs").fill("3")
+    visitor.field("Class weights").fill('{"Emperor": 2}')
+    visitor.button("Start training").click()
+    expect(visitor.role("alert")).to_contain_text("Emperor")
+    assert ok(service.get(network))["settings"] == {}
 
     typed = {"Epochs": "3", "Hidden layers": "8, 4", "Class weights": "balanced"}
     for label, text in typed.items():
@@ -157,7 +179,7 @@ def test_a_failed_training_says_why(service, visit):
     expect(visitor.role("alert")).to_have_text(job["error"]["detail"].replace("`", ""))
 
 
-def test_a_search_shows_its_leaderboard(service, visit):
+def test_a_search_shows_its_leaderboard_also_after_later_training(service, visit):
     network = service.penguins(settings={"recipe": "plain", "epochs": 10})
     visitor = visit(dashboard(service, network, "train"), viewport=PHONE)
     visitor.page.get_by_label("Search for the best settings").check()
@@ -170,10 +192,17 @@ def test_a_search_shows_its_leaderboard(service, visit):
     )
     best = job["leaderboard"][0]["validation_log_loss"]
     expect(board.locator("tbody tr").first).to_contain_text(f"Best{best:.4f}")
+    frame = visitor.role("group", "Leaderboard")
+    assert frame.evaluate("frame => frame.scrollWidth <= frame.clientWidth")
+
+    service.train(network, promote=True)
+    visitor.open_tab("Versions")
+    visitor.link("Version 1").click()
+    expect(board.get_by_role("rowheader")).to_have_count(3)
     visitor.check_fit()
 
 
-def test_versions_are_compared_rolled_back_promoted_and_exported(service, visit):
+def test_versions_are_compared_rolled_back_promoted_exported_and_imported(service, visit):
     network = service.penguins(settings={"recipe": "plain"})
     service.train(network, settings={"epochs": 1})
     service.train(network, settings={"epochs": 50})
@@ -190,13 +219,93 @@ def test_versions_are_compared_rolled_back_promoted_and_exported(service, visit)
         assert service.predict(network, **PENGUIN)["version"] == number
 
     visitor.button("Export: version 2").click()
-    exported = visitor.download(visitor.button("JSON").click)
+    expect(visitor.button("ONNX")).to_be_visible()
+    name, exported = visitor.download(visitor.button("JSON").click)
     assert json.loads(exported) == ok(service.get(f"{network}/versions/2/export"))
+    visitor.choose_file("Import a version", upload(name, exported))
+    expect(visitor.link("Version 3")).to_be_visible()
 
     visitor.button("Delete: version 1").click()
     visitor.button("Delete").click()
     expect(visitor.link("Version 1")).to_have_count(0)
     assert service.get(f"{network}/versions/1").status_code == 404
+
+
+def test_pages_follow_what_is_changed_elsewhere(service, visit):
+    network = service.penguins(settings={"recipe": "plain", "epochs": 5})
+    for _ in range(2):
+        service.train(network, promote=True)
+    service.post(service.submit(network, settings=ENDLESS) + "/cancel")
+    visitor = visit(dashboard(service, network, "try"))
+    visitor.tolerated.add(404)
+    visitor.field("island").fill("Dream")
+    ok(service.patch(network, json={"live_version": 1}))
+    visitor.button("Predict").click()
+    visitor.sees("Ask version 1 about a row")
+    expect(visitor.field("island")).to_have_value("Dream")
+    assert run_curl(visitor.copy_curl())["version"] == 1
+
+    visitor.field("Version").select_option("2")
+    visitor.sees("Ask version 2 about a row")
+    assert run_curl(visitor.copy_curl())["version"] == 2
+    visitor.open_tab("Data")
+    visitor.open_tab("Results")
+    visitor.sees("How good is version 2?")
+    visitor.open_tab("Train")
+    expect(visitor.card("Training").get_by_role("heading", level=2)).to_have_text(
+        ["Training was stopped", "Version 2 is ready"]
+    )
+
+    ok(service.delete(f"{network}/versions/2"), 204)
+    visitor.come_back()
+    visitor.sees("It has since been deleted")
+    expect(visitor.link("See the results")).to_have_count(0)
+    visitor.open_tab("Results")
+    visitor.sees("There is no version 2")
+    visitor.sees("How good is version 1?")
+
+    visitor.link("Networks").click()
+    tile = visitor.role("heading", network.split("/")[-1]).and_(visitor.page.locator("h2"))
+    expect(tile).to_be_visible()
+    ok(service.delete(network), 204)
+    visitor.come_back()
+    expect(tile).to_have_count(0)
+
+
+def test_texts_many_columns_and_many_classes_stay_manageable(service, visit):
+    def row(number):
+        topic = number % 45
+        words = "anything at all" if topic >= 43 else f"topic{topic} matter{topic}"
+        noise = {f"x{column}": number * column % 7 for column in range(1, 41)}
+        return {"message": f"please see to {words}", **noise, "label": f"class {topic:02}"}
+
+    settings = {"recipe": "plain", "epochs": 15}
+    rows = [row(number) for number in range(900)]
+    network = service.network(rows, columns={"message": "text"}, settings=settings)
+    service.train(network)
+    visitor = visit(dashboard(service, network, "results"))
+    visitor.tolerated.add(422)
+    scores = numbers(visitor.role("table", "Classes").locator("td:last-child"))
+    per_class = ok(service.get(f"{network}/versions/1"))["metrics"]["per_class"]
+    weakest = sorted(it["f1"] or 0 for it in per_class if it["support"])[: len(scores)]
+    assert scores == pytest.approx(weakest, abs=0.001)
+    expect(visitor.card("Where it goes wrong")).not_to_contain_text("matrix")
+
+    visitor.open_tab("Try it")
+    expect(visitor.card("Row").locator(".field")).to_have_count(12)
+    visitor.field("Find a column").fill("x40")
+    visitor.field("x40").fill("123")
+    visitor.field("Find a column").fill("mess")
+    visitor.card("Row").locator("textarea").fill("two\nlines")
+    visitor.button("Predict").click()
+    expect(visitor.role("group", "curl command")).to_contain_text(
+        re.compile(r'"two\\nlines".*"x40": 123')
+    )
+
+    visitor.open_tab("Versions")
+    visitor.button("Export: version 1").click()
+    visitor.sees("It cannot be written as ONNX")
+    expect(visitor.button("ONNX")).to_have_count(0)
 
 
 def test_a_warning_is_in_plain_words_and_leads_to_its_remedy(service, visit):

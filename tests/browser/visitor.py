@@ -75,14 +75,15 @@ class Visitor:
     def choose_file(self, zone, file):
         self.page.get_by_label(zone).set_input_files(file)
 
-    def drop_file(self, zone, path):
+    def drop_files(self, zone, texts):
+        """`texts` are by file name."""
         transfer = self.page.evaluate_handle(
-            """([name, text]) => {
+            """files => {
                 const transfer = new DataTransfer();
-                transfer.items.add(new File([text], name));
+                for (const [name, text] of files) transfer.items.add(new File([text], name));
                 return transfer;
             }""",
-            [path.name, path.read_text()],
+            [list(file) for file in texts.items()],
         )
         self.page.get_by_text(zone).dispatch_event("drop", {"dataTransfer": transfer})
 
@@ -115,7 +116,11 @@ class Visitor:
     def download(self, begin):
         with self.page.expect_download() as download:
             begin()
-        return download.value.path().read_bytes()
+        return download.value.suggested_filename, download.value.path().read_bytes()
+
+    def come_back(self):
+        """As from another window. The page then looks for changes without waiting for its timer."""
+        self.page.evaluate("dispatchEvent(new Event('focus'))")
 
     def check_fit(self):
         """Nothing makes the page scroll sideways."""

@@ -4,13 +4,14 @@ import { askForKey, storedKey } from "./key.js";
 
 /** A refusal by the service, or the failure to reach it. */
 export class Problem extends Error {
-  constructor({ code, detail, status }) {
+  constructor({ code, detail, status, choices }) {
     super(detail);
-    Object.assign(this, { code, status });
+    Object.assign(this, { code, status, choices });
   }
 }
 
 export const networkPath = (name) => `v1/networks/${encodeURIComponent(name)}`;
+export const batchPath = (name, id) => `${networkPath(name)}/batches/${encodeURIComponent(id)}`;
 
 /** Gives the response. When the service wants a key, asks for one and sends the request again. */
 export async function send(method, path, { json, body, query, headers = {} } = {}) {
@@ -48,18 +49,26 @@ async function problemOf(response) {
 
 export const call = async (method, path, options) => (await send(method, path, options)).json();
 
-export const get = (path) => call("GET", path);
+export const get = (path, query) => call("GET", path, { query });
 
-/** All of a list. Only the query of `next` is used: its address may be the one behind a proxy. */
+/** Only the query of `next` is used: its address may be the one behind a proxy. */
+export const nextPath = (path, page) => page.next && path + new URL(page.next).search;
+
 export async function list(path) {
   const items = [];
-  for (let query = ""; query !== null;) {
-    const page = await get(path + query);
+  for (let next = path; next;) {
+    const page = await get(next);
     items.push(...page.items);
-    query = page.next && new URL(page.next).search;
+    next = nextPath(path, page);
   }
   return items;
 }
+
+/** The first page of a list, newest first. */
+export const newest = async (path) => ({ items: (await list(path)).toReversed(), next: null });
+
+/** Pages on plain HTTP have no `randomUUID`. */
+export const idempotencyKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 let changes = Promise.resolve();
 
@@ -72,8 +81,8 @@ export function changeNetwork(name, patch) {
 
 export const readNetwork = (name) => changes.then(() => get(networkPath(name)));
 
-export async function download(response, filename) {
-  const href = URL.createObjectURL(await response.blob());
+export function download(blob, filename) {
+  const href = URL.createObjectURL(blob);
   Object.assign(document.createElement("a"), { href, download: filename }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

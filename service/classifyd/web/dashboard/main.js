@@ -9,6 +9,14 @@ for (const type of ["dragover", "drop"]) {
   });
 }
 
+// The second half of a double click would act twice, or on whatever has taken the button's place.
+function ignoreRepeat(event) {
+  if (event.detail < 2 || !event.target.closest("button:not(.repeats), a.button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", ignoreRepeat, { capture: true });
+
 start(([section, name, tab, version], signal) =>
-  section === "networks" && name ? networkPage(name, tab, version, signal) : homePage(),
+  section === "networks" && name ? networkPage(name, tab, version, signal) : homePage(signal),
 );

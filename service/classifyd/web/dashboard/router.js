@@ -1,13 +1,14 @@
 // Shows the page that the address names. Routes are in the fragment, so the server needs none.
 
 import { fill, h, keepingFocus } from "./dom.js";
-import { emptyState } from "./parts/elements.js";
+import { emptyState, problemNote } from "./parts/elements.js";
 
+const WATCH_MILLISECONDS = 4000;
 const main = document.querySelector("main");
 let pageAt;
 let visit = new AbortController();
 
-export const link = (...parts) => `#/${["networks", ...parts].join("/")}`;
+export const link = (...parts) => `#/${["networks", ...parts].filter(Boolean).join("/")}`;
 
 /** `pages(parts, signal)` resolves to a page's content; the signal aborts when it is left. */
 export function start(pages) {
@@ -18,6 +19,12 @@ export function start(pages) {
     if (target.closest("a")?.href === location.href) refresh();
   });
   refresh();
+}
+
+export async function go(address) {
+  history.pushState(null, "", address);
+  await refresh();
+  scrollTo(0, 0);
 }
 
 export async function refresh() {
@@ -36,11 +43,32 @@ export async function refresh() {
   }
 }
 
+/** Tells of a failure whose own part of the page is gone. */
+export function announce(text) {
+  main.prepend(problemNote(text));
+  scrollTo(0, 0);
+}
+
+/** Others change the service too, so `look` runs now and then, and on coming back to the page. */
+export function watch(signal, look) {
+  let looking = false;
+  async function check() {
+    if (looking || document.hidden || document.querySelector("dialog")) return;
+    looking = true;
+    await look().catch((problem) => problem.status === 404 && !signal.aborted && refresh());
+    looking = false;
+  }
+  if (signal.aborted) return;
+  const timer = setInterval(check, WATCH_MILLISECONDS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+  for (const type of ["focus", "visibilitychange"]) addEventListener(type, check, { signal });
+}
+
 function failurePage(error) {
   if (!error.code && !error.status) console.error(error);
   if (error.status === 404) {
     const home = h("a.button.primary", { href: "#/" }, "See all networks");
-    return emptyState(h("h1", "Not found"), error.message, home);
+    return emptyState(h("h1", "Not found"), `${error.message} It may have been deleted.`, home);
   }
   const again = h("button.primary", { onclick: refresh }, "Try again");
   return emptyState(h("h1", "This page could not be shown"), error.message, again);

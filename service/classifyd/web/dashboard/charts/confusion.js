@@ -1,15 +1,20 @@
 import { h } from "../dom.js";
 import { counted, whole } from "../format.js";
-import { scroller } from "../parts/elements.js";
+import { card, scroller } from "../parts/elements.js";
 
 /** A larger grid cannot be read, so only its commonest mistakes are listed. */
 const MOST_CLASSES = 40;
 const MOST_ROOMY_CLASSES = 5;
 
 /** `matrix[true][predicted]` counts rows. */
-export function confusion(matrix, classes) {
+export function confusionCard(matrix, classes) {
   const drawn = classes.length <= MOST_CLASSES;
-  return [drawn && grid(matrix, classes), mistakes(matrix, classes, drawn ? 3 : 20)];
+  return card(
+    "Where it goes wrong",
+    drawn && "The confusion matrix: what each class was taken for.",
+    drawn && grid(matrix, classes),
+    mistakes(matrix, classes, drawn ? 3 : 12),
+  );
 }
 
 function grid(matrix, classes) {

@@ -1,12 +1,11 @@
 // Learning curves. Only the lines are SVG, so that the labels keep their size at any width.
 
 import { h, svg } from "../dom.js";
-import { decimal, percent, whole } from "../format.js";
+import { whole } from "../format.js";
 
 const ERROR = {
   title: "Error",
   hint: "should fall",
-  format: decimal,
   tick: String,
   series: [
     { key: "loss", name: "Training rows", style: "training" },
@@ -16,7 +15,6 @@ const ERROR = {
 const ACCURACY = {
   title: "Accuracy",
   hint: "should rise",
-  format: percent,
   tick: (share) => `${Number((share * 100).toFixed(2))}%`,
   series: [{ key: "validation_accuracy", name: "Rows kept aside", style: "held-out" }],
 };
@@ -27,7 +25,7 @@ export const learningCurves = (history) =>
     [ERROR, ACCURACY].map((chart) => lineChart(chart, history)),
   );
 
-function lineChart({ title, hint, format, tick, series }, history) {
+function lineChart({ title, hint, tick, series }, history) {
   const lines = series
     .map((line) => ({ ...line, points: history.filter((entry) => entry[line.key] != null) }))
     .filter(({ points }) => points.length);
@@ -44,8 +42,7 @@ function lineChart({ title, hint, format, tick, series }, history) {
     // The closing step of no length draws a dot when there is only one point.
     return svg("path", { class: style, d: `M${places.join("L")}h0` });
   };
-  const legend = ({ key, name, style, points }) =>
-    h("span", { class: style }, `${name} `, h("b", format(points.at(-1)[key])));
+  const legend = ({ name, style }) => h("span", { class: style }, name);
   const epochs = roundTicks(0, lastEpoch).filter((it) => it <= lastEpoch && Number.isInteger(it));
   return h(
     "figure.curve",

@@ -44,7 +44,7 @@ export function classesCard(network) {
       "aria-disabled": !possible,
       onclick,
     };
-    return h("button.quiet.icon", attributes, direction === "up" ? "↑" : "↓");
+    return h("button.quiet.icon.repeats", attributes, direction === "up" ? "↑" : "↓");
   }
 
   function item(label, place) {

@@ -1,90 +1,45 @@
 // The Data tab: what each column is, the classes, and the files that the rows came from.
 
-import { changeNetwork, list, send } from "../api.js";
-import { fill, h } from "../dom.js";
-import { counted, KINDS, moment } from "../format.js";
+import { batchPath, call, list, newest, send } from "../api.js";
+import { h } from "../dom.js";
+import { counted, moment } from "../format.js";
 import { ask, choice, confirmDeletion } from "../parts/dialog.js";
-import { card, select, table } from "../parts/elements.js";
+import { card, field, select } from "../parts/elements.js";
 import { exampleRows } from "../parts/examples.js";
-import { action, reporting, toast } from "../parts/feedback.js";
-import { batchId, dropZone, putBatch, settling } from "../parts/files.js";
+import { action, toast } from "../parts/feedback.js";
+import { dropZone, storeFiles } from "../parts/files.js";
+import { pagedList } from "../parts/paged-list.js";
 import { warningList } from "../parts/warnings.js";
-import { link, refresh } from "../router.js";
+import { go, link, refresh } from "../router.js";
 import { classesCard } from "./classes.js";
+import { columnsCard } from "./columns.js";
+import { createNetwork, nameInput } from "./new-network.js";
 
 export async function dataTab(context) {
   const { network, path } = context;
-  const batches = await list(`${path}/batches`);
-  if (!network.rows) return [filesCard(context, batches), deletion(context)];
+  const batches = await newest(`${path}/batches`);
+  // Without rows, these two still show whatever was set, so that it can be undone.
+  const columns = columnsCard(network, await exampleRows(network, batches.items));
+  const classes = network.classes.length > 0 && classesCard(network);
+  const files = filesCard(context, batches);
+  if (!network.rows) return [files, classes, columns, footer(context)];
   return [
     h(
       "div.spread",
       h("p.lead", "Check how your table was understood. Changes count from the next training."),
       h("a.button.primary", { href: link(network.name, "train") }, "Continue to training"),
     ),
-    h(
-      "div.columns.uneven",
-      columnsCard(network, await exampleRows(network, batches)),
-      h("div.stack", classesCard(network), filesCard(context, batches)),
-    ),
-    deletion(context),
+    h("div.columns.uneven", columns, h("div.stack", classes, files)),
+    footer(context),
   ];
 }
 
-function columnsCard(network, examples) {
-  const row = (name) => {
-    const values = new Set(examples.map((example) => example.get(name)).filter(Boolean));
-    const shown = h("small.examples", [...values].slice(0, 5).join(" · "));
-    return [[name, shown], kindSelect(network, name)];
-  };
-  return card(
-    "Columns",
-    "Correct any kind that was guessed wrong: a postcode is a category, though it looks like a " +
-      "number. Ignore whatever you would not know when you ask for a prediction.",
-    table("Columns", ["Column", "Kind"], Object.keys(network.columns).map(row), "kinds"),
-  );
-}
-
-function kindSelect(network, name) {
-  const control = select({ "aria-label": `Kind of ${name}`, onchange: save }, []);
-  let saved = network;
-  let pending = 0;
-
-  function show() {
-    const corrected = Object.hasOwn(saved.column_overrides, name);
-    const kinds = Object.entries(KINDS).map(([value, text]) => new Option(text, value));
-    fill(control, kinds, corrected && new Option("Guess again", ""));
-    control.value = saved.columns[name];
-    control.classList.toggle("corrected", corrected);
-  }
-
-  async function save() {
-    pending++;
-    await reporting(control, async () => {
-      saved = await changeNetwork(network.name, { columns: { [name]: control.value || null } });
-      toast(`Saved the kind of ${name}.`);
-    });
-    if (--pending === 0) show();
-  }
-
-  show();
-  return control;
-}
-
 function filesCard({ network, path }, batches) {
-  const add = (file) =>
-    settling(async (query) => {
-      const id = await unclaimedId(batchId(file, query), batches);
-      if (!id) return;
-      const { rows } = await putBatch(network.name, id, file, query);
-      await refresh();
-      toast(`Stored ${counted(rows, "row")}.`);
-    });
   const item = ({ id, rows, created_at: created, warnings }) => {
     const onclick = action(async () => {
       const loss = `Its ${counted(rows, "row")} will be erased. Trained versions stay as they are.`;
       if (!(await confirmDeletion(id, loss))) return;
-      await send("DELETE", `${path}/batches/${id}`);
+      await send("DELETE", batchPath(network.name, id));
       await refresh();
     });
     return h(
@@ -97,34 +52,54 @@ function filesCard({ network, path }, batches) {
   return card(
     "Files",
     ["Training uses all of them. Each needs the column ", h("strong", network.label), "."],
-    batches.length > 0 && h("ul.rows", batches.map(item)),
-    dropZone("Add rows", add),
+    batches.items.length > 0 && pagedList("ul.rows.files", `${path}/batches`, batches, item),
+    dropZone("Add rows", (files) => storeFiles(network.name, files, refresh)),
   );
 }
 
-/** Two files may share a name, so nothing is replaced unasked. Null if the upload is called off. */
-async function unclaimedId(id, batches) {
-  const isTaken = (wanted) => batches.some((batch) => batch.id === wanted);
-  if (!isTaken(id)) return id;
-  const answer = await ask(
-    `${id} is here already`,
-    h("p", "Replace it if this is a newer copy. Keep both only if it holds different rows."),
-    choice("Replace it", "replace", "primary"),
-    choice("Keep both", "both"),
-  );
-  if (answer !== "both") return answer ? id : null;
-  let copy = 2;
-  while (isTaken(`${id}-${copy}`)) copy++;
-  return `${id}-${copy}`;
-}
-
-function deletion({ network, path }) {
-  const onclick = action(async () => {
+function footer(context) {
+  const { network, path } = context;
+  async function remove() {
     const loss = "Its rows and all its versions will be erased, and it will stop answering.";
     if (!(await confirmDeletion(network.name, loss))) return;
     await send("DELETE", path);
-    location.hash = "#/";
+    await go("#/");
     toast(`Deleted ${network.name}.`);
-  });
-  return h("section.stack", h("div", h("button", { onclick }, "Delete this network…")));
+  }
+  const button = (text, work) => h("button", { onclick: action(work) }, text);
+  return h(
+    "section.stack",
+    h(
+      "div.actions",
+      network.rows > 0 && button("Predict another column…", () => copyWithLabel(context)),
+      button("Delete this network…", remove),
+    ),
+  );
+}
+
+/** A network's label is fixed, since its versions and their callers rely on it. */
+async function copyWithLabel({ network, path }) {
+  const label = select(
+    {},
+    Object.keys(network.columns).map((it) => [it, it]),
+  );
+  const name = nameInput(network.name, await list("v1/networks"));
+  const content = [
+    h("p", `The rows are copied into a new network, and ${network.name} stays as it is.`),
+    field("Column to predict", label),
+    field("Name of the network", name),
+  ];
+  if (!(await ask("Predict another column", content, choice("Create it", "create", "primary"))))
+    return;
+
+  async function copyBatches() {
+    for (const { id } of await list(`${path}/batches`)) {
+      const rows = await send("GET", batchPath(network.name, id), {
+        headers: { Accept: "text/csv" },
+      });
+      const query = { _separator: "comma", _header_row: 1 };
+      await call("PUT", batchPath(name.value, id), { body: await rows.blob(), query });
+    }
+  }
+  if (await createNetwork(name.value, label.value, copyBatches)) await go(link(name.value, "data"));
 }

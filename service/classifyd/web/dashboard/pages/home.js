@@ -1,11 +1,12 @@
 // The list of networks, and the way to a new one.
 
-import { list } from "../api.js";
-import { fill, h } from "../dom.js";
+import { list, networkPath, newest } from "../api.js";
+import { fill, h, keepingFocus } from "../dom.js";
 import { counted } from "../format.js";
 import { badge } from "../parts/elements.js";
 import { dropZone } from "../parts/files.js";
-import { link } from "../router.js";
+import { link, watch } from "../router.js";
+import { isUnfinished } from "./job.js";
 import { newNetworkForm } from "./new-network.js";
 
 const STEPS = [
@@ -14,16 +15,30 @@ const STEPS = [
   ["Ask it", "Try new rows here, then call it from your own programs."],
 ];
 
-export async function homePage() {
-  const networks = await list("v1/networks");
+export async function homePage(signal) {
+  let networks = await list("v1/networks");
   const page = h("div.stack.roomy");
-  const begin = async (file) => {
-    const taken = networks.map(({ name }) => name);
-    fill(page, await newNetworkForm(file, taken));
+  const tiles = h("ul.networks");
+  const show = () => keepingFocus(() => fill(tiles, networks.map(tile)));
+  const begin = async (files) => {
+    fill(page, await newNetworkForm(files, networks));
     scrollTo(0, 0);
     page.querySelector("select, input").focus();
   };
-  return fill(page, networks.length ? overview(networks, begin) : welcome(begin));
+  const showAllNews = () => Promise.all([...tiles.children].filter(isInView).map(showNews));
+  watch(signal, async () => {
+    if (!tiles.isConnected) return;
+    const now = await list("v1/networks");
+    const changed = JSON.stringify(now) !== JSON.stringify(networks);
+    networks = now;
+    if (changed) show();
+    await showAllNews();
+  });
+  show();
+  // By then the tiles are on the page.
+  requestAnimationFrame(showAllNews);
+  addEventListener("scrollend", showAllNews, { signal });
+  return fill(page, networks.length ? overview(tiles, begin) : welcome(begin));
 }
 
 function welcome(begin) {
@@ -39,24 +54,41 @@ function welcome(begin) {
   ];
 }
 
-const overview = (networks, begin) => [
+const overview = (tiles, begin) => [
   h("h1", "Networks"),
   h("section.stack", dropZone("Start a new network from a file", begin)),
-  h("ul.networks", networks.map(tile)),
+  tiles,
 ];
 
 function tile(network) {
   const { name, label, rows, classes } = network;
+  const size = `${counted(rows, "row")} · ${counted(classes.length, "class", "classes")}`;
   return h(
     "li",
+    { "data-name": name },
     h(
       "a.card",
-      { href: link(name) },
+      { href: link(name), id: `network-${name}` },
       h("div.spread", h("h2", name), liveBadge(network)),
       h("p", "Predicts ", h("strong", label)),
-      h("p.muted", `${counted(rows, "row")} · ${counted(classes.length, "class", "classes")}`),
+      h("p.muted", rows ? size : "No rows yet"),
+      h("div.news"),
     ),
   );
+}
+
+function isInView(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+}
+
+/** It costs requests for each network, so only those in view are asked. */
+async function showNews(tile) {
+  const path = networkPath(tile.dataset.name);
+  const jobs = await newest(`${path}/jobs`).catch(() => ({ items: [] }));
+  const job = jobs.items.findLast(isUnfinished);
+  const running = job?.state === "running" && `Training, ${Math.floor(job.progress * 100)}% done`;
+  fill(tile.querySelector(".news"), job && badge(running || "Waiting to train", "active"));
 }
 
 export const liveBadge = ({ live_version: live }) =>

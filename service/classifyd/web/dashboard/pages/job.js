@@ -3,25 +3,19 @@
 import { call, get } from "../api.js";
 import { learningCurves } from "../charts/curves.js";
 import { fill, h } from "../dom.js";
-import { decimal, duration, percent, settingName, settingValue } from "../format.js";
-import { badge, problemNote, table } from "../parts/elements.js";
+import { duration, percent } from "../format.js";
+import { problemNote } from "../parts/elements.js";
 import { action } from "../parts/feedback.js";
+import { showLeaderboard } from "../parts/leaderboard.js";
 import { warningList } from "../parts/warnings.js";
-import { link } from "../router.js";
+import { link, refresh } from "../router.js";
 
 const POLL_MILLISECONDS = 400;
-const TRIAL_STATES = {
-  queued: ["Waiting"],
-  running: ["Training", "active"],
-  succeeded: ["Finished", "good"],
-  pruned: ["Stopped early"],
-  failed: ["Failed", "bad"],
-  cancelled: ["Cancelled"],
-};
 
 export const isUnfinished = ({ state }) => state === "queued" || state === "running";
 
-export function jobCard(job, { network, signal, rereadNetwork }) {
+export function jobCard(job, context) {
+  const { signal, reread, changes } = context;
   const path = `v1/jobs/${job.id}`;
   const title = h("h2", { "aria-live": "polite" });
   const progress = h("progress", { "aria-label": "Progress" });
@@ -33,11 +27,19 @@ export function jobCard(job, { network, signal, rereadNetwork }) {
     detail,
     board,
   ]);
-  const cancel = action(() => call("POST", `${path}/cancel`));
-  fill(controls, h("button", { onclick: cancel }, "Stop"));
+  // A job that has ended meanwhile shows how at the next poll.
+  const stop = () =>
+    call("POST", `${path}/cancel`).catch((problem) => {
+      if (problem.code !== "job_ended") throw problem;
+    });
+  fill(controls, h("button", { onclick: action(stop) }, "Stop"));
+  let shown;
 
   function show() {
-    const [heading, text] = headline(job, network);
+    const version = context.versions.find((it) => it.version === job.version);
+    const [heading, text] = headline(job, version);
+    if (!isUnfinished(job) && shown === heading + text) return;
+    shown = heading + text;
     if (title.textContent !== heading) fill(title, heading);
     fill(note, text);
     element.classList.toggle("unfinished", isUnfinished(job));
@@ -47,26 +49,28 @@ export function jobCard(job, { network, signal, rereadNetwork }) {
     fill(
       detail,
       job.error && problemNote(job.error.detail),
-      job.history.length > 0 && learningCurves(job.history),
       warningList(job.warnings, job.network),
+      job.history.length > 0 && learningCurves(job.history),
     );
     if (!isUnfinished(job)) {
-      const href = link(job.network, "results", job.version);
       if (controls.contains(document.activeElement)) element.focus();
-      fill(controls, job.version && h("a.button.primary", { href }, "See the results"));
+      const href = link(job.network, "results", !version?.live && job.version);
+      fill(controls, version && h("a.button.primary", { href }, "See the results"));
     }
   }
 
   async function poll() {
     if (signal.aborted) return;
     try {
-      job = await get(path);
-      const unattended = job.state === "queued" && !(await get("readyz")).training_workers;
-      if (job.promoted) await rereadNetwork();
+      const latest = await get(path);
+      const unattended = latest.state === "queued" && !(await get("readyz")).training_workers;
+      if (latest.version) await reread();
+      job = latest;
       show();
       if (unattended) fill(note, "No training worker is running. It will start when one does.");
       if (!isUnfinished(job)) return;
     } catch (problem) {
+      if (problem.status === 404) return signal.aborted || refresh();
       // A job outlives a restart of the service, so only a refusal is final.
       const final = problem.status < 500;
       fill(note, problem.message, !final && " Trying again…");
@@ -76,11 +80,12 @@ export function jobCard(job, { network, signal, rereadNetwork }) {
   }
 
   show();
+  changes.addEventListener("update", () => isUnfinished(job) || show());
   if (isUnfinished(job)) setTimeout(poll, POLL_MILLISECONDS / 4);
   return element;
 }
 
-function headline(job, network) {
+function headline(job, version) {
   const done = `${Math.floor(job.progress * 100)}% done. It goes on if you leave this page.`;
   switch (job.state) {
     case "queued":
@@ -88,45 +93,19 @@ function headline(job, network) {
     case "running":
       return [job.search ? "Searching…" : "Training…", done];
     case "succeeded": {
+      if (!version) return [`Version ${job.version} was trained`, "It has since been deleted."];
       const took = duration((new Date(job.ended_at) - new Date(job.started_at)) / 1000);
-      const why = job.promoted ? "" : job.promotion_reason;
-      const live = network.live_version === job.version ? "It is live." : `It is not live. ${why}`;
-      return [`Version ${job.version} is ready`, `Trained in ${took}. ${live}`];
+      const accuracy = version.metrics
+        ? `, with ${percent(version.metrics.accuracy)} accuracy`
+        : "";
+      const live = version.live
+        ? "It is live."
+        : `It is not live. ${job.promoted ? "" : job.promotion_reason}`;
+      return [`Version ${job.version} is ready`, `Trained in ${took}${accuracy}. ${live}`];
     }
     case "failed":
-      return ["Training failed", "No version was made, and nothing else has changed."];
+      return ["Training failed", "This run made no version."];
     default:
-      return ["Training was stopped", "No version was made, and nothing else has changed."];
+      return ["Training was stopped", "This run made no version."];
   }
-}
-
-/** Only the table is replaced, so that its frame keeps its scroll position and the focus. */
-function showLeaderboard(board, trials) {
-  const frame = leaderboard(trials);
-  const shown = board.querySelector("table");
-  if (shown) return shown.replaceWith(frame.querySelector("table"));
-  const lead = "Best first. A lower log loss means surer and more often right.";
-  fill(board, h("h3", "Leaderboard"), h("small", lead), frame);
-}
-
-function leaderboard(trials) {
-  const row = (trial, place) => {
-    const best = place === 0 && trial.state === "succeeded";
-    const changes = Object.entries(trial.settings).map(([name, value]) =>
-      h("span.chip", `${settingName(name)} `, h("b", settingValue(value))),
-    );
-    return [
-      `Trial ${trial.trial}`,
-      best ? badge("Best", "solid") : badge(...TRIAL_STATES[trial.state]),
-      decimal(trial.validation_log_loss, 4),
-      percent(trial.validation_accuracy),
-      duration(trial.seconds),
-      [
-        changes.length ? changes : h("span.muted", "Nothing: your own settings"),
-        trial.error && h("p.caution", trial.error.detail),
-      ],
-    ];
-  };
-  const headings = ["Trial", "State", "Log loss", "Accuracy", "Time", "What it changed"];
-  return table("Leaderboard", headings, trials.map(row), "leaderboard");
 }

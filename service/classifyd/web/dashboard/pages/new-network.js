@@ -1,59 +1,69 @@
 // From a file to a network: see how it was read, pick the label, give it a name.
 
-import { call, networkPath, send } from "../api.js";
+import { get, networkPath, send } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
-import { field, problemNote, scroller, select } from "../parts/elements.js";
+import { ask, choice } from "../parts/dialog.js";
+import { field, select } from "../parts/elements.js";
 import { action } from "../parts/feedback.js";
-import { batchId, putBatch, settling } from "../parts/files.js";
-import { link, refresh } from "../router.js";
+import { stem, storeBatch, storeFiles } from "../parts/files.js";
+import { fileReader, settling } from "../parts/reading.js";
+import { go, link, refresh } from "../router.js";
 
-const LIKELY_LABEL = /^(label|class|target|outcome|y)$/i;
-const READ_OPTIONS = [
-  ["_header_row", "Row with the column names", "Counted from 1; 0 if there is none."],
-  ["_separator", "Separator", "One character, or tab."],
-  ["_sheet", "Sheet", "For a workbook: its name or number."],
-];
+/** The surest first: a `y` is often just a coordinate. */
+const LIKELY_LABELS = ["label", "target", "class", "outcome", "y"];
 
-export async function newNetworkForm(file, takenNames) {
+export async function newNetworkForm([file, ...others], networks) {
   const query = {};
-  const label = select({ required: true, onchange: () => highlight(sample, label) }, []);
-  const name = h("input", {
-    value: freeName(file, takenNames),
-    required: true,
-    pattern: "[\\w\\-]{1,100}",
-    spellcheck: "false",
-  });
+  const label = select({ required: true, onchange: highlight }, []);
+  const name = nameInput(stem(file), networks);
   const size = h("p.muted", file.name);
-  const sample = h("div");
-
-  async function read() {
-    try {
-      const preview = () => call("POST", "v1/previews", { body: file, query });
-      show(await settling(preview, query));
-    } catch (problem) {
-      fill(label);
-      fill(sample, problemNote(problem.message));
-    }
-  }
+  const { sample, controls, read } = fileReader(file, query, { onRead: show });
+  const corrections = h(
+    "details",
+    h("summary", "Does the table look wrong?"),
+    h("div.card", controls),
+  );
 
   function show(preview) {
+    if (!preview) {
+      corrections.open = true;
+      return fill(label);
+    }
     const { rows, columns } = preview;
-    const likely = columns.find((it) => LIKELY_LABEL.test(it)) ?? "";
-    const chosen = columns.includes(label.value) ? label.value : likely;
+    const chosen = columns.includes(label.value) ? label.value : likelyLabel(columns);
+    const options = columns.map((it) => new Option(it, it));
+    fill(label, new Option("Choose a column…", ""), options).value = chosen;
+    const more = others.length ? ` · then ${counted(others.length, "more file")}` : "";
     fill(
-      label,
-      new Option("Choose a column…", ""),
-      columns.map((it) => new Option(it, it)),
+      size,
+      `${file.name} · ${counted(rows, "row")} · ${counted(columns.length, "column")}${more}`,
     );
-    label.value = chosen;
-    fill(size, `${file.name} · ${counted(rows, "row")} · ${counted(columns.length, "column")}`);
-    fill(sample, sampleTable(preview, label));
-    highlight(sample, label);
+    highlight();
   }
 
+  function highlight() {
+    for (const cell of sample.querySelectorAll("th, td")) {
+      cell.classList.toggle("chosen", cell.cellIndex + 1 === label.selectedIndex);
+    }
+    sample.querySelector("th.chosen")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
+  /** A click on a column picks it; the keyboard has the list. */
+  function pick({ target }) {
+    if (target.cellIndex === undefined) return;
+    label.selectedIndex = target.cellIndex + 1;
+    highlight();
+  }
+
+  const onsubmit = action(async () => {
+    const network = name.value;
+    const upload = () => settling(file, () => storeBatch(network, file, query), query);
+    if (!(await createNetwork(network, label.value, upload))) return;
+    await storeFiles(network, others, () => go(link(network, "data")));
+  });
+
   await read();
-  const onsubmit = action(() => create(name.value, label.value, file, query));
   return [
     h("header", h("h1", "What should it predict?"), size),
     h(
@@ -64,84 +74,58 @@ export async function newNetworkForm(file, takenNames) {
         field("Column to predict", label, "The label: the column that holds the right answers."),
         field("Name of the network", name, "Letters, digits, - and _."),
       ),
-      sample,
+      h("div.pickable", { onclick: pick }, sample),
       h(
         "div.actions",
         h("button.primary", "Create the network"),
         h("button.quiet", { type: "button", onclick: refresh }, "Use another file"),
       ),
     ),
-    readingForm(query, read),
+    corrections,
   ];
 }
 
-async function create(name, label, file, query) {
-  await send("POST", "v1/networks", { json: { name, label } });
+function likelyLabel(columns) {
+  const named = (name) => columns.filter((column) => column.toLowerCase() === name);
+  return LIKELY_LABELS.flatMap(named)[0] ?? "";
+}
+
+/** All that an upload leaves behind when it is cut off. */
+const isEmpty = ({ rows, live_version: live }) => !rows && !live;
+
+/** Makes the network and runs `upload`. Resolves to false if the person calls it off. */
+export async function createNetwork(name, label, upload) {
+  const path = networkPath(name);
+  const create = () => send("POST", "v1/networks", { json: { name, label } });
+  const made = await create().catch(async (problem) => {
+    const existing = problem.code === "network_exists" && (await get(path));
+    if (!existing || !isEmpty(existing)) throw problem;
+    if (existing.label === label) return "reused";
+    const loss = `It has no rows, and predicts ${existing.label}. All else in it would be erased.`;
+    const replace = choice("Replace it", "replace", "danger");
+    if (!(await ask(`${name} is here already`, h("p", loss), replace))) return null;
+    await send("DELETE", path);
+    return create();
+  });
+  if (!made) return false;
   try {
-    await settling(() => putBatch(name, batchId(file, query), file, query), query);
+    await upload();
   } catch (problem) {
-    // A label cannot be changed, so the name is freed for another try.
-    await send("DELETE", networkPath(name));
+    const tidy = async () => isEmpty(await get(path)) && send("DELETE", path);
+    // If this fails too, the next try takes the empty network over.
+    if (made !== "reused") await tidy().catch(() => {});
     throw problem;
   }
-  location.hash = link(name, "data");
+  return true;
 }
 
-function freeName(file, takenNames) {
-  const letters = file.name
-    .split(".")[0]
-    .normalize("NFKD")
-    .replace(/\p{Mark}/gu, "");
-  const stem =
-    letters
-      .match(/[\w-]+/g)
-      ?.join("-")
-      .slice(0, 90) ?? "network";
-  let name = stem;
-  for (let copy = 2; takenNames.includes(name); copy++) name = `${stem}-${copy}`;
-  return name;
-}
-
-/** A click on a column picks it; the keyboard has the list above. */
-function sampleTable({ columns, sample }, label) {
-  const onclick = ({ target }) => {
-    if (target.cellIndex === undefined) return;
-    label.selectedIndex = target.cellIndex + 1;
-    label.dispatchEvent(new Event("change"));
-  };
-  const head = h(
-    "tr",
-    columns.map((name) => h("th", { scope: "col" }, name)),
-  );
-  const body = sample.map((cells) =>
-    h(
-      "tr",
-      cells.map((cell) => h("td", cell)),
-    ),
-  );
-  const table = h("table.sample", { onclick }, h("thead", head), h("tbody", body));
-  return scroller("The first rows", table);
-}
-
-function highlight(sample, label) {
-  for (const cell of sample.querySelectorAll("th, td")) {
-    cell.classList.toggle("chosen", cell.cellIndex + 1 === label.selectedIndex);
-  }
-  sample.querySelector("th.chosen")?.scrollIntoView({ block: "nearest", inline: "nearest" });
-}
-
-function readingForm(query, read) {
-  const option = ([name, label, help]) => {
-    const oninput = ({ target }) => {
-      if (target.value) query[name] = target.value;
-      else delete query[name];
-    };
-    // Read at once, so that the preview always shows what would be stored.
-    return field(label, h("input", { value: query[name], oninput, onchange: read }), help);
-  };
-  return h(
-    "details",
-    h("summary", "Does the table look wrong?"),
-    h("div.card", h("div.fields", READ_OPTIONS.map(option))),
-  );
+/** Suggests a name like `text` that none of the `networks` needs. */
+export function nameInput(text, networks) {
+  const letters = text.normalize("NFKD").replace(/\p{Mark}/gu, "");
+  const words = letters.match(/[\w-]+/g) ?? ["network"];
+  const start = words.join("-").slice(0, 90);
+  const taken = networks.filter((it) => !isEmpty(it)).map(({ name }) => name);
+  let value = start;
+  for (let copy = 2; taken.includes(value); copy++) value = `${start}-${copy}`;
+  return h("input", { value, required: true, pattern: "[\\w\\-]{1,100}", spellcheck: "false" });
 }

@@ -1,58 +1,45 @@
 // The Results tab: how good a version is, and where it goes wrong.
 
-import { call } from "../api.js";
+import { call, get } from "../api.js";
 import { barList } from "../charts/bars.js";
-import { confusion } from "../charts/confusion.js";
+import { confusionCard } from "../charts/confusion.js";
 import { fill, h } from "../dom.js";
 import { counted, decimal, percent, whole } from "../format.js";
 import { card, table } from "../parts/elements.js";
-import { dropZone, settling } from "../parts/files.js";
+import { dropZone, forEachFile } from "../parts/files.js";
+import { showLeaderboard } from "../parts/leaderboard.js";
+import { rereadButton, sendFile } from "../parts/reading.js";
 import { versionPicker } from "../parts/version-picker.js";
 import { warningList } from "../parts/warnings.js";
 import { link } from "../router.js";
+import { heldOutRows, scoreCard } from "./score.js";
 
 const MOST_COLUMNS_SHOWN = 10;
-const MOST_CLASSES_IN_HALF_WIDTH = 8;
+const MOST_CLASSES_SHOWN = 12;
+const HALF_WIDTH_MATRIX = 8;
 
-/** The measures beside accuracy: key, name, format and meaning. */
-export const MEASURES = [
-  ["balanced_accuracy", "Balanced accuracy", percent, "Counts every class alike, however rare."],
-  ["macro_f1", "Macro F1", decimal, "Weighs misses and false alarms. 1 is perfect."],
-  ["log_loss", "Log loss", decimal, "Punishes being sure and wrong. 0 is perfect."],
-  ["roc_auc", "ROC AUC", decimal, "How well it ranks the two classes. 0.5 is chance."],
-];
-
-export function resultsTab(context) {
-  const { network, path, version } = context;
+export async function resultsTab(context) {
+  const { network, version, pinned } = context;
   const report = h("div.stack");
 
-  function show(metrics, warnings, rows) {
+  function show(metrics, warnings, source) {
     const importance = importanceCard(version.importance);
     const notes = warningList(warnings, network.name);
     if (!metrics) return fill(report, notes, importance);
-    const details = h("div.stack", importance, perClassCard(metrics));
-    const wide = metrics.per_class.length > MOST_CLASSES_IN_HALF_WIDTH && "single";
+    const classes = metrics.per_class.map(({ label }) => String(label));
+    const confusion = confusionCard(metrics.confusion_matrix, classes);
+    const wide = classes.length > HALF_WIDTH_MATRIX && confusion.querySelector("table") && "single";
+    const details = h("div.stack", perClassCard(metrics), importance);
     fill(
       report,
-      scoreCard(metrics, rows),
+      scoreCard(metrics, source),
       notes,
-      h("div.columns", { class: wide }, confusionCard(metrics), details),
+      h("div.columns", { class: wide }, confusion, details),
     );
   }
 
-  async function evaluate(file) {
-    const evaluation = await settling((query) =>
-      call("POST", `${path}/evaluations`, {
-        body: file,
-        query: { ...query, _version: version.version },
-      }),
-    );
-    show(evaluation, evaluation.warnings, `in ${file.name}`);
-    report.scrollIntoView();
-  }
-
-  show(version.metrics, version.warnings, "that were kept aside to test it");
-  const href = link(network.name, "try", version.version);
+  show(version.metrics, version.warnings, version.metrics && heldOutRows(version));
+  const href = link(network.name, "try", pinned);
   return [
     h(
       "div.spread",
@@ -64,52 +51,61 @@ export function resultsTab(context) {
       ),
     ),
     report,
-    card(
-      "Test it on other rows",
-      "Use rows that it never trained on, with their right answers. They are not stored.",
-      dropZone("Measure on a file", evaluate),
-    ),
+    evaluationCard(context, (...result) => {
+      show(...result);
+      report.scrollIntoView();
+    }),
+    await searchCard(version),
   ];
 }
 
-function scoreCard(metrics, which) {
-  const { accuracy, baseline_accuracy: baseline, rows, per_class: classes } = metrics;
-  const commonest = classes.reduce((most, it) => (it.support > most.support ? it : most));
-  const right = `It was right on ${whole(Math.round(accuracy * rows))} of ${counted(rows, "row")}`;
-  const measure = ([key, name, format, meaning]) =>
-    metrics[key] != null &&
-    h("div", h("dt", name), h("dd", h("b", format(metrics[key])), h("small", meaning)));
-  return h(
-    "section.card",
-    { "aria-label": "Accuracy" },
-    h(
-      "div.columns.score",
-      h(
-        "div",
-        h("h2", h("span.figure", percent(accuracy)), " accuracy"),
-        h("p.muted", `${right} ${which}.`),
-        accuracy <= baseline && h("p.caution", "That is no better than always giving one answer."),
-      ),
-      barList("Against the baseline", [
-        { label: "This version", share: accuracy },
-        { label: `Baseline: always “${commonest.label}”`, share: baseline, faint: true },
-      ]),
-    ),
-    h("dl.measures", MEASURES.map(measure)),
+/** Every file measured stays listed, and the last is shown in full. */
+function evaluationCard({ path, version }, show) {
+  const measured = h("ul.rows");
+
+  async function evaluate(file, query = { _version: version.version }) {
+    const attempt = () => call("POST", `${path}/evaluations`, { body: file, query });
+    const result = await sendFile(file, attempt, query);
+    const open = () =>
+      show(
+        result,
+        result.warnings,
+        `Measured on the ${counted(result.rows, "row")} in ${file.name}.`,
+      );
+    const item = h(
+      "li",
+      h("div", h("strong", file.name), h("small", `${percent(result.accuracy)} accuracy`)),
+      h("button.quiet", { onclick: open, "aria-label": `Show ${file.name}` }, "Show"),
+      rereadButton(file, query, evaluate),
+    );
+    measured.append(item);
+    open();
+  }
+
+  return card(
+    "Test it on other rows",
+    "Use rows that it never trained on, with their right answers. They are not stored.",
+    dropZone("Measure on a file", (files) => forEachFile(files, evaluate)),
+    measured,
   );
 }
 
-const confusionCard = (metrics) =>
-  card(
-    "Where it goes wrong",
-    "The confusion matrix: what each class was taken for.",
-    confusion(
-      metrics.confusion_matrix,
-      metrics.per_class.map(({ label }) => String(label)),
-    ),
+async function searchCard(version) {
+  const job = version.job && (await get(`v1/jobs/${version.job}`));
+  if (!job?.search) return null;
+  const board = showLeaderboard(h("div"), job.leaderboard);
+  return card(
+    "The search that found it",
+    "Its trials were measured on other rows than the version.",
+    board,
   );
+}
 
 function perClassCard({ per_class: classes }) {
+  const many = classes.length > MOST_CLASSES_SHOWN;
+  // A class without rows was not measured, so it is not weak.
+  const strength = ({ support, f1 }) => (support ? (f1 ?? 0) : Infinity);
+  const sorted = many ? classes.toSorted((a, b) => strength(a) - strength(b)) : classes;
   const row = ({ label, support, recall, precision, f1 }) => [
     String(label),
     whole(support),
@@ -117,16 +113,28 @@ function perClassCard({ per_class: classes }) {
     percent(precision),
     decimal(f1),
   ];
+  const headings = ["Class", "Rows", "Recall", "Precision", "F1"];
+  const rows = sorted.map(row);
+  const others = rows.splice(MOST_CLASSES_SHOWN);
   return card(
     "Class by class",
-    "Recall: how much of the class it found. Precision: how often it was right to name it.",
-    table("Classes", ["Class", "Rows", "Recall", "Precision", "F1"], classes.map(row), "figures"),
+    [
+      many && "The weakest first. ",
+      "Recall: how much of the class it found. Precision: how often it was right to name it.",
+    ],
+    table("Classes", headings, rows, "figures"),
+    many &&
+      h(
+        "details",
+        h("summary", counted(others.length, "more class", "more classes")),
+        table("Stronger classes", headings, others, "figures"),
+      ),
   );
 }
 
 function importanceCard(importance) {
   const shares = Object.entries(importance).sort(([, a], [, b]) => b - a);
-  if (!shares.length) return null;
+  if (shares.length < 2) return null;
   const bars = shares.map(([label, share]) => ({ label, share }));
   const longest = bars[0].share || 1;
   const others = bars.splice(MOST_COLUMNS_SHOWN);

@@ -1,48 +1,79 @@
 // The Train tab: start a job, and follow the latest one.
 
-import { call, changeNetwork, get, list } from "../api.js";
-import { fill, h } from "../dom.js";
+import { call, changeNetwork, get, idempotencyKey, newest } from "../api.js";
+import { h } from "../dom.js";
 import { counted } from "../format.js";
 import { card, emptyState, field, option } from "../parts/elements.js";
 import { action } from "../parts/feedback.js";
-import { link } from "../router.js";
+import { link, watch } from "../router.js";
 import { isUnfinished, jobCard } from "./job.js";
 import { settingsForm } from "./settings.js";
 
 export async function trainTab(context) {
-  const { network, path } = context;
+  const { network, path, signal } = context;
   if (!network.rows) {
     const add = h("a.button.primary", { href: link(network.name, "data") }, "Add rows");
     return emptyState(h("h2", "There is nothing to learn from"), "Training needs examples.", add);
   }
-  const [jobs, description] = await Promise.all([list(`${path}/jobs`), get("openapi.json")]);
+  const jobs = jobCards(context);
+  const [description] = await Promise.all([get("openapi.json"), jobs.showLatest()]);
+  watch(signal, jobs.showLatest);
   const settings = settingsForm(description.components.schemas.Settings, network.settings);
   const effort = effortChoice();
-  const unfinished = jobs.filter(isUnfinished);
-  const shown = unfinished.length ? unfinished : jobs.slice(-1);
-  const cards = h(
-    "div.stack",
-    shown.map((job) => jobCard(job, context)),
-  );
 
+  // Until the form changes or the job ends, pressing again finds the job that was started.
+  let key = idempotencyKey();
+  let started;
+  const renewKey = () => (key = idempotencyKey());
   const onsubmit = action(async () => {
-    await changeNetwork(network.name, { settings: settings.read() });
-    const job = await call("POST", `${path}/jobs`, { json: effort.read() });
-    const added = jobCard(job, context);
-    fill(cards, added, [...cards.querySelectorAll(".unfinished")]);
-    added.focus();
+    if (started && !started.matches(".unfinished")) renewKey();
+    started = null;
+    const json = { settings: settings.read(), ...effort.read() };
+    const job = await call("POST", `${path}/jobs`, { json, headers: { "Idempotency-Key": key } });
+    started = jobs.showStarted(job);
+    // Only now are they known to suit these rows.
+    await changeNetwork(network.name, { settings: json.settings });
   });
   const form = h(
     "form.stack",
-    { onsubmit },
+    { onsubmit, oninput: renewKey },
     effort.element,
     settings.element,
     h("div.actions", h("button.primary", "Start training")),
   );
   const lead =
-    `It learns from your ${counted(network.rows, "row")}, and keeps some aside to test itself. ` +
+    `It learns from your ${counted(network.rows, "row")}, and tests itself on rows it has not seen. ` +
     "The defaults suit most tables.";
-  return [cards, card("Train a new version", lead, form)];
+  return [jobs.element, card("Train a new version", lead, form)];
+}
+
+/** The unfinished jobs, the last one and the last that made a version, whoever started them. */
+function jobCards(context) {
+  const element = h("div.stack");
+  const seen = new Map();
+  const add = (job) => element.prepend(seen.set(job.id, jobCard(job, context)).get(job.id));
+
+  async function showLatest() {
+    const { items } = await newest(`${context.path}/jobs`);
+    const made = items.find(({ state }) => state === "succeeded");
+    const wanted = items.filter((job, at) => isUnfinished(job) || at === 0 || job === made);
+    const unseen = wanted.filter(({ id }) => !seen.has(id));
+    const jobs = await Promise.all(unseen.map(({ id }) => get(`v1/jobs/${id}`)));
+    if (jobs.length) await context.reread();
+    for (const job of jobs.toReversed()) if (!seen.has(job.id)) add(job);
+  }
+
+  function showStarted(job) {
+    if (!seen.has(job.id)) add(job);
+    const started = seen.get(job.id);
+    for (const other of seen.values()) {
+      if (other !== started && !other.matches(".unfinished")) other.remove();
+    }
+    started.focus();
+    return started;
+  }
+
+  return { element, showLatest, showStarted };
 }
 
 function effortChoice() {

@@ -1,47 +1,66 @@
 // The Try tab: one row in a form, or a whole file.
 
-import { call, download, list, send } from "../api.js";
+import { call, download, newest, send } from "../api.js";
 import { barList } from "../charts/bars.js";
 import { intervals } from "../charts/intervals.js";
 import { fill, h } from "../dom.js";
 import { percent } from "../format.js";
 import { curlCard } from "../parts/curl.js";
-import { card, field, problemNote } from "../parts/elements.js";
+import { card, problemNote } from "../parts/elements.js";
 import { exampleRows } from "../parts/examples.js";
-import { dropZone, settling } from "../parts/files.js";
+import { dropZone, forEachFile, stem } from "../parts/files.js";
+import { rereadButton, sendFile } from "../parts/reading.js";
 import { versionPicker } from "../parts/version-picker.js";
 import { warningList } from "../parts/warnings.js";
+import { refresh } from "../router.js";
+import { rowFields } from "./row-form.js";
 
-const PLACEHOLDERS = { number: "a number", date: "2025-12-31", text: "any text" };
 const MOST_CLASSES_SHOWN = 8;
+/** Without it, Excel takes UTF-8 for the local code page. */
+const BYTE_ORDER_MARK = "\ufeff";
+
+/** The last network's row, which outlasts a change of tab or of version. */
+let draft = {};
 
 export async function tryTab(context) {
-  const { network, version } = context;
+  const { network, version, pinned, signal } = context;
   const path = `${context.path}/predictions`;
-  const examples = await exampleRows(network, await list(`${context.path}/batches`));
+  const examples = await exampleRows(network, (await newest(`${context.path}/batches`)).items);
+  if (draft.of !== network.created_at)
+    draft = { of: network.created_at, cells: new Map(), next: 0 };
   const used = Object.entries(version.columns).filter(([, kind]) => kind !== "ignore");
-  const inputs = used.map(([name, kind], place) => columnInput(name, kind, place, version));
+  const fields = rowFields(used, draft.cells, version);
   const answer = h("div.stack", { "aria-live": "polite" });
-  const curl = curlCard(version.live ? path : `${path}?_version=${version.version}`);
+  // The page and the command ask alike: for the pinned version, or else for whichever is live.
+  const asked = pinned || !version.live ? { _version: version.version } : {};
+  const curl = asked._version
+    ? curlCard(
+        `${path}?_version=${version.version}`,
+        `The same question, always to version ${version.version}.`,
+      )
+    : curlCard(path, "The same question, to whichever version is live.");
   let latest = 0;
-  let shownExamples = 0;
 
   async function predict() {
-    const row = Object.fromEntries(inputs.map(({ name, value }) => [name, value()]));
-    const json = { rows: [row] };
-    const query = { _version: version.version, _probabilities: true, _activations: true };
+    const json = { rows: [fields.read()] };
+    const query = { ...asked, _probabilities: true, _activations: true };
     const turn = ++latest;
     curl.show(json);
-    const content = await call("POST", path, { json, query }).then(
-      (reply) => prediction(reply, version),
-      (problem) => problemNote(problem.message),
+    const reply = await call("POST", path, { json, query }).catch((problem) => problem);
+    if (turn !== latest || signal.aborted) return;
+    const outdated =
+      reply instanceof Error ? reply.status === 404 : reply.version !== version.version;
+    if (outdated) return refresh();
+    fill(
+      answer,
+      reply instanceof Error ? problemNote(reply.message) : prediction(reply, version, draft.truth),
     );
-    if (turn === latest) fill(answer, content);
   }
 
   function nextExample() {
-    const example = examples[shownExamples++ % examples.length];
-    for (const { name, input } of inputs) input.value = example.get(name) ?? "";
+    const example = examples[draft.next++ % examples.length];
+    fields.show(example);
+    draft.truth = example.get(network.label);
     return predict();
   }
 
@@ -51,23 +70,23 @@ export async function tryTab(context) {
     answer.scrollIntoView({ block: "nearest" });
   }
 
+  const oninput = ({ target }) => target.type === "search" || (draft.truth = null);
   const form = h(
     "form.stack",
-    { onsubmit, onchange: predict },
-    h(
-      "div.fields.narrow",
-      inputs.map(({ element }) => element),
-    ),
+    { onsubmit, oninput, onchange: predict },
+    fields.element,
     h(
       "div.actions",
       h("button.primary", "Predict"),
-      examples.length > 1 && h("button", { type: "button", onclick: nextExample }, "Next example"),
+      examples.length > 1 &&
+        h("button.repeats", { type: "button", onclick: nextExample }, "Next example"),
     ),
   );
-  if (examples.length) await nextExample();
+  if (draft.cells.size) await predict();
+  else if (examples.length) await nextExample();
   else {
     fill(answer, h("p.muted", "Fill in the row, and the answer appears here."));
-    curl.show({ rows: [Object.fromEntries(used.map(([name]) => [name, null]))] });
+    curl.show({ rows: [fields.read()] });
   }
   const lead = h("p.lead", `Ask version ${version.version} about a row.`);
   return [
@@ -78,27 +97,11 @@ export async function tryTab(context) {
       card("Prediction", null, answer),
     ),
     curl.element,
-    fileCard(path, version),
+    fileCard(path, asked),
   ];
 }
 
-function columnInput(name, kind, place, { categories }) {
-  const known = kind === "category" ? (categories[name] ?? []) : [];
-  const choices = h(
-    "datalist",
-    { id: `values-${place}` },
-    known.map((it) => new Option(it, it)),
-  );
-  const input = h("input", { list: known.length > 0 && choices.id, autocomplete: "off" });
-  input.placeholder = PLACEHOLDERS[kind] ?? known.slice(0, 3).join(", ");
-  const value = () => {
-    const text = input.value.trim();
-    return kind === "number" && /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text || null;
-  };
-  return { name, input, value, element: [field(name, input), choices] };
-}
-
-function prediction(reply, { label: labelColumn, settings }) {
+function prediction(reply, { label: labelColumn, settings }, truth) {
   const { labels, probabilities, activations, classes, warnings } = reply;
   const chosen = classes.indexOf(labels[0]);
   // A probability of exactly 0 or 1 is rounding, never certainty.
@@ -115,6 +118,7 @@ function prediction(reply, { label: labelColumn, settings }) {
       "div",
       h("p.muted", labelColumn),
       h("p.verdict", h("output.figure", String(labels[0])), ` ${percent(chances[chosen])} sure`),
+      truth && h("p.muted", "In your table, this example is ", h("strong", truth), "."),
     ),
     barList("Probabilities", bars.slice(0, MOST_CLASSES_SHOWN)),
     ordered && intervals(classes, chosen, activations[0][0], settings.sigmoid_range),
@@ -122,23 +126,32 @@ function prediction(reply, { label: labelColumn, settings }) {
   ];
 }
 
-function fileCard(path, { version }) {
-  const notes = h("div");
-  async function predictFile(file) {
-    const response = await settling((query) =>
-      send("POST", path, {
-        body: file,
-        query: { ...query, _version: version },
-        headers: { Accept: "text/csv" },
-      }),
+function fileCard(path, asked) {
+  const done = h("ul.rows");
+
+  async function predictFile(file, query = { ...asked }) {
+    const attempt = () =>
+      send("POST", path, { body: file, query, headers: { Accept: "text/csv" } });
+    const response = await sendFile(file, attempt, query);
+    const name = `${stem(file)}-predictions.csv`;
+    download(new Blob([BYTE_ORDER_MARK, await response.blob()]), name);
+    const item = h(
+      "li",
+      h(
+        "div",
+        h("strong", name),
+        h("small", `Answered by version ${response.headers.get("Classifyd-Version")}`),
+      ),
+      rereadButton(file, query, predictFile),
+      warningList(JSON.parse(response.headers.get("Classifyd-Warnings") ?? "[]")),
     );
-    fill(notes, warningList(JSON.parse(response.headers.get("Classifyd-Warnings") ?? "[]")));
-    await download(response, `${file.name.split(".")[0]}-predictions.csv`);
+    done.append(item);
   }
+
   return card(
     "Many rows at once",
     "You get your rows back as CSV, with the answers added.",
-    dropZone("Predict a whole file", predictFile),
-    notes,
+    dropZone("Predict a whole file", (files) => forEachFile(files, predictFile)),
+    done,
   );
 }

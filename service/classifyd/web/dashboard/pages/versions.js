@@ -1,24 +1,69 @@
-// The Versions tab: choose the live version, and compare two.
+// The Versions tab: choose the live version, export and import.
 
-import { changeNetwork, download, send } from "../api.js";
+import { call, changeNetwork, download, send } from "../api.js";
 import { fill, h } from "../dom.js";
-import { counted, KINDS, moment, percent, settingName, settingValue, whole } from "../format.js";
+import { counted, moment, percent } from "../format.js";
 import { ask, choice, confirmDeletion } from "../parts/dialog.js";
-import { badge, card, hiddenText, table } from "../parts/elements.js";
+import { badge, card, prose } from "../parts/elements.js";
 import { action, toast } from "../parts/feedback.js";
-import { versionSelect } from "../parts/version-picker.js";
+import { dropZone, forEachFile } from "../parts/files.js";
+import { pagedList } from "../parts/paged-list.js";
+import { untrained } from "../parts/version-picker.js";
 import { link, refresh } from "../router.js";
-import { MEASURES } from "./results.js";
+import { comparisonCard } from "./compare.js";
 
-const COMPARED = [["accuracy", "Accuracy", percent], ...MEASURES];
-
-export function versionsTab(context) {
-  const items = context.versions.toReversed().map((version) => versionItem(version, context));
+export async function versionsTab(context) {
+  const { network, path, versions, olderVersions } = context;
+  if (!versions.length) return [untrained(network), importCard(context)];
+  const page = { items: versions, next: olderVersions };
+  const item = (version) => versionItem(version, context);
   const lead = "The live version answers every prediction. Switching takes effect at once.";
   return [
-    card("Versions", lead, h("ul.rows.versions", items)),
-    context.versions.length > 1 && comparisonCard(context),
+    card("Versions", lead, pagedList("ul.rows.versions", `${path}/versions`, page, item)),
+    versions.length > 1 && (await comparisonCard(context)),
+    importCard(context),
   ];
+}
+
+function importCard({ path }) {
+  async function add(file) {
+    const { version, live } = await call("POST", `${path}/versions`, { body: file });
+    toast(`Imported as version ${version}. It is ${live ? "live" : "not live yet"}.`);
+  }
+  return card(
+    "Import",
+    "Bring in a version exported from here or from another service. It goes live if nothing else is.",
+    dropZone(
+      "Import a version",
+      (files) => forEachFile(files, add).finally(refresh),
+      "safetensors or JSON",
+    ),
+  );
+}
+
+async function exportVersion(name, path, number) {
+  const fetchAs = async (format) =>
+    (await send("GET", `${path}/export`, { query: { format } })).blob();
+  const graph = h("button", { value: "onnx", hidden: true }, "ONNX");
+  const note = h("p.muted", "Checking whether it can be written as ONNX…");
+  // Only the service knows what ONNX can express.
+  const onnx = fetchAs("onnx");
+  onnx.then(
+    () => {
+      graph.hidden = false;
+      fill(note, "ONNX runs without classifyd.");
+    },
+    (problem) => fill(note, "It cannot be written as ONNX. ", prose(problem.message)),
+  );
+  const format = await ask(
+    `Export version ${number}`,
+    [h("p", "Safetensors and JSON can be imported into another service."), note],
+    choice("safetensors", "safetensors"),
+    choice("JSON", "json"),
+    graph,
+  );
+  if (format)
+    download(await (format === "onnx" ? onnx : fetchAs(format)), `${name}-${number}.${format}`);
 }
 
 function versionItem({ version: number, live, created_at: created, metrics, rows }, context) {
@@ -32,17 +77,6 @@ function versionItem({ version: number, live, created_at: created, metrics, rows
     await refresh();
     document.getElementById(`version-${number}`)?.focus();
     toast(`Version ${number} is live.`);
-  }
-
-  async function save() {
-    const format = await ask(
-      `Export version ${number}`,
-      h("p", "ONNX runs without classifyd. The other two can be imported into another service."),
-      ["ONNX", "safetensors", "JSON"].map((text) => choice(text, text.toLowerCase())),
-    );
-    if (!format) return;
-    const response = await send("GET", `${path}/export`, { query: { format } });
-    await download(response, `${name}-${number}.${format}`);
   }
 
   async function remove() {
@@ -65,55 +99,8 @@ function versionItem({ version: number, live, created_at: created, metrics, rows
     h(
       "div.actions",
       !live && button("button", number < liveNumber ? "Roll back" : "Make live", promote),
-      button("button.quiet", "Export", save),
+      button("button.quiet", "Export", () => exportVersion(name, path, number)),
       !live && button("button.quiet", "Delete", remove),
     ),
   );
-}
-
-function comparisonCard({ versions, version }) {
-  const other = versions.findLast((it) => it !== version);
-  const pair = [version, other].sort((a, b) => a.version - b.version);
-  const result = h("div", comparison(pair));
-  const picker = (label, side) => {
-    const onchange = ({ target }) => {
-      pair[side] = versions.find((it) => it.version === Number(target.value));
-      fill(result, comparison(pair));
-    };
-    return versionSelect({ "aria-label": label, onchange }, versions, pair[side]);
-  };
-  return card(
-    "Compare",
-    "Each was measured on the rows it kept aside, so a small gap may be chance.",
-    h("div.pair", picker("First version", 0), picker("Second version", 1)),
-    result,
-  );
-}
-
-function comparison(pair) {
-  const measures = COMPARED.flatMap(([key, name, format]) => {
-    const values = pair.map(({ metrics }) => metrics?.[key]);
-    if (values.every((value) => value == null)) return [];
-    const best = (key === "log_loss" ? Math.min : Math.max)(...values);
-    const differ = format(values[0]) !== format(values[1]);
-    const cell = (value) => [format(value), differ && value === best && badge("Better", "good")];
-    return [[name, ...values.map(cell)]];
-  });
-  const namesIn = (part) => [...new Set(pair.flatMap((it) => Object.keys(it[part])))];
-  const row = (name, read) => [name, ...pair.map(read)];
-  const differences = [
-    row("Rows", ({ rows }) => whole(rows)),
-    row("Classes", ({ classes }) => classes.join(", ")),
-    ...namesIn("columns").map((name) =>
-      row(`Column ${name}`, ({ columns }) => KINDS[columns[name]] ?? "Absent"),
-    ),
-    ...namesIn("settings").map((name) =>
-      row(settingName(name), ({ settings }) => settingValue(settings[name])),
-    ),
-  ].filter(([, first, second]) => first !== second);
-  const headings = [hiddenText("What"), ...pair.map(({ version }) => `Version ${version}`)];
-  return [
-    table("Comparison", headings, [...measures, ...differences], "comparison"),
-    h("small", "Rows, classes, columns and settings are listed only where they differ."),
-  ];
 }

@@ -7,7 +7,7 @@ import { toast } from "./feedback.js";
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-export function curlCard(path) {
+export function curlCard(path, lead) {
   const command = h("pre", { tabindex: 0, role: "group", "aria-label": "curl command" });
   const show = (json) => {
     // Spaces between the cells give the line somewhere to wrap.
@@ -22,7 +22,6 @@ export function curlCard(path) {
     fill(command, lines.filter(Boolean).join(" \\\n  "));
   };
   const copy = h("button", { onclick: () => copyText(command) }, "Copy as curl");
-  const lead = "The same question, for a terminal.";
   return { show, element: card("From your own code", lead, command, h("div.actions", copy)) };
 }
 

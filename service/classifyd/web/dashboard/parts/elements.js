@@ -1,6 +1,7 @@
 // The pieces that every page is made of.
 
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
+import { counted } from "../format.js";
 
 let lastId = 0;
 const newId = () => `part-${++lastId}`;
@@ -20,7 +21,13 @@ export const problemNote = (text) => h("p.problem", { role: "alert" }, prose(tex
 
 /** The service's messages put `names` in backticks. */
 export const prose = (text) =>
-  text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
+  plain(text)
+    .split(/`([^`]+)`/)
+    .map((part, place) => (place % 2 ? h("code", part) : part));
+
+/** A message without its closing advice to set a query option, for which the pages have controls. */
+export const plain = (text) =>
+  text.replace(/(?<=[.?]) [^.]*\b_(header_row|separator|sheet|decimal|date_order)\b[^.]*\.$/gm, "");
 
 export function field(label, control, help) {
   control.id ||= newId();
@@ -58,6 +65,27 @@ export function table(label, headings, rows, style) {
   );
   const attributes = { "aria-label": label, class: style };
   return scroller(label, h("table", attributes, h("thead", head), h("tbody", body)));
+}
+
+/** Shows `render(names)` for up to `most` of the columns, and a search for the others. */
+export function columnFinder(names, most, render) {
+  if (names.length <= most) return render(names);
+  const [found, count] = [h("div"), h("small", { role: "note" })];
+  function show() {
+    const wanted = search.value.trim().toLowerCase();
+    const matches = names.filter((name) => name.toLowerCase().includes(wanted));
+    fill(found, render(matches.slice(0, most)));
+    fill(count, `Showing ${Math.min(most, matches.length)} of ${counted(names.length, "column")}`);
+  }
+  const label = "Find a column";
+  const search = h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    oninput: show,
+  });
+  show();
+  return [h("div.spread", search, count), found];
 }
 
 export const hiddenText = (text) => h("span.hidden-text", text);

@@ -1,29 +1,25 @@
-// A few of a network's own rows, to show what its columns hold and to fill in a form.
+// Some of a network's own rows, to show what its columns hold and to fill in a form.
 
-import { call, networkPath, send } from "../api.js";
+import { batchPath, get } from "../api.js";
 
-/** A batch can only be fetched whole, which a large one is not worth. */
-const MOST_CELLS = 500_000;
 const fetched = new Map();
 
-/** Resolves to rows, each a Map from column to text; to none if they cannot be had. */
+/** Resolves to rows, each a Map from column to text, with the classes taking turns. */
 export async function exampleRows(network, batches) {
-  const columns = Object.keys(network.columns).length;
-  const batch = batches.find(({ rows }) => rows * columns <= MOST_CELLS);
-  if (!batch) return [];
-  const path = `${networkPath(network.name)}/batches/${batch.id}`;
-  const key = `${path} ${batch.created_at}`;
-  if (!fetched.has(key))
-    await firstRows(path).then(
-      (rows) => fetched.set(key, rows),
-      () => {},
-    );
-  return fetched.get(key) ?? [];
+  if (!batches.length) return [];
+  const batch = batches.reduce((largest, it) => (it.rows > largest.rows ? it : largest));
+  const path = `${batchPath(network.name, batch.id)}/preview`;
+  const key = `${path} ${batch.created_at} ${batch.rows}`;
+  try {
+    if (!fetched.has(key)) fetched.set(key, takingTurns(await get(path), network.label));
+    return fetched.get(key);
+  } catch {
+    return []; // The page works without them.
+  }
 }
 
-async function firstRows(path) {
-  const body = await (await send("GET", path, { headers: { Accept: "text/csv" } })).blob();
-  const query = { _separator: "comma", _header_row: 1 };
-  const { columns, sample } = await call("POST", "v1/previews", { body, query });
-  return sample.map((cells) => new Map(columns.map((name, at) => [name, cells[at]])));
+function takingTurns({ columns, sample }, label) {
+  const rows = sample.map((cells) => new Map(columns.map((name, at) => [name, cells[at]])));
+  const classes = [...Map.groupBy(rows, (row) => row.get(label)).values()];
+  return rows.flatMap((_, turn) => classes.flatMap((members) => members[turn] ?? []));
 }

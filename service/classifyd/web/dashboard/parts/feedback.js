@@ -1,5 +1,6 @@
 // Tells people that their action is under way, has worked or has failed.
 
+import { announce, refresh } from "../router.js";
 import { problemNote } from "./elements.js";
 
 const TOAST_MILLISECONDS = 4000;
@@ -15,10 +16,13 @@ export function toast(text) {
 /** Runs `work`, and shows its failure in the part of the page that holds `control`. */
 export async function reporting(control, work) {
   const place = control.closest("form, section");
-  place.querySelector(":scope > .problem")?.remove();
+  place?.querySelector(":scope > .problem")?.remove();
   try {
     await work();
   } catch (error) {
+    // What the page shows was deleted elsewhere.
+    if (error.status === 404) await refresh();
+    if (!place?.isConnected) return announce(error.message);
     const note = problemNote(error.message);
     place.append(note);
     note.scrollIntoView({ block: "nearest" });

@@ -1,16 +1,24 @@
-// Choosing a file of rows and sending it. Only the service reads it.
+// Choosing files, and storing them as batches. Only the service reads them.
 
-import { call, networkPath } from "../api.js";
+import { batchPath, call, get } from "../api.js";
 import { h, svg } from "../dom.js";
+import { counted } from "../format.js";
+import { announce } from "../router.js";
 import { ask, choice } from "./dialog.js";
-import { busy } from "./feedback.js";
+import { busy, toast } from "./feedback.js";
+import { sendFile } from "./reading.js";
 
-export function dropZone(title, onFile) {
-  const take = (file) => file && busy(zone, () => onFile(file));
+/** Files that arrive while `onFiles` is at work wait their turn. */
+export function dropZone(title, onFiles, kinds = "CSV, Excel, Parquet or JSON") {
+  let queue = Promise.resolve();
+  function take([...files]) {
+    if (files.length) queue = queue.then(() => busy(zone, () => onFiles(files)));
+  }
   const input = h("input.hidden-text", {
     type: "file",
+    multiple: true,
     onchange() {
-      take(input.files[0]);
+      take(input.files);
       input.value = ""; // So that the same file can be chosen again.
     },
   });
@@ -21,7 +29,7 @@ export function dropZone(title, onFile) {
       ondragleave: () => zone.classList.remove("over"),
       ondrop(event) {
         zone.classList.remove("over");
-        take(event.dataTransfer.files[0]);
+        take(event.dataTransfer.files);
       },
     },
     input,
@@ -31,61 +39,62 @@ export function dropZone(title, onFile) {
       svg("path", { d: "M12 15V4M7.5 8.5 12 4l4.5 4.5M4 15v5h16v-5" }),
     ),
     h("strong", title),
-    h("small", "Drop CSV, Excel, Parquet or JSON here, or ", h("u", "choose a file")),
+    h("small", `Drop ${kinds} here, or `, h("u", "choose a file")),
   );
   return zone;
 }
 
-/** By the option that settles them: the question, and its answers as [text, value]. */
-const QUESTIONS = {
-  decimal: {
-    title: "How does this file write decimals?",
-    answers: () => [
-      ["With a point, as in 1,234.5", "point"],
-      ["With a comma, as in 1.234,5", "comma"],
-    ],
-  },
-  date_order: {
-    title: "How does this file write dates?",
-    answers: () => [
-      ["Day first, as in 31/12", "dmy"],
-      ["Month first, as in 12/31", "mdy"],
-    ],
-  },
-  sheet: {
-    title: "Which sheet holds the rows?",
-    answers: (detail) => [...detail.matchAll(/(['"])(.+?)\1/g)].map(([, , name]) => [name, name]),
-  },
-};
-
-/** Runs `attempt(query)` until the file is no longer ambiguous. The answers are kept in `query`. */
-export async function settling(attempt, query = {}) {
-  for (;;) {
-    try {
-      return await attempt(query);
-    } catch (problem) {
-      const option = problem.code?.match(/^ambiguous_(.+)/)?.[1];
-      if (!QUESTIONS[option] || query[`_${option}`]) throw problem;
-      query[`_${option}`] = await answer(QUESTIONS[option], problem.message);
-    }
+/** Works on every file, though some fail, and then throws the failures together. */
+export async function forEachFile(files, work) {
+  const failures = [];
+  for (const file of files) {
+    await work(file).catch((error) => failures.push(`${file.name}: ${error.message}`));
   }
+  if (failures.length) throw new Error(failures.join("\n"));
 }
 
-async function answer({ title, answers }, detail) {
-  const doubt = detail.replace(/ (Add|Choose one with) _\w+=.*/, "");
-  const choices = answers(doubt).map(([text, value]) => choice(text, value));
-  const given = await ask(title, h("p", doubt), choices);
-  if (!given) throw new Error(`The file was not read. ${doubt}`);
-  return given;
+/** The name without its ending: sales.2024.csv.gz gives sales.2024. */
+export const stem = (file) => file.name.replace(/(?<=.)\.[a-z]\w*(\.gz)?$/i, "");
+
+/** Adds the files to a network, runs `show` to put the result on the page, and says how it went. */
+export async function storeFiles(name, files, show) {
+  let rows = 0;
+  const failure = await forEachFile(files, async (file) => {
+    const batch = await sendFile(file, (query) => storeBatch(name, file, query));
+    rows += batch?.rows ?? 0;
+  }).catch((error) => error);
+  await show();
+  if (rows) toast(`Stored ${counted(rows, "row")}.`);
+  if (failure) announce(failure.message);
 }
 
-/** Named after its file, a batch that is sent again replaces itself and doubles no rows. */
-export const batchId = (file, query) =>
-  [file.name, query._sheet]
-    .filter(Boolean)
-    .join("-")
-    .replace(/^\.|[^\w.-]+/g, "_")
-    .slice(0, 180);
+/**
+ * A batch is named after its file, and two files may share a name. So the service is told to
+ * replace nothing until the person has been asked. Resolves to null if they call it off.
+ */
+export async function storeBatch(name, file, query) {
+  const wanted = batchId(file, query);
+  const put = (id, headers) => call("PUT", batchPath(name, id), { body: file, query, headers });
+  const putNew = (id) =>
+    put(id, { "If-None-Match": "*" }).catch((problem) => {
+      if (problem.code !== "batch_exists") throw problem;
+    });
 
-export const putBatch = (name, id, file, query) =>
-  call("PUT", `${networkPath(name)}/batches/${id}`, { body: file, query });
+  let batch = await putNew(wanted);
+  if (batch) return batch;
+  const { rows } = await get(batchPath(name, wanted));
+  const answer = await ask(
+    `${wanted} is here already`,
+    h("p", `It has ${counted(rows, "row")}. Replace it only if yours is a newer copy of them.`),
+    choice("Keep both", "both"),
+    choice("Replace it", "replace", "danger"),
+  );
+  if (answer !== "both") return answer ? put(wanted) : null;
+  for (let copy = 2; !batch; copy++) batch = await putNew(`${wanted}-${copy}`);
+  return batch;
+}
+
+function batchId(file, query) {
+  const name = [file.name, query._sheet].filter(Boolean).join("-").normalize();
+  return [...name.replace(/^\.|[/\\\p{Control}]/gu, "_")].slice(0, 190).join("");
+}

@@ -3,8 +3,10 @@ import { link } from "../router.js";
 import { emptyState, select } from "./elements.js";
 
 export function versionSelect(attributes, versions, chosen) {
+  const listed = versions.some(({ version }) => version === chosen.version);
+  const all = listed ? versions : [...versions, chosen];
   const option = ({ version, live }) => [version, `Version ${version}${live ? " (live)" : ""}`];
-  return select(attributes, versions.toReversed().map(option), chosen.version);
+  return select(attributes, all.map(option), chosen.version);
 }
 
 /** Leads to the same tab for another version. */
