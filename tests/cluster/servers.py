@@ -68,6 +68,12 @@ class Postgres:
         self.sql(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
+    def restored_dump(self, url):
+        copy, programs = self.new_database(), self._command[0].parent
+        dump = subprocess.check_output([programs / "pg_dump", "--format=custom", url])
+        subprocess.run([programs / "pg_restore", "--dbname", copy], input=dump, check=True)
+        return copy
+
     def start(self):
         import psycopg
 

@@ -95,12 +95,25 @@ def test_a_prediction_asks_nothing_of_the_database(cluster, network):
     store.database.engine.dispose()
 
 
-@pytest.mark.parametrize("outage", ["restart", "freeze"])
-def test_without_the_database_predictions_go_on_and_writes_get_a_503(cluster, network, outage):
+def test_predictions_go_on_while_the_database_is_frozen(cluster, network):
+    expected = [web.predict(network, **PENGUIN) for web in cluster.webs]
+    with ThreadPoolExecutor(1) as pool:
+        cluster.database.signal_all(signal.SIGSTOP)
+        try:
+            write = pool.submit(requests.patch, cluster.webs[0].url + network, json={}, timeout=60)
+            for _ in range(20):
+                assert [web.predict(network, **PENGUIN) for web in cluster.webs] == expected
+        finally:
+            cluster.database.signal_all(signal.SIGCONT)
+    ok(write.result())
+    wait_for_recovery(cluster)
+
+
+def test_without_the_database_predictions_go_on_and_writes_get_a_503(cluster, network):
     # A session keeps its connection, and so stays with the web worker that has the network loaded.
     expected = [web.predict(network, **PENGUIN) for web in cluster.webs]
     database = cluster.database
-    database.stop() if outage == "restart" else database.signal_all(signal.SIGSTOP)
+    database.stop()
     try:
         assert [web.predict(network, **PENGUIN) for web in cluster.webs] == expected
 
@@ -115,7 +128,7 @@ def test_without_the_database_predictions_go_on_and_writes_get_a_503(cluster, ne
         assert [web.predict(network, **PENGUIN) for web in cluster.webs] == expected
         problem(cluster.webs[0].get("/readyz"), 503, "store_unavailable")
     finally:
-        database.start() if outage == "restart" else database.signal_all(signal.SIGCONT)
+        database.start()
 
     wait_for_recovery(cluster)
     first, second = cluster.webs

@@ -1,5 +1,7 @@
 """`classifyd backup` and `classifyd move`."""
 
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -83,7 +85,7 @@ def test_a_backup_outlasts_deletions_that_keep_winning(
             versions.append(add_version(other, network))
             remove_version(other, versions[-2])
         else:
-            assert store.database.write_in_hand().in_transaction()
+            assert store.database.current_write().in_transaction()
         return read(name)
 
     monkeypatch.setattr(store.blobs.files, "read", read_just_too_late)
@@ -168,3 +170,19 @@ def test_a_move_that_was_cut_short_can_be_run_again(
 def test_a_move_does_not_share_the_sources_folder(embedded, postgres):
     options = ("--store", embedded.folder, "--database-url", postgres.new_database())
     assert "new, empty place" in run(move, embedded.folder, *options).output
+
+
+def test_a_backup_removes_the_drafts_of_killed_ones_and_nothing_else(embedded, tmp_path):
+    backups = tmp_path / "backups"
+    kill_it = "Folder.write = lambda *_: os.kill(os.getpid(), 9); main()"
+    imports = "import os; from classifyd.cli.main import main; from classifyd.store.files.folder"
+    command = [sys.executable, "-c", f"{imports} import Folder; {kill_it}", "backup"]
+    subprocess.run([*command, backups / "monday", "--store", embedded.folder], check=False)
+    assert len(list(backups.glob("monday.*.partial"))) == 1
+    (backups / "a.download.partial").mkdir()
+
+    with copying._draft_beside(backups / "running") as running:
+        running.mkdir()
+        copying.back_up(embedded, backups / "tuesday")
+        kept = {path.name for path in backups.iterdir()}
+    assert kept == {"a.download.partial", running.parent.name, "tuesday"}

@@ -1,6 +1,7 @@
 """The rules that the rest of the service relies on hold on both databases."""
 
-import signal
+import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -16,6 +17,8 @@ from classifyd.store.records.jobs import LeaseLost, Plan
 from tests.harness import eventually
 from tests.store.records import add_network
 
+HUEYS_TABLES = {"task", "schedule", "kv", "counter"}
+
 
 def test_the_migrations_make_the_declared_tables(store):
     """After a change to schema.py, raise FORMAT and add a migration."""
@@ -27,7 +30,9 @@ def test_the_migrations_make_the_declared_tables(store):
             assert [each["name"] for each in found.get_columns(table.name)] == table.c.keys()
             key = found.get_pk_constraint(table.name)["constrained_columns"]
             assert key == table.primary_key.columns.keys()
-    assert [each for each in differences if "huey_" not in str(each)] == []
+    assert [each for each in differences if each[0] not in ("remove_table", "remove_index")] == []
+    undeclared = {each[1].name for each in differences if each[0] == "remove_table"}
+    assert {name.removeprefix("huey_") for name in undeclared} == HUEYS_TABLES
     assert store.stored_format() == schema.FORMAT
 
 
@@ -45,7 +50,7 @@ def test_writers_take_turns_and_see_what_the_last_one_wrote(store, another_view)
 
     def count_up(view):
         for _ in range(10):
-            with view.writing() as transaction:
+            with view.writing(random.choice([network.name, None])) as transaction:
                 clock = records.networks.by_id(transaction, network.id).clock
                 records.networks.change(transaction, network, clock=clock + 1)
 
@@ -90,7 +95,15 @@ def test_the_queue_hands_out_each_message_once_and_in_order(store, another_view)
     store.queue.offer("second")
     taker = another_view().queue
     assert taker.offered() == {"first", "second"}
-    assert [taker.take(), store.queue.take(), taker.take()] == ["first", "second", None]
+    taken, stopping = [], threading.Event()
+
+    def handle(job_id):
+        taken.append(job_id)
+        if job_id == "second":
+            stopping.set()
+
+    taker.consume(handle, stopping)
+    assert (taken, store.queue.offered()) == (["first", "second"], set())
 
 
 def test_a_promotion_is_noticed_at_once_where_it_was_made_or_seen(store, another_view):
@@ -117,18 +130,26 @@ def test_a_frozen_writer_loses_the_lock_and_its_writes(store, another_view, monk
 
 
 @pytest.mark.parametrize("new_database", ["postgres"], indirect=True)
-def test_a_slow_server_is_waited_for_and_a_frozen_one_is_not(store, postgres, monkeypatch):
-    slow_query_ended = False
-    try:
-        with pytest.raises(Unavailable), store.reading() as transaction:
-            monkeypatch.setattr("classifyd.store.database.postgres._GREETING_SECONDS", 0.1)
-            transaction.exec_driver_sql("SELECT pg_sleep(0.5)")
-            slow_query_ended = True
-            postgres.signal_all(signal.SIGSTOP)
-            transaction.exec_driver_sql("SELECT 1")
-    finally:
-        postgres.signal_all(signal.SIGCONT)
-    assert slow_query_ended
+def test_a_write_to_one_network_does_not_wait_for_another(store):
+    held, other = add_network(store, "held"), add_network(store, "other")
+
+    def write(network):
+        with store.writing(network.name) as transaction:
+            records.networks.change(transaction, network, clock=1)
+
+    with ThreadPoolExecutor(2) as pool, store.writing(held.name):
+        waiting = pool.submit(write, held)
+        pool.submit(write, other).result(timeout=9)
+        assert not waiting.done()
+    waiting.result()
+
+
+def test_json_is_stored_alike_on_both_databases(store):
+    network = add_network(store)
+    with store.writing() as transaction:
+        job = records.jobs.add(transaction, network.id, 1, "train", Plan("label"))
+        records.jobs.change(transaction, job, history=[{"loss": float("nan")}])
+        assert records.jobs.by_id(transaction, job.id).history == [{"loss": None}]
 
 
 @pytest.mark.parametrize("new_database", ["postgres"], indirect=True)

@@ -1,6 +1,10 @@
 """Files in a folder or a bucket, and the sweeper that removes those that nothing names."""
 
 import random
+import threading
+import time
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -41,6 +45,50 @@ def test_a_bucket_that_cannot_be_used_says_why(open_bucket, monkeypatch):
     with pytest.raises(Unavailable, match="SignatureDoesNotMatch") as raised:
         open_bucket().write("name", b"x")
     assert PASSWORD not in raised.value.detail
+
+
+class PlainS3(BaseHTTPRequestHandler):
+    """Takes its time over an upload, and has no bulk delete."""
+
+    def do_PUT(self):
+        for _ in range(4):
+            self.rfile.read(int(self.headers["Content-Length"]) // 4)
+            time.sleep(0.15)
+        self.answer(200)
+
+    def do_DELETE(self):
+        self.answer(204)
+
+    def answer(self, status):
+        self.server.served.append(self.command)
+        self.send_response(status)
+        self.send_header("ETag", '"1"')
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+
+def test_a_slow_server_without_bulk_delete_will_do(monkeypatch):
+    bucket = pytest.importorskip("classifyd.store.files.bucket", reason="needs the `s3` extra")
+    with ThreadingHTTPServer(("127.0.0.1", 0), PlainS3) as server:
+        server.served = []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{server.server_port}")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            monkeypatch.setenv(name, "any")
+        files = bucket.Bucket("s3://bucket")
+        with monkeypatch.context() as patch:
+            patch.setattr(bucket, "_SILENCE", timedelta(seconds=0.2))
+            files.write("name", bytes(2**20))
+        files.remove("name")
+        server.shutdown()
+    assert server.served == ["PUT", "DELETE"]
+
+
+def test_a_file_that_cannot_be_removed_is_logged(store, capfd):
+    (store.folder / "files" / ORPHAN).mkdir()
+    store.blobs.discard([ORPHAN])
+    assert "file_not_removed" in capfd.readouterr().err
 
 
 def test_the_sweeper_removes_only_old_files_of_ours_that_nothing_names(store):

@@ -162,3 +162,42 @@ def test_files_that_are_away_are_an_outage_and_not_damage(store, tmp_path):
         store.blobs.read(version.blob, "the weights")
     with pytest.raises(Conflict, match="somewhere else"):
         store.create_or_migrate()
+
+
+def test_a_copy_of_the_database_cannot_touch_the_originals_files(postgres, connect, tmp_path):
+    url = postgres.new_database()
+    original = connect(tmp_path, url)
+    original.create_or_migrate()
+    copy = connect(tmp_path, postgres.restored_dump(url))
+    version = add_version(original, add_network(original))
+
+    refused = refusal(copy)
+    assert refused.code == "copied_database"
+    with pytest.raises(Conflict):
+        copy.blobs.sweep(grace_seconds=-1)
+    assert original.blobs.read(version.blob, "the weights") == b"weights"
+
+    # The refusal names the way to take over from an original that is gone.
+    [owner] = tmp_path.glob("database-*")
+    assert owner.name in refused.detail
+    owner.unlink()
+    copy.create_or_migrate()
+    assert refusal(original).code == "copied_database"
+
+
+@pytest.mark.parametrize(
+    ("given", "lacking"),
+    [
+        ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+        ("AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID"),
+        ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+    ],
+)
+def test_half_a_pair_of_credentials_is_refused(given, lacking, monkeypatch):
+    bucket = pytest.importorskip("classifyd.store.files.bucket", reason="needs the `s3` extra")
+    monkeypatch.setattr(bucket, "S3Store", None)  # Only the configuration is read.
+    monkeypatch.setattr("os.environ", {given: "set"})
+    with pytest.raises(ClassifydError, match=lacking):
+        bucket.Bucket("s3://bucket")
+    monkeypatch.setattr("os.environ", {given: "set", lacking: "set"})
+    bucket.Bucket("s3://bucket")

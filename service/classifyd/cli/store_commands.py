@@ -1,6 +1,7 @@
 """`classifyd backup` and `classifyd move`."""
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,10 +54,14 @@ def move(source: Path, store: str, database_url: str | None) -> None:
 @contextmanager
 def _copying() -> Iterator[None]:
     os.umask(0o077)  # The copy holds users' rows.
+    # As an exception, it lets a backup remove its unfinished copy.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except ClassifydError as error:
         raise click.ClickException(error.detail) from error
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _report(copied: "Copied", destination: str) -> None:

@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping
-from contextlib import ExitStack, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from classifyd.store.database import schema
 from classifyd.store.database.changes import announce
 from classifyd.store.database.transactions import Transaction
 from classifyd.store.files.blobs import Blob, checksums
-from classifyd.store.files.folder import clear_disk_errors, sync_folder
+from classifyd.store.files.folder import clear_disk_errors, locked, sync_folder
 from classifyd.store.store import Store
 
 # These describe one installation, not its users' data. A copy is a store in its own right.
@@ -40,14 +40,28 @@ def back_up(source: Store, destination: Path) -> Copied:
             detail = f"{destination} is in use. Name a folder that does not exist yet."
             raise Conflict("destination_in_use", detail)
         destination.parent.mkdir(parents=True, exist_ok=True)
-        draft = tempfile.mkdtemp(".partial", f"{destination.name}.", destination.parent)
-        try:
-            copied = _copy(source, Store(draft))
-            Path(draft).rename(destination)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+        _remove_abandoned_drafts(destination.parent)
+        with _draft_beside(destination) as draft:
+            copied = _copy(source, Store(str(draft)))
+            draft.rename(destination)
         sync_folder(destination.parent)
     return copied
+
+
+@contextmanager
+def _draft_beside(destination: Path) -> Iterator[Path]:
+    """Its folder is locked for as long as this process lives, which tells it from a dead one's."""
+    with (
+        tempfile.TemporaryDirectory(".partial", f"{destination.name}.", destination.parent) as name,
+        locked(Path(name)),
+    ):
+        yield Path(name) / "classifyd.draft"
+
+
+def _remove_abandoned_drafts(parent: Path) -> None:
+    for own_file in list(parent.glob("*.????????.partial/classifyd.d*")):
+        with suppress(OSError), locked(own_file.parent, wait=False):
+            shutil.rmtree(own_file.parent)
 
 
 def move(source: Store, destination: Store) -> Copied:
@@ -136,7 +150,7 @@ class _FileCopier:
         return snapshot
 
     def confirm(self, transaction: Transaction) -> None:
-        """Call while writing the rows: until then the files look like leavings to a sweeper."""
+        """Call while writing the rows: until then the files look like orphans to a sweeper."""
         if not self.copied.isdisjoint(transaction.scalars(select(schema.swept))):
             raise Conflict(
                 "destination_in_use",

@@ -10,10 +10,15 @@ from classifyd.errors import Conflict, Invalid
 from classifyd.store.database.changes import Changes, PolledChanges, SqliteChanges
 from classifyd.store.database.migrate import migrate, stored_format
 from classifyd.store.database.schema import FORMAT
-from classifyd.store.database.transactions import Database, PostgresDatabase, SqliteDatabase
+from classifyd.store.database.transactions import (
+    Database,
+    PostgresDatabase,
+    SqliteDatabase,
+    Transaction,
+)
 from classifyd.store.extras import needing_extra
 from classifyd.store.files.blobs import Blobs
-from classifyd.store.files.folder import Files, Folder, clear_disk_errors
+from classifyd.store.files.folder import Files, Folder, clear_disk_errors, locked
 from classifyd.store.files.pairing import Pairing, foreign_files, marker_of
 from classifyd.store.forking import run_apart
 from classifyd.store.queue import JobQueue
@@ -33,23 +38,33 @@ class Store:
         elif self.folder:
             self.database = sqlite = SqliteDatabase(self.folder / "classifyd.db")
             self.changes = SqliteChanges(sqlite)
-            # A file of its own keeps the polling away from the records' write lock.
-            self.queue = JobQueue.on_sqlite(self.folder / "queue.db")
+            self.queue = JobQueue.on_sqlite(sqlite)
         else:
             detail = "Without CLASSIFYD_DATABASE_URL, --store must be a folder, for SQLite's file."
             raise Invalid("bad_store", detail)
         self.reading = self.changes.reading
         self.writing = self.changes.writing
         root, files = _places(self.folder or location)
-        self._pairing = Pairing(root, files)
+        self._pairing = Pairing(self.database, root, files)
         self.blobs = Blobs(self.database, files, self._pairing)
+
+    @contextmanager
+    def deleting(self, network: str | None = None) -> Iterator[Transaction]:
+        """`writing`, for deletions: it works on a full disk, and leaves no trace of the rows."""
+        with self.database.erasing(), self.writing(network) as transaction:
+            yield transaction
 
     def prepare(self) -> None:
         """`create_or_migrate`, for a service: it may fork afterwards, and counts as running."""
-        if self.folder:
+        if isinstance(self.database, SqliteDatabase):
+            # Opening the database takes some room, and a full disk must not keep deletions out.
+            with self.database.reserve.released():
+                self.create_or_migrate()
+        elif self.folder:
             self.create_or_migrate()
         else:
             run_apart(self.create_or_migrate)
+        self.database.scrub()
         if self.database.embedded:
             # Never closed: the children inherit it, and the lock ends with the last of them.
             fcntl.flock(self._open_marker(), fcntl.LOCK_SH)
@@ -64,10 +79,12 @@ class Store:
                 if markers and not found:
                     raise foreign_files()
                 if found < FORMAT:
-                    migrate(self.database)
+                    migrate(self.database, self.blobs, self._pairing)
                 with self.database.writing() as transaction:
                     self._pairing.establish(transaction)
                     self.blobs.files.create()
+                # Huey has its own connection. On PostgreSQL, nodes must take turns to use it here.
+                with nullcontext() if self.database.embedded else self.database.writing():
                     self.queue.create_tables()
             finally:
                 self.database.engine.dispose()
@@ -78,7 +95,7 @@ class Store:
             return stored_format(transaction)
 
     def check(self) -> None:
-        """Raise Unavailable unless the records, and the files that are theirs, can be reached."""
+        """Raise Unavailable unless the records, and the files that are theirs, can be used."""
         self.blobs.check_place()
         self.blobs.files.check()
 
@@ -117,10 +134,5 @@ def _places(location: Path | str) -> tuple[Files, Files]:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     Folder(folder).create()
-    with clear_disk_errors():
-        descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with clear_disk_errors(), locked(folder):
         yield
-    finally:
-        os.close(descriptor)

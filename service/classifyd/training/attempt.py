@@ -23,7 +23,10 @@ class Attempt:
 
     def report(self, **fields: Any) -> None:
         """Renew the lease. Training goes on while the database is away or full."""
-        with suppress(Unavailable, StorageFull), self.store.writing() as transaction:
+        with (
+            suppress(Unavailable, StorageFull),
+            self.store.writing(self.job.network) as transaction,
+        ):
             records.jobs.renew(transaction, self.job, self._lease_seconds, **fields)
 
     def last_checkpoint(self) -> bytes | None:
@@ -37,7 +40,7 @@ class Attempt:
         with suppress(Unavailable, StorageFull):
             with (
                 self.store.blobs.staged(state, "checkpoint") as blob,
-                self.store.writing() as transaction,
+                self.store.writing(self.job.network) as transaction,
             ):
                 self.store.blobs.confirm(blob)
                 records.jobs.change(
@@ -47,7 +50,7 @@ class Attempt:
 
     def start_over(self, **fields: Any) -> None:
         """Record a finished fit, whose checkpoint is of no use to the job's next."""
-        with self.store.writing() as transaction:
+        with self.store.writing(self.job.network) as transaction:
             records.jobs.change(transaction, self.job, file=None, sha256=None, **fields)
         self._replace_checkpoint(None)
 
@@ -58,7 +61,7 @@ class Attempt:
 
     def put_off(self) -> None:
         """Queue the job again, which counts as no crash. The janitor offers it after a pause."""
-        with self.store.writing() as transaction:
+        with self.store.writing(self.job.network) as transaction:
             records.jobs.requeue(transaction, self.job)
 
     def yield_to_others(self) -> None:
@@ -69,7 +72,7 @@ class Attempt:
 
     def open_search(self, planned: int) -> None:
         """Hand the job over to its trials."""
-        with self.store.writing() as transaction:
+        with self.store.writing(self.job.network) as transaction:
             next_ids = searches.open_search(transaction, self.job, planned)
         self._offer(next_ids)
 
@@ -79,7 +82,7 @@ class Attempt:
     def end(self, state: str, **fields: Any) -> None:
         """End without a version."""
         job = self.job
-        with self.store.writing() as transaction:
+        with self.store.writing(self.job.network) as transaction:
             checkpoint = records.jobs.end(transaction, job, state, **fields)
             next_ids = searches.advance(transaction, job.search_id) if job.search_id else []
         self._offer(next_ids)

@@ -1,8 +1,12 @@
 """How a machine's training workers share its time and cores."""
 
+import math
 import mmap
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 def _seconds(default: float, meaning: str) -> float:
@@ -18,8 +22,26 @@ class Pacing:
     sweep_seconds: float = _seconds(60, "Age at which a file left by a crash is removed.")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def usable_cores(root: Path = Path("/")) -> int:
+    """Those that the process may run on, or fewer under a container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_quotas(root)])
+
+
+def _quotas(root: Path) -> Iterator[int]:
+    """In cores, of the process's control groups and of all those above them."""
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, own = line.split(":", 2)
+            # Version 2 of control groups names no controllers.
+            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+            for group in (Path(own), *Path(own).parents):
+                folder = root / "sys/fs/cgroup" / controllers / group.relative_to("/")
+                with suppress(OSError, ValueError):  # No such controller, or a quota of "max".
+                    text = " ".join((folder / name).read_text() for name in files)
+                    quota, period = map(int, text.split())
+                    if quota > 0:
+                        yield math.ceil(quota / period)
 
 
 class Cores:

@@ -3,62 +3,28 @@
 import logging
 import threading
 import time
-from collections.abc import Generator
 from typing import Any
 
+import orjson
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
-from psycopg.waiting import wait_poll
+from psycopg.types.json import set_json_dumps, set_json_loads
 
 from classifyd.errors import Invalid, Unavailable
 from classifyd.logs import log
 
-# How long the server may take over a greeting, and how long it may be silent before it gets one.
-_GREETING_SECONDS = 3
 # After a failure, the requests that queued behind it are refused without trying.
 _REST_SECONDS = 0.5
 
 _DEFAULTS = {
     "application_name": "classifyd",
-    "connect_timeout": _GREETING_SECONDS,
+    "connect_timeout": 3,
+    # With these three, libpq gives up after 10 s on a machine that has stopped answering.
     "keepalives_idle": 5,
     "keepalives_interval": 2,
     "tcp_user_timeout": 10_000,
     "target_session_attrs": "read-write",
 }
-
-
-class _Connection(psycopg.Connection[Any]):
-    """libpq would wait for ever on a server that is frozen, since its kernel still answers."""
-
-    server: "Postgres"
-
-    def wait(self, gen: Any, interval: float = 0.1, *args: Any, **kwargs: Any) -> Any:
-        # psycopg's default, in C, starts its interval afresh after a signal and runs no handler
-        # until it ends: a worker that is sent SIGTERM again and again would never stop.
-        steps = self._until_silence(gen)
-        return wait_poll(steps, self.pgconn.socket, interval, *args, **kwargs)
-
-    def _until_silence(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        # Only within a transaction can it have reason to be slow: a long query, or a lock.
-        at_work = self.pgconn.transaction_status != TransactionStatus.IDLE
-        heard = time.monotonic()
-        try:
-            wanted = next(steps)
-            while True:
-                if ready := (yield wanted):
-                    heard = time.monotonic()
-                elif time.monotonic() - heard > _GREETING_SECONDS:
-                    if not (at_work and self.server.answers()):
-                        break
-                    heard = time.monotonic()
-                wanted = steps.send(ready)
-        except StopIteration as done:
-            return done.value
-        self.pgconn.finish()
-        self.server.note_failure("it does not answer")
-        raise psycopg.OperationalError("the server is silent")
 
 
 class Postgres:
@@ -90,37 +56,26 @@ class Postgres:
             detail = f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'."
             raise Invalid("bad_database", detail)
 
-    def answers(self) -> bool:
-        """A refusal is an answer too: a server with no connection to spare is still at work."""
-        try:
-            self._connect().close()
-        except psycopg.OperationalError as error:
-            return not isinstance(error, psycopg.errors.ConnectionTimeout)
-        return True
-
-    def _connect(self) -> _Connection:
+    def _connect(self) -> psycopg.Connection[Any]:
         # Transactions are begun by hand. Prepared statements would tie a client to one session.
-        connection = _Connection.connect(
-            autocommit=True, prepare_threshold=None, **self._parameters
-        )
-        connection.server = self
+        connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)
+        # SQLAlchemy's serializer reaches only the connections that SQLAlchemy makes itself.
+        set_json_dumps(orjson.dumps, connection)
+        set_json_loads(orjson.loads, connection)
         return connection
 
-    def _connect_and_note(self) -> _Connection:
+    def _connect_and_note(self) -> psycopg.Connection[Any]:
         try:
             connection = self._connect()
         except psycopg.OperationalError as error:
-            self.note_failure(_cause(error))
+            if self._failed_at is None:
+                log("database_away", logging.WARNING, cause=_cause(error))
+            self._failed_at = time.monotonic()
             raise
         if self._failed_at is not None:
             self._failed_at = None
             log("database_back")
         return connection
-
-    def note_failure(self, cause: str) -> None:
-        if self._failed_at is None:
-            log("database_away", logging.WARNING, cause=cause)
-        self._failed_at = time.monotonic()
 
 
 def _cause(error: psycopg.Error) -> str:

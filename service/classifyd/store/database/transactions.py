@@ -1,11 +1,14 @@
-"""Transactions, on SQLite or PostgreSQL. Writers take turns on both, so rules hold on both."""
+"""Transactions, on SQLite or PostgreSQL. On both, the writers to one network take turns."""
 
 import sqlite3
 import threading
+import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import orjson
 from sqlalchemy import URL, Connection, Double, NullPool, create_engine, event, exc
@@ -13,6 +16,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from classifyd.errors import ClassifydError, Damaged, Invalid, StorageFull, Unavailable
+from classifyd.store.database.reserve import Reserve
 from classifyd.store.extras import needing_extra
 
 Transaction = Connection
@@ -20,7 +24,8 @@ Transaction = Connection
 _PATIENCE_SECONDS = 30
 # PostgreSQL drops a writer that is silent this long: sooner than the leases that it holds up end.
 FROZEN_WRITER_SECONDS = 10
-_WRITE_LOCK = int.from_bytes(b"classify")
+_STORE_LOCK = int.from_bytes(b"classify")
+_NETWORK_LOCKS = int.from_bytes(b"clas")
 # For each process. Python's lock keeps one from making use of more.
 _POSTGRES_CONNECTIONS = 3
 
@@ -42,23 +47,14 @@ def _postgres_now(*_: Any, **__: Any) -> str:
     return "extract(epoch from clock_timestamp())::float8"
 
 
-class Database:
+class Database(ABC):
     """Opens no connection until it is used, so it may be made before forking."""
 
     embedded: bool
     _begin_reading: str
-    _begin_writing: tuple[str, ...]
 
     def __init__(self, url: URL, **engine_options: Any) -> None:
-        self.engine = create_engine(
-            url,
-            hide_parameters=True,
-            json_serializer=lambda value: orjson.dumps(value).decode(),
-            json_deserializer=orjson.loads,
-            **engine_options,
-        )
-        # Threads queue here, in order, and hold no connection while they do.
-        self._writer = threading.Lock()
+        self.engine = create_engine(url, hide_parameters=True, **engine_options)
         self._this_thread = threading.local()
 
     @contextmanager
@@ -74,46 +70,66 @@ class Database:
 
         An exception rolls everything back.
         """
-        if not self._writer.acquire(timeout=_PATIENCE_SECONDS):
-            raise _unavailable()
-        try:
-            with _clear_errors(), self.engine.connect() as connection:
-                for statement in self._begin_writing:
-                    connection.exec_driver_sql(statement)
-                self._this_thread.write = connection
-                yield connection
-                connection.commit()
-        finally:
-            self._writer.release()
+        with self._thread_lock(network), _clear_errors(), self.engine.connect() as connection:
+            connection.exec_driver_sql(self._begin_writing(network))
+            self._this_thread.write = connection
+            yield connection
+            connection.commit()
 
-    def write_in_hand(self) -> Transaction:
-        """That of the `writing` block which the caller is in."""
+    def current_write(self) -> Transaction:
+        """The transaction of the `writing` block that the calling thread is in."""
         transaction: Transaction = self._this_thread.write
         return transaction
 
+    @abstractmethod
+    def _thread_lock(self, network: str | None) -> AbstractContextManager[None]:
+        """A process's threads queue on it, so that they hold no connection while they wait."""
+
+    @abstractmethod
+    def _begin_writing(self, network: str | None) -> str: ...
+
+    @abstractmethod
     def first_look(self) -> AbstractContextManager[Transaction]:
         """A view that changes nothing, for a database that may turn out not to be ours."""
-        return self.reading()
 
-    def migrating(self) -> AbstractContextManager[Transaction]:
-        return self.writing()
+    @abstractmethod
+    def migrating(self) -> AbstractContextManager[Transaction]: ...
 
-    def scrub(self) -> None:
+    def fingerprint(self, transaction: Transaction) -> str | None:
+        """Differs in a copy of the database. None where a copy takes the files along."""
+        return None
+
+    def erasing(self) -> AbstractContextManager[None]:
+        """For a block that deletes rows: room to do so on a full disk, and no trace afterwards."""
+        return nullcontext()
+
+    def scrub(self) -> None:  # noqa: B027
         """Erase the traces of deleted rows, where the database lets a client do so."""
 
 
 class SqliteDatabase(Database):
+    """SQLite has one writer at a time, whatever it writes to."""
+
     embedded = True
     _begin_reading = "BEGIN"
-    _begin_writing = ("BEGIN IMMEDIATE",)
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.reserve = Reserve(path.with_name("reserve"))
+        self._writer = threading.Semaphore()
         super().__init__(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _PATIENCE_SECONDS, "isolation_level": None},
+            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_deserializer=orjson.loads,
         )
         event.listen(self.engine, "connect", _configure_sqlite)
+
+    def _thread_lock(self, network: str | None) -> AbstractContextManager[None]:
+        return _holding(self._writer)
+
+    def _begin_writing(self, network: str | None) -> str:
+        return "BEGIN IMMEDIATE"
 
     @contextmanager
     def first_look(self) -> Iterator[Transaction]:
@@ -138,6 +154,8 @@ class SqliteDatabase(Database):
     def migrating(self) -> Iterator[Transaction]:
         self.engine.dispose()
         with _clear_errors(), self.engine.connect() as connection:
+            # Deleted pages then go back to the disk. An older file needs a VACUUM to begin.
+            connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             # Rebuilding a table with foreign keys on would delete its children. The setting
             # stays with the pool's one connection, which runs the migration and is then closed.
@@ -145,11 +163,25 @@ class SqliteDatabase(Database):
         try:
             with self.writing() as transaction:
                 yield transaction
+            with suppress(exc.OperationalError), self.engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM")
         finally:
             self.engine.dispose()
 
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        with self.reserve.released():
+            try:
+                yield
+            finally:
+                self._empty_log()
+
     def scrub(self) -> None:
-        """Empty the log, which still holds the pages of deleted rows."""
+        self._empty_log()
+        self.reserve.refill()
+
+    def _empty_log(self) -> None:
+        """It still holds the pages of deleted rows."""
         # A long reader may prevent it just now; the next sweep tries again.
         with (
             suppress(sqlite3.OperationalError),
@@ -166,15 +198,10 @@ class PostgresDatabase(Database):
         with needing_extra("postgres", "CLASSIFYD_DATABASE_URL"):
             from classifyd.store.database.postgres import Postgres
         self.server = Postgres(address)
-        frozen = f"'{FROZEN_WRITER_SECONDS}s'"
-        self._begin_writing = (
-            # At any stricter level, a writer would not see what the one before it committed.
-            "BEGIN ISOLATION LEVEL READ COMMITTED;"
-            f"SET LOCAL lock_timeout = '{_PATIENCE_SECONDS}s';"
-            f"SET LOCAL idle_in_transaction_session_timeout = {frozen};"
-            f"SET LOCAL tcp_user_timeout = {frozen}",
-            f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})",
-        )
+        self._writers: WeakValueDictionary[str | None, threading.Semaphore] = WeakValueDictionary()
+        self._adding_writer = threading.Lock()
+        # One connection is always left for reading.
+        self._write_connections = threading.Semaphore(_POSTGRES_CONNECTIONS - 1)
         super().__init__(
             URL.create("postgresql+psycopg"),
             creator=self.server.connect,
@@ -185,9 +212,62 @@ class PostgresDatabase(Database):
             use_native_hstore=False,
         )
 
+    @contextmanager
+    def _thread_lock(self, network: str | None) -> Iterator[None]:
+        with self._adding_writer:
+            writer = self._writers.setdefault(network, threading.Semaphore())
+        with _holding(writer), _holding(self._write_connections):
+            yield
+
+    def _begin_writing(self, network: str | None) -> str:
+        locks = f"SELECT pg_advisory_xact_lock({_STORE_LOCK})"
+        if network is not None:
+            # Two names with one hash merely take turns.
+            own = zlib.crc32(network.encode()) >> 1
+            locks = (
+                f"SELECT pg_advisory_xact_lock_shared({_STORE_LOCK});"
+                f"SELECT pg_advisory_xact_lock({_NETWORK_LOCKS}, {own})"
+            )
+        # At any stricter level, a writer would not see what the one before it committed.
+        return (
+            "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            f"SET LOCAL lock_timeout = '{_PATIENCE_SECONDS}s';"
+            f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_WRITER_SECONDS}s';"
+            f"SET LOCAL tcp_user_timeout = '{FROZEN_WRITER_SECONDS}s';{locks}"
+        )
+
     def first_look(self) -> AbstractContextManager[Transaction]:
         self.server.introduce()
         return self.reading()
+
+    @contextmanager
+    def migrating(self) -> Iterator[Transaction]:
+        """Without time limits: files are rewritten between statements, and other nodes wait."""
+        with _clear_errors(), self.engine.begin() as transaction:
+            transaction.exec_driver_sql(
+                "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                "SET LOCAL idle_in_transaction_session_timeout = 0;"
+                f"SELECT pg_advisory_xact_lock({_STORE_LOCK})"
+            )
+            yield transaction
+
+    def fingerprint(self, transaction: Transaction) -> str:
+        """A standby that takes over has the same one."""
+        query = (
+            "SELECT concat_ws('-', system_identifier, oid, 'identity'::regclass::oid) "
+            "FROM pg_control_system(), pg_database WHERE datname = current_database()"
+        )
+        return str(transaction.exec_driver_sql(query).scalar_one())
+
+
+@contextmanager
+def _holding(lock: threading.Semaphore) -> Iterator[None]:
+    if not lock.acquire(timeout=_PATIENCE_SECONDS):
+        raise _unavailable()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

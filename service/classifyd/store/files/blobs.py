@@ -1,20 +1,22 @@
 """Bytes that a row refers to, always read against their checksum."""
 
 import hashlib
+import logging
 import re
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from uuid import uuid4
 
 from sqlalchemy import bindparam, insert, select, union_all
 
 from classifyd.errors import ClassifydError, Damaged, Unavailable
+from classifyd.logs import log
 from classifyd.store.database import schema
 from classifyd.store.database.transactions import Database, Transaction
 from classifyd.store.files.folder import Files
-from classifyd.store.files.pairing import Pairing, foreign_files, marker_of
+from classifyd.store.files.pairing import Pairing, marker_of
 
 _OUR_NAME = re.compile(r"[0-9a-f]{32}\.[a-z]+")
 _CONDEMNED = select(schema.swept).where(schema.swept.c.file == bindparam("file"))
@@ -52,7 +54,7 @@ class Blobs:
 
     def confirm(self, blob: Blob) -> None:
         """Call while writing the row: a writer that stalled may have lost its file to a sweep."""
-        if blob.file and self._database.write_in_hand().scalar(_CONDEMNED, {"file": blob.file}):
+        if blob.file and self._database.current_write().scalar(_CONDEMNED, {"file": blob.file}):
             raise Unavailable("store_unavailable", "Storing took too long. Try again.")
 
     def read(self, blob: Blob, what: str) -> bytes:
@@ -75,9 +77,11 @@ class Blobs:
 
     def discard(self, names: Iterable[str | None]) -> None:
         """Remove files whose rows are gone. What cannot be removed now is swept later."""
-        with suppress(ClassifydError):
+        try:
             for name in filter(None, names):
                 self.files.remove(name)
+        except ClassifydError as error:
+            log("file_not_removed", logging.ERROR, cause=error.detail)
 
     def sweep(self, grace_seconds: float) -> None:
         """Remove the files that no row names, which a crash leaves behind."""
@@ -91,12 +95,10 @@ class Blobs:
             orphans = old - named_files(transaction)
         if not orphans:
             return
-        markers = self._pairing.markers()
         # Condemned first and removed afterwards, so that no stall of the sweeper or of a writer,
         # however long, ends in a row whose file is gone.
-        with self._database.writing() as transaction:
-            if markers != {marker_of(transaction)}:
-                raise foreign_files()
+        with self._database.erasing(), self._database.writing() as transaction:
+            self._pairing.require_sole_owner(transaction)
             orphans -= named_files(transaction)
             if fresh := orphans - set(transaction.scalars(select(schema.swept))):
                 transaction.execute(insert(schema.swept), [{"file": name} for name in fresh])

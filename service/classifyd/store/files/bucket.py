@@ -13,14 +13,18 @@ from obstore.store import S3Store
 from classifyd.errors import ClassifydError, Invalid, StorageFull, Unavailable
 
 _ADDRESS = re.compile(r"s3://([\w.-]+)((?:/[\w=+-][\w.=+-]*)*)/?", re.ASCII)
-# Without any of these, the client would search the network for a metadata service.
+# Unless one of these is set in full, the client searches the network for a metadata service.
 _CREDENTIAL_SOURCES = (
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_METADATA_ENDPOINT",
+    ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+    ("AWS_METADATA_ENDPOINT",),
 )
+_SILENCE = timedelta(seconds=30)
+# The client counts the time spent sending as silence. It sends 5 MiB in one request at most.
+_LARGE_UPLOAD_BYTES = 256 * 1024
+_SILENCE_IN_LARGE_UPLOADS = timedelta(minutes=15)
 _ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 _FULL = ("QuotaExceeded", "XMinioStorageFull", "InsufficientStorage")
 
@@ -35,12 +39,7 @@ class Bucket:
                 "An S3 store must look like s3://BUCKET/PREFIX, in letters, digits and . _ - = +. "
                 "Credentials go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
             )
-        if not any(map(os.environ.get, _CREDENTIAL_SOURCES)):
-            raise Invalid(
-                "bad_store",
-                "An S3 store needs credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
-                "or AWS_METADATA_ENDPOINT to use the machine's own role.",
-            )
+        _require_credentials()
         self._endpoint = next(filter(None, map(os.environ.get, _ENDPOINTS)), "")
         if self._endpoint and not re.fullmatch(r"https?://[^\s@]+", self._endpoint):
             raise Invalid("bad_store", "AWS_ENDPOINT_URL must look like https://HOST:PORT.")
@@ -48,14 +47,21 @@ class Bucket:
 
     @cached_property
     def _client(self) -> S3Store:
+        return self._new_client(_SILENCE)
+
+    @cached_property
+    def _patient_client(self) -> S3Store:
+        return self._new_client(_SILENCE_IN_LARGE_UPLOADS)
+
+    def _new_client(self, silence: timedelta) -> S3Store:
         return S3Store(
             self._name,
             prefix=self._prefix or None,
+            disable_bulk_delete=True,  # Not every server has that call.
             client_options={
                 "allow_http": self._endpoint.startswith("http://"),
                 "connect_timeout": "3s",
-                # A large file may take long, but may not stall.
-                "read_timeout": "30s",
+                "read_timeout": silence,
                 "timeout": "1h",
             },
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
@@ -68,8 +74,9 @@ class Bucket:
         """S3 has no way to ask whether a write would be allowed."""
 
     def write(self, name: str, data: bytes) -> None:
+        client = self._patient_client if len(data) > _LARGE_UPLOAD_BYTES else self._client
         with _clear_errors():
-            self._client.put(name, data, max_concurrency=4)
+            client.put(name, data, max_concurrency=4)
 
     def read(self, name: str) -> bytes | None:
         with _clear_errors(), suppress(FileNotFoundError):
@@ -90,6 +97,19 @@ class Bucket:
         with _clear_errors():
             found = self._client.list_with_delimiter()["objects"]
         return {each["path"]: each["last_modified"].timestamp() for each in found}
+
+
+def _require_credentials() -> None:
+    if any(all(map(os.environ.get, source)) for source in _CREDENTIAL_SOURCES):
+        return
+    advice = (
+        "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+        "or AWS_METADATA_ENDPOINT to use the machine's own role."
+    )
+    for source in _CREDENTIAL_SOURCES:
+        if any(map(os.environ.get, source)):
+            advice = f"Set both {' and '.join(source)}."
+    raise Invalid("bad_store", f"An S3 store needs credentials. {advice}")
 
 
 @contextmanager

@@ -1,13 +1,17 @@
 """Files in a folder. Each has a unique name, is durable once written, and is never rewritten."""
 
 import errno
+import fcntl
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
 from classifyd.errors import StorageFull, Unavailable
+
+_LEAST_FREE_BYTES = 2**20
 
 
 class Files(Protocol):
@@ -78,6 +82,11 @@ class Folder:
     def check(self) -> None:
         if not os.access(self._path, os.R_OK | os.W_OK):
             raise Unavailable("store_unavailable", "The store's folder is missing or read-only.")
+        with clear_disk_errors():
+            disk = shutil.disk_usage(self._path)
+        # Some network file systems report no size at all.
+        if disk.total and disk.free < _LEAST_FREE_BYTES:
+            raise Unavailable("storage_full", "The store's disk is full. Deleting still works.")
 
 
 def sync_folder(path: Path) -> None:
@@ -87,6 +96,17 @@ def sync_folder(path: Path) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+@contextmanager
+def locked(folder: Path, wait: bool = True) -> Iterator[None]:
+    """Against other processes, until this one leaves the block or dies."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
