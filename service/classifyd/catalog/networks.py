@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-import orjson
-
-from classifyd.catalog.replies import Page, Reply, moment, page_of
+from classifyd.catalog.replies import Page, Reply, label_text, moment, page_of
 from classifyd.errors import Conflict, Invalid, TooLarge
 from classifyd.limits import Limits
 from classifyd.model.decision import unknown_classes
@@ -27,10 +25,7 @@ def describe(network: NetworkRecord) -> Reply:
         "label": network.label,
         "classes": [label for label, _ in counts],
         "classes_declared": network.classes is not None,
-        "class_counts": {
-            label if isinstance(label, str) else orjson.dumps(label).decode(): count
-            for label, count in counts
-        },
+        "class_counts": {label_text(label): count for label, count in counts},
         "columns": summary.kinds(network.kinds) if summary.rows else network.kinds,
         "column_overrides": network.kinds,
         "settings": network.settings,

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+import orjson
+
+from classifyd.tables import Label
+
 Reply = dict[str, Any]
 Record = TypeVar("Record")
 
@@ -31,3 +35,8 @@ def moment(seconds: float | None) -> str | None:
         return None
     text = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
     return text.replace("+00:00", "Z")
+
+
+def label_text(label: Label) -> str:
+    """A class as the key of a JSON object."""
+    return label if isinstance(label, str) else orjson.dumps(label).decode()

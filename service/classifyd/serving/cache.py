@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from classifyd.catalog import versions
 from classifyd.errors import Conflict, NotFound, Unavailable
 from classifyd.policy import Policy
+from classifyd.serving.monitor import Monitor
 from classifyd.serving.predict import Predictor
 from classifyd.store import Store
 from classifyd.store.records.versions import Weights
@@ -26,6 +27,7 @@ class _Lookup:
 class VersionCache:
     def __init__(self, store: Store, max_bytes: int) -> None:
         self._store = store
+        self.monitor = Monitor(store)
         self._max_bytes = max_bytes
         self._bytes = 0
         self._lock = threading.Lock()
@@ -43,7 +45,8 @@ class VersionCache:
         if known and known.policy == lookup.policy:
             return known
         classifier = known.classifier if known else versions.load(self._store, weights)
-        predictor = Predictor(weights.number, classifier, lookup.policy)
+        watch = self.monitor.watch(name, weights, classifier.classes)
+        predictor = Predictor(weights.number, classifier, lookup.policy, watch)
         self._keep(weights.id, predictor)
         return predictor
 

@@ -11,6 +11,7 @@ from classifyd.errors import Invalid
 from classifyd.model import Classifier, Prediction, score_pieces
 from classifyd.model.decision import decision_for
 from classifyd.policy import Policy
+from classifyd.serving.monitor import Watch
 from classifyd.tables import Converter, Features, Label, Notes, Table
 
 # Rows are predicted a piece at a time, so that memory does not grow as rows times classes.
@@ -20,10 +21,11 @@ _PROBABILITIES_IN_A_PIECE = 2**18
 class Predictor:
     """A loaded version, under its network's policy. It is shared by threads."""
 
-    def __init__(self, number: int, classifier: Classifier, policy: Policy) -> None:
+    def __init__(self, number: int, classifier: Classifier, policy: Policy, watch: Watch) -> None:
         self.number = number
         self.classifier = classifier
         self.policy = policy
+        self.watch = watch
         self.decision = decision_for(classifier, policy.decision)
         self.converter = Converter(classifier.columns, classifier.label, classifier.classes)
         self.labels = np.array([*classifier.classes, None], dtype=object)
@@ -46,6 +48,7 @@ class Piece:
     source: Table
     rows: range
     """Which of the source's rows these are."""
+    features: Features
     prediction: Prediction
     """With the class that was decided on, even where it is withheld."""
     choices: NDArray[np.int64]
@@ -79,7 +82,9 @@ def predict(predictor: Predictor, tables: Iterable[Table], options: PredictOptio
     def pieces() -> Iterator[Piece]:
         for table in tables:
             features = predictor.converter.features(table, notes)
-            yield from _pieces(predictor, table, features, options, notes)
+            for piece in _pieces(predictor, table, features, options, notes):
+                predictor.watch.count(piece.features, piece.prediction, piece.choices)
+                yield piece
 
     return Answer(predictor.number, predictor.classifier.classes, pieces(), notes)
 
@@ -119,7 +124,7 @@ def _pieces(
     for start in range(0, count, size):
         rows = range(start, min(start + size, count))
         some = features if count <= size else features.take(_indices(rows))
-        yield Piece(table, rows, *_answer(predictor, some, options))
+        yield Piece(table, rows, some, *_answer(predictor, some, options))
 
 
 def _answer(

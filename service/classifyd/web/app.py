@@ -25,6 +25,7 @@ from classifyd.web.routes import (
     batches,
     inference_protocol,
     jobs,
+    monitor,
     networks,
     operations,
     pages,
@@ -44,6 +45,7 @@ _RESOURCES = (
     versions,
     predictions,
     previews,
+    monitor,
     inference_protocol,
     operations,
 )

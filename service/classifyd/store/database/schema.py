@@ -99,6 +99,7 @@ versions = Table(
     _required("sha256", Text),
     _required("file", Text),
     _required("description", JSON),
+    Column("reference", JSON(none_as_null=True)),
     Index("versions_by_number", "network_id", "number", unique=True),
 )
 
@@ -133,6 +134,23 @@ jobs = Table(
     Index("jobs_in_order", "network_id", "clock"),
     Index("jobs_by_state", "state", "due_at"),
     Index("trials_in_order", "search_id", "trial", unique=True),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    _owner(),
+    _required("hour", Integer),
+    _required("version", Integer),
+    *(
+        _required(name, BigInteger)
+        for name in ("predictions", "unanswered", "dropped", "outcomes", "correct")
+    ),
+    *(_required(name, Double) for name in ("confidence", "outcome_confidence", "loss")),
+    _required("labels", JSON),
+    Column("counts", LargeBinary),
+    Column("recent", LargeBinary),
+    PrimaryKeyConstraint("network_id", "hour", "version"),
 )
 
 retries = Table(

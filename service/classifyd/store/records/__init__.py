@@ -6,8 +6,18 @@ from classifyd.store.records import (
     networks,
     range_summaries,
     retries,
+    tallies,
     versions,
     workers,
 )
 
-__all__ = ["batches", "jobs", "networks", "range_summaries", "retries", "versions", "workers"]
+__all__ = [
+    "batches",
+    "jobs",
+    "networks",
+    "range_summaries",
+    "retries",
+    "tallies",
+    "versions",
+    "workers",
+]

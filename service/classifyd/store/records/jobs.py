@@ -124,6 +124,14 @@ def unfinished(transaction: Transaction, network_id: str) -> list[Job]:
     return _all(transaction, _SUBMITTED, own, jobs.c.state.in_(UNFINISHED))
 
 
+def last_finished(transaction: Transaction, network_id: str) -> Job | None:
+    """The last submitted of those that succeeded or failed."""
+    finished = jobs.c.state.in_(("succeeded", "failed"))
+    query = _JOBS.where(_SUBMITTED, jobs.c.network_id == network_id, finished)
+    row = transaction.execute(query.order_by(jobs.c.clock.desc()).limit(1)).first()
+    return _job(row) if row else None
+
+
 def trials(transaction: Transaction, search_id: str) -> list[Job]:
     rows = transaction.execute(_JOBS.where(jobs.c.search_id == search_id).order_by(jobs.c.trial))
     return [_job(row) for row in rows]

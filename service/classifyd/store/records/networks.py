@@ -65,6 +65,10 @@ def page(transaction: Transaction, after: str | None, limit: int) -> list[Networ
     return [_network(row) for row in transaction.execute(query.limit(limit))]
 
 
+def every(transaction: Transaction) -> list[NetworkRecord]:
+    return page(transaction, None, count(transaction))
+
+
 def count(transaction: Transaction) -> int:
     return transaction.execute(select(func.count()).select_from(networks)).scalar_one()
 

@@ -1,12 +1,13 @@
 """Versions in the database."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import bindparam, delete, func, insert, select
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
 
 from classifyd.errors import Conflict, NotFound
+from classifyd.model.drift import Reference
 from classifyd.policy import Policy
 from classifyd.store import records
 from classifyd.store.database.changes import announce
@@ -21,6 +22,7 @@ class Weights:
     """Where a version's classifier is kept."""
 
     id: str
+    network_id: str
     number: int
     sha256: str
     file: str
@@ -32,13 +34,13 @@ class Weights:
 
 @dataclass(frozen=True)
 class Version(Weights):
-    network_id: str
     created_at: float
     description: dict[str, Any]
 
 
+_FIELDS = [versions.c[field.name] for field in fields(Version)]
 _WEIGHTS = (
-    select(*versions.c["id", "number", "sha256", "file"], networks.c.policy)
+    select(*versions.c["id", "network_id", "number", "sha256", "file"], networks.c.policy)
     .join_from(versions, networks)
     .where(
         networks.c.name == bindparam("name"),
@@ -72,14 +74,14 @@ def weights_with_policy(
 
 
 def numbered(transaction: Transaction, network: NetworkRecord, number: int) -> Version:
-    query = select(versions).where(versions.c.network_id == network.id, versions.c.number == number)
+    query = select(*_FIELDS).where(_numbered(network.id, number))
     if row := transaction.execute(query).first():
         return Version(**row._mapping)
     raise _not_found(network.name, number)
 
 
 def page(transaction: Transaction, network_id: str, after: int | None, limit: int) -> list[Version]:
-    query = select(versions).where(
+    query = select(*_FIELDS).where(
         versions.c.network_id == network_id, versions.c.number > (after or 0)
     )
     rows = transaction.execute(query.order_by(versions.c.number).limit(limit))
@@ -99,7 +101,7 @@ def add(
         file=blob.file,
         description=description,
     )
-    return Version(**transaction.execute(query.returning(versions)).one()._mapping)
+    return Version(**transaction.execute(query.returning(*_FIELDS)).one()._mapping)
 
 
 def remove(transaction: Transaction, version: Version) -> None:
@@ -110,3 +112,24 @@ def remove(transaction: Transaction, version: Version) -> None:
 def numbers(transaction: Transaction, network_id: str) -> list[int]:
     query = select(versions.c.number).where(versions.c.network_id == network_id)
     return list(transaction.scalars(query.order_by(versions.c.number)))
+
+
+def metrics(transaction: Transaction, network_id: str, number: int) -> dict[str, Any] | None:
+    """None if the version has none, or is deleted."""
+    query = select(versions.c.description).where(_numbered(network_id, number))
+    return (transaction.scalar(query) or {}).get("metrics")
+
+
+def reference(transaction: Transaction, network_id: str, number: int) -> Reference | None:
+    """What drift is measured from. Only a version that a job of this format made has one."""
+    stored = transaction.scalar(select(versions.c.reference).where(_numbered(network_id, number)))
+    return Reference.from_json(stored) if stored else None
+
+
+def set_reference(transaction: Transaction, network_id: str, number: int, it: Reference) -> None:
+    query = update(versions).where(_numbered(network_id, number))
+    transaction.execute(query.values(reference=it.to_json()))
+
+
+def _numbered(network_id: str, number: int) -> ColumnElement[bool]:
+    return (versions.c.network_id == network_id) & (versions.c.number == number)

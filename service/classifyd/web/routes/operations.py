@@ -6,9 +6,9 @@ from contextlib import suppress
 from flask import Response
 from marshmallow import Schema, fields
 from prometheus_client import CollectorRegistry, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from classifyd.catalog import status
+from classifyd.catalog import monitor, status
 from classifyd.errors import Unavailable
 from classifyd.web.access import Access
 from classifyd.web.blueprint import Blueprint, answers
@@ -40,15 +40,37 @@ def check_readiness() -> Response:
     return reply({"status": "ready", "training_workers": status.readiness(service().store)})
 
 
+_BY_NETWORK: dict[str, tuple[type[CounterMetricFamily | GaugeMetricFamily], str]] = {
+    "predictions": (CounterMetricFamily, "Rows predicted, on all nodes."),
+    "dropped_records": (CounterMetricFamily, "Predictions that could not be recorded."),
+    "live_version_age_seconds": (GaugeMetricFamily, "Since the live version was made."),
+    "drift": (GaugeMetricFamily, "Of the worst column in the latest predictions. 1 is drifted."),
+    "outcome_accuracy": (GaugeMetricFamily, "Of the last week's outcomes."),
+    "accuracy_dropped": (GaugeMetricFamily, "Whether outcomes are worse than was to be expected."),
+    "promotion_held": (
+        GaugeMetricFamily,
+        "Whether the last job's version was kept from going live.",
+    ),
+    "retraining_failed": (GaugeMetricFamily, "Whether a retraining network's last job failed."),
+}
+
+
 class _Collector:
     def collect(self) -> Iterator[Metric]:
         yield from service().metrics.collect()
-        counts = {}
+        counts, networks = {}, {}
         with suppress(Unavailable):
+            networks = monitor.measures(service().store)
             counts = status.counts(service().store)
         yield GaugeMetricFamily("classifyd_store_up", "Whether the database answers.", bool(counts))
         for name, count in counts.items():
             yield GaugeMetricFamily(f"classifyd_{name}", f"{name.replace('_', ' ')}, now.", count)
+        for name, (kind, meaning) in _BY_NETWORK.items():
+            family = kind(f"classifyd_{name}", meaning, labels=["network"])
+            for network, measures in networks.items():
+                if (value := measures[name]) is not None:
+                    family.add_metric([network], value)
+            yield family
 
 
 @blueprint.operation(

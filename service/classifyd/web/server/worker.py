@@ -49,6 +49,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         bytes(16 * MEBIBYTE)
         gc.freeze()
         super().run()
+        self._service.cache.monitor.save()
 
     def set_accept_enabled(self, enabled: bool) -> None:
         super().set_accept_enabled(enabled)

@@ -1,0 +1,198 @@
+"""Whether the rows that are asked about still look like those trained on, from counts alone.
+
+Each column is cut into bins. Drift is the largest change in the share of any bin, or of all the
+bins up to one, as Cohen's h. On that scale 2% of cells turning empty, where none were, counts
+as much as the median moving past 14% of the rows.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.network.histograms import BINS, EDGES, count_bins
+from classifyd.tables.slots import lay_out
+from classifyd.tables.typed import MISSING, Dataset, Features
+
+Counts = NDArray[np.float64]
+"""[columns, BINS]"""
+
+FEWEST_ROWS = 100
+"""Fewer rows than this, in training or asked about, say nothing."""
+MEMORY_ROWS = 250.0
+"""A row's weight among the recent ones falls by a factor of e over this many later rows."""
+LOWEST_BIN, MISSING_BIN = 0, BINS - 1
+"""The lowest bin has the numbers below all those trained on, or a category's unseen values."""
+
+_SMALLEST_CHANGE = 0.25
+"""In Cohen's h. Less than this is no drift, however many rows show it."""
+_FALSE_ALARMS = 0.0005
+"""The chance, at one look, that some column is named though nothing has changed."""
+_MOST_REFERENCE_ROWS = 50_000
+_ROUNDING = 1e-6
+"""A number sent in single precision must fall in the same bin."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """How a version's training rows fall into bins."""
+
+    kinds: dict[str, str]
+    """By the name of each column that is an input."""
+    places: NDArray[np.int64]
+    edges: NDArray[np.float64]
+    """[columns, EDGES], rising"""
+    counts: Counts
+
+    def count(self, features: Features, counts: Counts, recent: Counts) -> None:
+        """Adds the rows to both, in place."""
+        inputs = features.numbers, features.codes, _text_lengths(features)
+        count_bins(*inputs, self.places, self.edges, counts, recent, MEMORY_ROWS)
+
+    def drift(self, counts: Counts, rows: float | None = None) -> dict[str, float]:
+        """By column, where 1 is the least change that both matters and cannot be chance."""
+        rows, trained = rows or counts[0].sum(), self.counts[0].sum()
+        if min(rows, trained) < FEWEST_ROWS:
+            return {}
+        sigmas = -NormalDist().inv_cdf(_FALSE_ALARMS / (4 * BINS * len(counts)))
+        asked = counts * (rows / counts[0].sum())
+        # Other units leave zeros alone, so where most cells are 0 only the rest can show them.
+        rest = self.counts < trained / 2
+        rest[:, MISSING_BIN] = False
+        changes = [
+            _change(asked, self.counts, asked, self.counts, sigmas),
+            *(
+                _change(ours.cumsum(axis=1), theirs.cumsum(axis=1), ours, theirs, sigmas)
+                for ours, theirs in [(asked, self.counts), (asked * rest, self.counts * rest)]
+            ),
+        ]
+        return dict(zip(self.kinds, np.max(changes, axis=0).tolist(), strict=True))
+
+    def recent_drift(self, recent: Counts) -> dict[str, float]:
+        # Kish's effective sample size, for weights that fall off exponentially.
+        full = recent[0].sum() / MEMORY_ROWS
+        return self.drift(recent, 2 * MEMORY_ROWS * full / (2 - full))
+
+    def describe_change(self, column: int, counts: NDArray[np.float64]) -> str:
+        """In words, where that column's `counts` differ most from training."""
+        now, then = counts / counts.sum(), self.counts[column] / self.counts[column].sum()
+        edges = self.edges[column][np.isfinite(self.edges[column])]
+        kind = list(self.kinds.values())[column]
+        bins = {"are empty": slice(MISSING_BIN, None)}
+        if kind == "category":
+            bins["are new values"] = slice(LOWEST_BIN + 1)
+        else:
+            wording = "are over {:.4g}" if kind == "number" else "have over {:.0f} characters"
+            for place, edge in enumerate(edges):
+                bins[wording.format(edge if abs(edge) > _ROUNDING**2 else 0)] = slice(
+                    place + 1, MISSING_BIN
+                )
+        shares = {text: (now[some].sum(), then[some].sum()) for text, some in bins.items()}
+        text = max(shares, key=lambda text: _distance(*shares[text]))
+        if _distance(*shares[text]) < _SMALLEST_CHANGE:
+            return "its values occur in other proportions than in training"
+        return (
+            f"{shares[text][0]:.0%} of its cells {text}, against {shares[text][1]:.0%} in training"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "columns": list(self.kinds.items()),
+            "places": self.places.tolist(),
+            "edges": [row[np.isfinite(row)].tolist() for row in self.edges],
+            "counts": self.counts.astype(int).tolist(),
+        }
+
+    @staticmethod
+    def from_json(document: Mapping[str, Any]) -> "Reference":
+        places, counts = np.array(document["places"]), np.array(document["counts"], np.float64)
+        return Reference(dict(document["columns"]), places, _padded(document["edges"]), counts)
+
+
+def followed_by(earlier: Counts | None, later: Counts, later_rows: float) -> Counts:
+    """The recent counts of two runs of rows, as if they had been counted as one."""
+    return later if earlier is None else earlier * np.exp(-later_rows / MEMORY_ROWS) + later
+
+
+def reference_of(dataset: Dataset, moving_on: Collection[str | None] = ()) -> Reference:
+    """Dates, and the columns `moving_on`, are meant to bring new values. They can only go empty."""
+    features = dataset.features
+    if len(features) > _MOST_REFERENCE_ROWS:
+        features = features.take(
+            np.random.default_rng(0).choice(len(features), _MOST_REFERENCE_ROWS, replace=False)
+        )
+    layout, lengths = lay_out(dataset.columns), _text_lengths(features)
+    kinds: dict[str, str] = {}
+    places, edges, first_sightings = [], [], []
+    texts = iter(range(lengths.shape[1]))
+    for slot in layout.slots:
+        name, kind = slot.column.name, slot.column.kind
+        if kind == "category":
+            place, codes = layout.numbers + slot.place, features.codes[:, slot.place]
+            values = codes[codes > MISSING].astype(np.float64)
+        elif kind == "text":
+            place = layout.numbers + layout.categories + (text := next(texts))
+            values = lengths[lengths[:, text] > 0, text].astype(np.float64)
+        else:
+            place, values = slot.place, features.numbers[:, slot.place]
+        moves_on = kind == "date" or name in moving_on
+        distinct, repeats = np.unique(values[~np.isnan(values)], return_counts=True)
+        kinds[name] = "date" if moves_on else kind
+        places.append(place)
+        edges.append([] if moves_on or not len(distinct) else _edges(distinct, repeats))
+        first_sightings.append(distinct[repeats == 1] if kinds[name] == "category" else [])
+    counts = np.zeros((len(kinds), BINS))
+    reference = Reference(kinds, np.array(places), _padded(edges), counts)
+    reference.count(features, counts, counts.copy())
+    # Good and Turing: new values will be about as common as those that were seen just once.
+    for row, cuts, once in zip(counts, edges, first_sightings, strict=True):
+        row -= np.bincount(np.searchsorted(cuts, once), minlength=BINS)
+        row[LOWEST_BIN] += len(once)
+    return reference
+
+
+def _edges(distinct: NDArray[np.float64], repeats: NDArray[np.int64]) -> list[float]:
+    """Just above some values, and just below as many as there is room for, the lowest first."""
+    if len(distinct) >= EDGES:
+        steps = np.arange(1, EDGES // 2 + 1) / (EDGES // 2)
+        by_rows = np.searchsorted(repeats.cumsum() / repeats.sum(), steps)
+        # In a column that is mostly one value, all of those fall on it.
+        by_values = (steps[:-1] * len(distinct)).astype(int)
+        distinct = distinct[np.union1d(by_rows, [0, *by_values[:-1]])]
+    margins = np.maximum(np.abs(distinct) * _ROUNDING, _ROUNDING**2)
+    return sorted([*distinct + margins, *distinct - margins][:EDGES])
+
+
+def _padded(edges: list[list[float]]) -> NDArray[np.float64]:
+    return np.array([[*row, *[np.inf] * (EDGES - len(row))] for row in edges])
+
+
+def _text_lengths(features: Features) -> NDArray[np.int32]:
+    """A text is watched by its length."""
+    lengths = np.empty((len(features.numbers), len(features.texts)), np.int32)
+    for place, cells in enumerate(features.texts):
+        lengths[:, place] = list(map(len, cells))
+    return lengths
+
+
+def _change(hits: Counts, known: Counts, asked: Counts, trained: Counts, sigmas: float) -> Counts:
+    """For each column, the largest change between `hits` of `asked` and `known` of `trained`."""
+    rows, before = (each.sum(axis=1, keepdims=True) + 1e-9 for each in (asked, trained))
+    now, then, pooled = hits / rows, known / before, (hits + known) / (rows + before)
+    # The G-test, which unlike a normal approximation holds for bins that are nearly empty.
+    g = 2 * ((rows + before) * _entropy(pooled) - rows * _entropy(now) - before * _entropy(then))
+    matters, is_real = _distance(now, then) / _SMALLEST_CHANGE, np.sqrt(np.abs(g)) / sigmas
+    return np.asarray(np.minimum(matters, is_real).max(axis=1))
+
+
+def _distance(share: Any, other: Any) -> Any:
+    """Cohen's h"""
+    return 2 * abs(np.arcsin(np.sqrt(share.clip(0, 1))) - np.arcsin(np.sqrt(other.clip(0, 1))))
+
+
+def _entropy(shares: Counts) -> Counts:
+    shares = shares.clip(1e-15, 1 - 1e-15)
+    return np.asarray(-shares * np.log(shares) - (1 - shares) * np.log1p(-shares))
