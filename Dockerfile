@@ -25,7 +25,8 @@ exec "$@"
 SCRIPT
 
 RUN useradd --uid 10001 --create-home classifyd \
-    && install -d -o classifyd -g classifyd -m 700 /data /var/cache/classifyd
+    && install -d -o classifyd -g classifyd -m 700 /data \
+    && install -d -o classifyd -g classifyd /var/cache/classifyd
 USER 10001
 ENV NUMBA_CACHE_DIR=/var/cache/classifyd
 RUN for cpu in generic $([ "$(uname -m)" != x86_64 ] || echo x86-64-v3 x86-64-v4); do \

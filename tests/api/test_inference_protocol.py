@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import tritonclient.http as triton
@@ -125,3 +127,13 @@ def test_errors_are_plain_json_with_the_cause(service, numeric, change, cause):
     response = service.post(f"/v2/models/{numeric}/infer", json={"inputs": [given]})
     assert cause in ok(response, 422)["error"]
     assert response.headers["Content-Type"] == "application/json"
+
+
+def test_a_nan_in_a_json_tensor_is_a_missing_value(service, numeric):
+    def infer(value):
+        given = {"name": "x", "shape": [1, 2], "datatype": "FP64", "data": [9, value]}
+        body = json.dumps({"id": 'a "NaN" id', "inputs": [given]})
+        return ok(service.post(f"/v2/models/{numeric}/infer", data=body))
+
+    assert infer(float("nan")) == infer(None)
+    assert infer(float("-inf"))["outputs"] == infer(None)["outputs"]

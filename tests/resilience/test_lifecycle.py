@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from classifyd.cli.service_commands import serve
 from tests.harness import ENDLESS, PENGUIN, PENGUINS, eventually, ok
 
 
@@ -97,3 +98,10 @@ def test_idle_and_slow_connections_do_not_hold_up_predictions(start_service):
     assert ok(service.get(f"{network}/predictions", params=PENGUIN, timeout=30))["version"] == 1
     for client in clients:
         client.close()
+
+
+def test_the_address_that_kubernetes_puts_in_the_port_variable_is_ignored(monkeypatch):
+    monkeypatch.setenv("CLASSIFYD_PORT", "tcp://10.96.0.7:80")
+    assert serve.make_context("serve", []).params["port"] == 8000
+    monkeypatch.setenv("CLASSIFYD_PORT", "81")
+    assert serve.make_context("serve", []).params["port"] == 81

@@ -2,7 +2,9 @@
 
 import gc
 import os
+import tempfile
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +15,14 @@ from classifyd.limits import Limits
 from classifyd.training.pacing import Pacing, usable_cores
 
 _DEFAULT_WORKERS = min(usable_cores(), 4)
+_DEFAULT_PORT = 8000
+
+
+class _Port(click.IntRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # Kubernetes sets CLASSIFYD_PORT to such an address when a Service is named classifyd.
+        is_link = str(value).startswith("tcp://")
+        return super().convert(_DEFAULT_PORT if is_link else value, param, ctx)
 
 
 def _options_of(declaration: Any, kind: click.ParamType[Any]) -> list[Any]:
@@ -39,7 +49,7 @@ _shared_options = together(
 
 @click.command()
 @option("--host", default="127.0.0.1", help="Any address but loopback needs CLASSIFYD_API_KEY.")
-@option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free port.")
+@option("--port", type=_Port(0, 65535), default=_DEFAULT_PORT, help="0 takes any free port.")
 @option(
     "--web-workers",
     type=click.IntRange(1, 128),
@@ -69,6 +79,7 @@ def _run(options: dict[str, Any]) -> None:
     # Set before numpy loads: members train in parallel, so BLAS's own threads would only compete.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    _find_temporary_folder(options["store"])
     gc.disable()  # Imports leave no garbage, and looking for it takes a sixth of the start.
     from classifyd.cli.wiring import run
 
@@ -79,3 +90,14 @@ def _run(options: dict[str, Any]) -> None:
         run(options)
     except ClassifydError as error:
         raise click.ClickException(error.detail) from error
+
+
+def _find_temporary_folder(store: str) -> None:
+    """With a read-only root, the store may be the only folder that can be written."""
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:
+        folder = Path(store).expanduser()
+        if not os.access(folder, os.W_OK):
+            raise click.ClickException("No folder takes temporary files. Set TMPDIR.") from None
+        tempfile.tempdir = str(folder)

@@ -3,8 +3,11 @@
 import hashlib
 import inspect
 import os
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
@@ -34,11 +37,29 @@ def kernel(function: Function) -> Function:
     """An entry point: compiled now, for the annotated types and never for any others."""
     parameters = inspect.signature(function).parameters.values()
     signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
-    usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE_FOLDER)
+    folder = _CACHE_FOLDER / f"{function.__module__}.{function.__name__}"
     try:
-        return cast(Function, numba.njit([signature], cache=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = usual_folder
+        with _caching_in(folder):
+            return cast(Function, numba.njit([signature], cache=True, **_OPTIONS)(function))
+    except Exception:
+        # The cache is damaged, or its disk is full. A fault in the function is raised again.
+        shutil.rmtree(folder, ignore_errors=True)
+    return cast(Function, numba.njit([signature], **_OPTIONS)(function))
+
+
+@contextmanager
+def _caching_in(folder: Path) -> Iterator[None]:
+    """Numba reads only a cache that it may also write, so any other is used through a copy."""
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as undo:
+        if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+            original, folder = folder, Path(undo.enter_context(TemporaryDirectory()))
+            with suppress(OSError):
+                shutil.copytree(original, folder, dirs_exist_ok=True)
+        undo.callback(setattr, numba.config, "CACHE_DIR", numba.config.CACHE_DIR)
+        numba.config.CACHE_DIR = str(folder)
+        yield
 
 
 def compiled(function: Function) -> Function:
@@ -70,7 +91,10 @@ def _cache_folder() -> Path:
     """Numba notices a change only in a kernel's own file, so the name hashes all of them."""
     sources = sorted(Path(__file__).parent.glob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    home = Path("/")
+    with suppress(RuntimeError):  # A container may run as a user id that has no home.
+        home = Path.home()
+    root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or home / ".cache"
     return Path(root) / "classifyd" / f"kernels-{digest[:16]}"
 
 

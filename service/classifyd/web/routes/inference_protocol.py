@@ -1,5 +1,6 @@
 """/v2: the Open Inference Protocol (KServe V2) over REST, with binary tensors."""
 
+import re
 from collections.abc import Callable
 from importlib.metadata import version as package_version
 from typing import Any
@@ -38,6 +39,7 @@ blueprint = Blueprint(
 
 _HEADER_LENGTH = "Inference-Header-Content-Length"
 _OUTPUTS = ("predict", "predict_proba", "answered")
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.?)*+"?)|NaN|-?Infinity', re.DOTALL)
 _OPTIONS = PredictOptions()
 _OBJECT = answers(200, {"type": "object"})
 _INFER_BODY = {
@@ -187,7 +189,12 @@ def _split_body() -> tuple[dict[str, Any], memoryview]:
     length = request.headers.get(_HEADER_LENGTH, str(len(body)))
     if not (length.isdecimal() and len(length) < 12 and int(length) <= len(body)):
         raise Malformed("malformed_tensors", f"{_HEADER_LENGTH} does not fit the body.")
-    header = parse_json(body[: int(length)])
+    try:
+        header = parse_json(body[: int(length)])
+    except Malformed:
+        # Python's clients write NaN and Infinity, which JSON lacks. Quoted, they read as floats.
+        text = bytes(body[: int(length)])
+        header = parse_json(_STRING_OR_NAN.sub(lambda it: it[1] or b'"%b"' % it[0], text))
     if not isinstance(header, dict):
         raise Invalid("invalid_request", "The body must be a JSON object with `inputs`.")
     return header, body[int(length) :]
