@@ -5,7 +5,9 @@ import hashlib
 import numpy as np
 
 from classifyd.limits import Limits
-from classifyd.model import Fit
+from classifyd.model import Training
+from classifyd.model.splits import BY_ROWS
+from classifyd.model.validation.choice import Choice
 from classifyd.tables.typed import Column, Dataset, Features
 
 QUICK = {"hidden_layers": [16], "members": 2, "epochs": 20, "batch_size": 32}
@@ -50,8 +52,8 @@ def take(data, rows):
     return data.take(np.array(rows, np.int64))
 
 
-def run(data, settings, parent=None, limits=None):
-    job = Fit(data, settings, parent=parent, limits=limits or Limits())
+def run(data, settings, parent=None, limits=None, scheme=BY_ROWS):
+    job = Training(data, settings, Choice(scheme), parent=parent, limits=limits or Limits())
     while not job.done:
         job.advance(1, threads=1)
     return job

@@ -8,7 +8,8 @@ import pytest
 
 from classifyd.errors import Damaged, Invalid, TooLarge
 from classifyd.limits import Limits
-from classifyd.model import Fit, check_job, to_safetensors
+from classifyd.model import Training, check_job, to_safetensors
+from classifyd.model.validation.choice import Choice
 from tests.model.datasets import QUICK, accuracy, blobs, dataset, fit, run
 
 
@@ -32,7 +33,9 @@ def with_rare_values():
 def test_resuming_after_every_slice_gives_the_uninterrupted_result(data, settings):
     whole = run(data, settings)
     checkpoint, progress = None, []
-    while not (job := Fit(data, settings, limits=Limits(), checkpoint=checkpoint)).done:
+    while not (
+        job := Training(data, settings, Choice(), limits=Limits(), checkpoint=checkpoint)
+    ).done:
         job.advance(0, threads=1 + len(progress) % 3)
         checkpoint = job.checkpoint()
         progress.append(job.progress)
@@ -55,7 +58,7 @@ def test_another_seed_gives_other_weights():
 )
 def test_a_checkpoint_that_does_not_fit_is_refused(checkpoint):
     with pytest.raises(Damaged):
-        Fit(blobs(), {"recipe": "plain"}, limits=Limits(), checkpoint=checkpoint)
+        Training(blobs(), {"recipe": "plain"}, Choice(), limits=Limits(), checkpoint=checkpoint)
 
 
 @pytest.mark.parametrize("recipe", ["auto", "plain", "classic"])

@@ -42,6 +42,8 @@ def test_metrics_agree_with_scikit_learn_even_with_tied_scores(classes):
     ]
     by_figure = peer.precision_recall_fscore_support(targets, prediction.indices)
     np.testing.assert_allclose(per_class, np.transpose(by_figure))
+    low, high = ours.pop("accuracy_interval")
+    assert low < ours["accuracy"] < high < low + 0.15
     assert ours == pytest.approx(expected)
 
 

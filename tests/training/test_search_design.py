@@ -8,15 +8,14 @@ import pytest
 
 from classifyd.catalog.search_space import applied, extremes
 from classifyd.catalog.searches import learns_from
-from classifyd.model import Fit
+from classifyd.model.validation.choice import Choice
 from classifyd.settings import RECIPES
 from classifyd.store.records.jobs import Plan
-from classifyd.training.data import TrainingData
 from classifyd.training.search.design import design_search
 from classifyd.training.search.proposals import propose
-from classifyd.training.search.rows import subset
-from classifyd.training.search.winner import reserved_metrics
-from tests.tables.pipeline import LIMITS, Network, labelled
+from classifyd.training.search.winner import winning_changes
+from tests.model.datasets import fit, run
+from tests.tables.pipeline import Network, labelled
 
 
 @pytest.fixture(scope="module")
@@ -30,21 +29,14 @@ def noise():
 
 def designed(dataset, settings=None, space=None, fixed=()):
     plan = Plan("label", settings=settings or {}, search={"space": space}, fixed=fixed)
-    return design_search(TrainingData([], dataset, None), plan, LIMITS)
-
-
-def fitted(dataset, settings):
-    fit = Fit(dataset, settings, limits=LIMITS)
-    while not fit.done:
-        fit.advance(1, threads=1)
-    return fit.finish()
+    return design_search(dataset, Choice(), None, plan)
 
 
 @pytest.mark.parametrize("space", [None, {"members": [1, 2]}])
 def test_no_trial_sees_a_reserved_row_and_no_repeat_straddles_a_split(noise, space):
     design = designed(noise, space=space)
     reserved = set(noise.row_keys[design.reserved])
-    assert len(reserved) == 120
+    assert 100 < len(reserved) < 140
     for each in design.rounds:
         trained = set(each.dataset.row_keys)
         validated = set(each.validation.row_keys) if each.validation else set()
@@ -55,27 +47,41 @@ def test_no_trial_sees_a_reserved_row_and_no_repeat_straddles_a_split(noise, spa
 def test_trials_of_any_shape_are_measured_on_the_same_rows(noise):
     for each in designed(noise).rounds:
         held = [
-            fitted(each.dataset, {"epochs": 1} | changes | each.overrides).classifier.holdout
+            fit(each.dataset, **{"epochs": 1} | changes | each.overrides).classifier.holdout
             for changes in ({}, {"encoding": "floor", "hidden_layers": []}, {"recipe": "plain"})
         ]
         assert len({holdout.held_out(each.dataset).tobytes() for holdout in held}) == 1
 
 
-def test_reserved_rows_are_judged_by_members_that_did_not_learn_them(noise):
-    design = designed(noise)
-    to_the_end = {"epochs": 150, "members": 1, "validation_fraction": 0, "dropout": 0}
-    plain = {"scaling": "none", "bins": 0, "hidden_layers": [64, 64]}
-    untrained = fitted(noise, plain | {"epochs": 1}).classifier
+def test_reserved_rows_alone_are_measured_by_members_that_did_not_learn_them(noise):
+    reserved = designed(noise).reserved
+    outcome = run(noise, {"epochs": 1}).finish(among=reserved)
+    assert outcome.measured.rows.tolist() == np.flatnonzero(reserved).tolist()
+    assert outcome.metrics["rows"] == outcome.validation["rows"] == reserved.sum()
     # Early stopping would learn no noise, so each member is trained to the end on its own rows.
+    plain = {"scaling": "none", "bins": 0, "hidden_layers": [64, 64]}
+    to_the_end = {"epochs": 150, "members": 1, "validation_fraction": 0, "dropout": 0}
+    untrained = fit(noise, epochs=1, **plain).classifier
+    held = untrained.holdout.held_out(noise)
     members = [
-        fitted(subset(noise, ~held), plain | to_the_end).classifier.weights[0]
-        for held in untrained.holdout.held_out(noise)
+        fit(noise.take(np.flatnonzero(~own)), **plain | to_the_end).classifier.weights[0]
+        for own in held
     ]
-    classifier = replace(untrained, weights=np.array(members), temperature=1.0)
+    classifier = replace(untrained, weights=np.array(members))
     together = classifier.predict(noise.features).indices == noise.targets
-    metrics = reserved_metrics(classifier, noise, design.reserved)
-    assert metrics["rows"] == design.reserved.sum()
-    assert metrics["accuracy"] < 0.65 < 0.75 < together[design.reserved].mean()
+    rows, apart = classifier.predict_by(noise.features, held)
+    assert (apart.indices == noise.targets[rows]).mean() < 0.65 < 0.75 < together.mean()
+
+
+@pytest.mark.parametrize(("gain", "changes"), [(0.01, {}), (0.2, {"dropout": 0.4})])
+def test_the_jobs_own_settings_stay_unless_beaten_by_more_than_chance(gain, changes):
+    def trial(number, losses, changes):
+        rounds = [{"rows": 20, "log_loss": losses.mean(), "blocks": losses.tolist()}]
+        return SimpleNamespace(trial=number, findings={"changes": changes, "rounds": rounds})
+
+    own = np.linspace(0.5, 1.5, 20)
+    better = own - gain + np.tile([-0.1, 0.1], 10)
+    assert winning_changes([trial(1, own, {}), trial(2, better, {"dropout": 0.4})], 30) == changes
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

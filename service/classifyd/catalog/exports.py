@@ -14,14 +14,14 @@ from classifyd.store import Store, records
 from classifyd.store.records.retries import Retry
 
 FORMATS = ("json", "safetensors", "onnx")
-REPORT_FIELDS = ("rows", "metrics", "importance", "warnings")
+REPORT_FIELDS = ("rows", "validation", "metrics", "importance", "warnings")
 
 
 def export(store: Store, name: str, number: int, form: str) -> bytes:
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
         version = records.versions.numbered(transaction, network, number)
-    report = {field: version.description[field] for field in REPORT_FIELDS}
+    report = {field: version.description.get(field) for field in REPORT_FIELDS}
     classifier = versions.load(store, version)
     if form == "json":
         return orjson.dumps(

@@ -32,6 +32,7 @@ def description(classifier: Classifier, **report: Any) -> dict[str, Any]:
         "job": None,
         "rows": None,
         "batches": [],
+        "validation": None,
         "metrics": None,
         "importance": {},
         "warnings": [],
@@ -45,6 +46,7 @@ def describe(network: NetworkRecord, version: Version) -> Reply:
         "network": network.name,
         "live": version.number == network.live_version,
         "created_at": moment(version.created_at),
+        "validation": None,
         **version.description,
     }
 

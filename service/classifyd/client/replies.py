@@ -122,6 +122,20 @@ class Job(TypedDict):
     history: list[Epoch]
 
 
+class Familiar(TypedDict):
+    accuracy: float
+    log_loss: float
+
+
+class Validation(TypedDict):
+    by: Literal["rows", "time", "group"]
+    column: str | None
+    rows: int
+    rows_id: str | None
+    reason: str
+    familiar: Familiar | None
+
+
 class ClassMetrics(TypedDict):
     label: Label
     precision: float | None
@@ -133,6 +147,7 @@ class ClassMetrics(TypedDict):
 class Metrics(TypedDict):
     rows: int
     accuracy: float
+    accuracy_interval: NotRequired[list[float] | None]
     balanced_accuracy: float
     macro_f1: float
     log_loss: float
@@ -157,6 +172,7 @@ class Version(TypedDict):
     job: str | None
     rows: int | None
     batches: list[str]
+    validation: Validation | None
     metrics: Metrics | None
     importance: dict[str, float]
     warnings: list[Notice]
@@ -185,6 +201,7 @@ class Predictions(TypedDict):
 class Evaluation(TypedDict):
     rows: int
     accuracy: float
+    accuracy_interval: NotRequired[list[float] | None]
     balanced_accuracy: float
     macro_f1: float
     log_loss: float

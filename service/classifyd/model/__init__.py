@@ -12,6 +12,7 @@ from classifyd.model.fitting.budget import check_job
 from classifyd.model.fitting.fit import Fit
 from classifyd.model.metrics import score, score_pieces
 from classifyd.model.outcome import Outcome
+from classifyd.model.training import Training
 from classifyd.network.inference import Prediction
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Fit",
     "Outcome",
     "Prediction",
+    "Training",
     "check_job",
     "from_json",
     "from_safetensors",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from classifyd.model.chance import interval
 from classifyd.network.inference import Prediction
 from classifyd.tables.typed import Label
 
@@ -13,14 +14,19 @@ _LEAST_PROBABILITY = 1e-15
 
 
 def score(
-    prediction: Prediction, targets: NDArray[np.integer[Any]], classes: Sequence[Label]
+    prediction: Prediction,
+    targets: NDArray[np.integer[Any]],
+    classes: Sequence[Label],
+    draws: NDArray[np.int64] | None = None,
 ) -> dict[str, Any]:
     """`targets` are indices into `classes`. The baselines guess by these rows' frequencies."""
-    return score_pieces([(prediction, targets)], classes)
+    return score_pieces([(prediction, targets)], classes, draws)
 
 
 def score_pieces(
-    pieces: Iterable[tuple[Prediction, NDArray[np.integer[Any]]]], classes: Sequence[Label]
+    pieces: Iterable[tuple[Prediction, NDArray[np.integer[Any]]]],
+    classes: Sequence[Label],
+    draws: NDArray[np.int64] | None = None,
 ) -> dict[str, Any]:
     """As `score`, for rows that come in pieces. Only a few numbers are kept for each row.
 
@@ -45,9 +51,12 @@ def score_pieces(
         }
         for index, label in enumerate(classes)
     ]
+    answered = np.flatnonzero(indices >= 0)
+    own_draws = answered if draws is None else draws[answered]
     metrics = {
         "rows": rows,
         "accuracy": _ratio(right.sum(), support.sum()),
+        "accuracy_interval": interval((indices == targets)[answered], own_draws),
         "balanced_accuracy": _mean([entry["recall"] for entry in per_class]),
         "macro_f1": _mean([entry["f1"] for entry in per_class]),
         "log_loss": _ratio(losses.sum(), rows),

@@ -1,20 +1,23 @@
-"""From trained weights to a version: calibrated, measured, and with its warnings."""
+"""From a job's fits to a version: measured, and with its warnings."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
 from classifyd.errors import Notice
 from classifyd.model.classifier import Classifier
-from classifyd.model.fitting.calibration import fit_temperature
-from classifyd.model.fitting.task import Task
+from classifyd.model.fitting.fitted import Fitted
+from classifyd.model.held_out import record
 from classifyd.model.importance import column_importance
 from classifyd.model.metrics import log_losses, score
-from classifyd.network.compiling import Doubles, Indices, Matrix
-from classifyd.network.inference import Prediction, decode, net_inputs
+from classifyd.model.splits import Mask, draws
+from classifyd.model.validation.choice import Choice
+from classifyd.tables.typed import Dataset
 
-_MOST_CALIBRATION_ROWS = 5_000
+_FEWEST_MEASURED_ROWS = 20
+_FEW_ROWS_A_CLASS = 20
 _IMPORTANCE_ROWS = (16, 500)
 _IMPORTANCE_EFFORT = 0.1
 """Rows predicted to measure importance, for each row that was trained on."""
@@ -23,71 +26,94 @@ _IMPORTANCE_EFFORT = 0.1
 @dataclass(frozen=True)
 class Outcome:
     classifier: Classifier
+    measured: Fitted
+    """The fit and the rows that the figures come from."""
+    validation: dict[str, Any]
     metrics: dict[str, Any] | None
-    """Of each member on the rows it held out, pooled; None if there are none."""
+    beats_guessing: bool | None
     importance: dict[str, float]
     warnings: list[Notice]
-    beats_guessing: bool | None
 
 
-def conclude(task: Task, weights: Matrix, epochs: float) -> Outcome:
-    dataset, network, class_weights = task.dataset, task.network, task.goal.class_weights
-    shuffled = np.random.default_rng(task.settings["seed"]).permutation(len(dataset.targets))
-    if task.why_no_validation:
-        rows = shuffled[:_MOST_CALIBRATION_ROWS].astype(np.int32)
-        nets = net_inputs(network, task.inputs.encoder, weights, task.rows, rows)
-    else:
-        rows, nets = _held_out_nets(task, weights)
-    targets = dataset.targets[rows]
-    temperature = fit_temperature(network, nets, targets, class_weights)
-    classifier = Classifier(
-        label=dataset.label,
-        classes=dataset.classes,
-        settings=task.settings,
-        inputs=task.inputs,
-        network=network,
-        weights=weights,
-        temperature=temperature,
-        holdout=task.holdout,
-    )
+def conclude(
+    dataset: Dataset, choice: Choice, validated: Fitted, final: Classifier, among: Mask | None
+) -> Outcome:
+    """`final` is what will answer. Only the held-out rows `among` those given are measured."""
+    classifier = replace(final, held_out=record(dataset, validated.rows, validated.prediction))
+    measured = validated if among is None else validated.restricted(among)
+    why_none = measured.why_no_validation or _too_few(dataset, measured)
     metrics = beats_guessing = None
-    if not task.why_no_validation:
-        prediction = decode(network, nets, temperature)
-        metrics = score(prediction, targets, dataset.classes)
-        beats_guessing = _beats_guessing(prediction, targets, class_weights)
-    affordable = _IMPORTANCE_EFFORT * epochs * len(shuffled) / max(len(dataset.columns), 1)
-    sample = dataset.features.take(shuffled[: int(np.clip(affordable, *_IMPORTANCE_ROWS))])
-    importance = column_importance(classifier, sample)
-    return Outcome(classifier, metrics, importance, _warnings(task, beats_guessing), beats_guessing)
+    if not why_none:
+        targets = dataset.targets[measured.rows]
+        own_draws = draws(dataset, choice.scheme, measured.rows)
+        metrics = score(measured.prediction, targets, dataset.classes, own_draws)
+        beats_guessing = _beats_guessing(dataset, measured)
+    return Outcome(
+        classifier=classifier,
+        measured=measured,
+        validation=_describe(dataset, choice, measured, why_none),
+        metrics=metrics,
+        beats_guessing=beats_guessing,
+        importance=_importance(dataset, classifier, validated.epochs),
+        warnings=_warnings(dataset, classifier, why_none, beats_guessing),
+    )
 
 
-def _held_out_nets(task: Task, weights: Matrix) -> tuple[Indices, Matrix]:
-    """Each held-out row once, with the net inputs of a member that never trained on it."""
-    nets = [
-        net_inputs(task.network, task.inputs.encoder, member[np.newaxis], task.rows, held)
-        for member, held in zip(weights, task.held_out, strict=True)
-    ]
-    rows, places = np.unique(np.concatenate(task.held_out), return_index=True)
-    return rows, np.concatenate(nets)[places]
+def _too_few(dataset: Dataset, measured: Fitted) -> str | None:
+    if len(measured.rows) < _FEWEST_MEASURED_ROWS:
+        return f"only {len(measured.rows)} rows could be held out"
+    counts = np.bincount(dataset.targets)
+    if 2 * np.count_nonzero(counts == 1) > len(dataset.targets):
+        return "most rows are the only one of their class"
+    return None
 
 
-def _beats_guessing(prediction: Prediction, targets: Indices, class_weights: Doubles) -> bool:
+def _describe(
+    dataset: Dataset, choice: Choice, measured: Fitted, why_none: str | None
+) -> dict[str, Any]:
+    reason = f"Nothing was measured, because {why_none}." if why_none else choice.reason
+    if not why_none and (each := len(dataset.targets) / len(dataset.classes)) < _FEW_ROWS_A_CLASS:
+        reason += (
+            f" With about {each:.0f} rows a class, every row counts: the figures are those of "
+            "single members that each lacked some, and the version as a whole tends to do better."
+        )
+    rows = measured.rows[:0] if why_none else measured.rows
+    labelled = np.sort(dataset.row_keys[rows] + dataset.targets[rows].astype(np.uint64))
+    return asdict(choice.scheme) | {
+        "rows": len(rows),
+        "rows_id": sha256(labelled.tobytes()).hexdigest()[:16] if len(rows) else None,
+        "reason": reason,
+        "familiar": None if why_none else choice.familiar,
+    }
+
+
+def _beats_guessing(dataset: Dataset, measured: Fitted) -> bool:
     """By log loss, with classes weighted as in training, and by more than a standard error.
 
-    The epoch and the temperature were chosen on these rows, so even noise wins by a hair.
+    The epoch and the calibration were chosen on these rows, so even noise wins by a hair.
     """
-    weights = class_weights[targets]
+    targets = dataset.targets[measured.rows]
+    weights = measured.class_weights[targets]
     shares = np.bincount(targets, weights) / weights.sum()
-    gains = weights * (-np.log(shares[targets]) - log_losses(prediction, targets))
+    gains = weights * (-np.log(shares[targets]) - log_losses(measured.prediction, targets))
     return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
 
 
-def _warnings(task: Task, beats_guessing: bool | None) -> list[Notice]:
-    dataset, warnings = task.dataset, []
-    if task.why_no_validation:
+def _importance(dataset: Dataset, classifier: Classifier, epochs: float) -> dict[str, float]:
+    shuffled = np.random.default_rng(classifier.settings["seed"]).permutation(len(dataset.targets))
+    affordable = _IMPORTANCE_EFFORT * epochs * len(shuffled) / max(len(dataset.columns), 1)
+    sample = dataset.features.take(shuffled[: int(np.clip(affordable, *_IMPORTANCE_ROWS))])
+    return column_importance(classifier, sample)
+
+
+def _warnings(
+    dataset: Dataset, classifier: Classifier, why_none: str | None, beats_guessing: bool | None
+) -> list[Notice]:
+    warnings = []
+    if why_none:
         message = (
-            f"No rows were held out, because {task.why_no_validation}. The version has no "
-            "metrics: post other labelled rows as an evaluation to measure it."
+            f"The version has no metrics, because {why_none}. Post other labelled rows as an "
+            "evaluation to measure it."
         )
         warnings.append(Notice("no_validation", message))
     if beats_guessing is False:
@@ -97,7 +123,7 @@ def _warnings(task: Task, beats_guessing: bool | None) -> list[Notice]:
         )
         warnings.append(Notice("no_better_than_guessing", message))
     unordered = not dataset.classes_declared and any(type(c) is str for c in dataset.classes)
-    if task.network.floor and unordered and len(dataset.classes) > 2:
+    if classifier.network.floor and unordered and len(dataset.classes) > 2:
         message = (
             "The floor encoding puts the classes on a line, here in alphabetical order. If they "
             "have another order, declare it in `classes`; if not, `argmax` is more accurate."

@@ -28,6 +28,7 @@ def load_training_data(store: Store, job: Job) -> TrainingData:
         label=job.plan.label,
         classes=job.plan.classes,
         columns=job.plan.kinds,
+        class_map=job.plan.policy.class_map,
         parent_columns=parent.columns if parent else None,
         parent_classes=parent.classes if parent else None,
     )

@@ -21,6 +21,7 @@ def publish(
         job=job.id,
         rows=len(data.dataset.targets),
         batches=data.batch_ids,
+        validation=outcome.validation,
         metrics=outcome.metrics,
         importance=outcome.importance,
         warnings=warnings,

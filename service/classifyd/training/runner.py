@@ -1,16 +1,15 @@
 """Trains a claimed job in slices, with checkpoints, until it ends or other jobs need the worker."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
-from typing import Any
+from typing import TypeVar
 
 from classifyd.errors import Unavailable
 from classifyd.limits import Limits
-from classifyd.model import Classifier, Fit
+from classifyd.model import Fit, Training
 from classifyd.store import records
-from classifyd.tables.typed import Dataset
 from classifyd.training.attempt import Attempt
 from classifyd.training.pacing import Cores, Pacing
 
@@ -19,6 +18,8 @@ _SLICE_SECONDS = 0.25
 _STARVED_SECONDS = 1.0
 # Checkpoints and reloading are spaced out so that they take about this share of a job at most.
 _OVERHEAD = 0.05
+
+Sliced = TypeVar("Sliced", Fit, Training)
 
 
 class Preempted(Exception):
@@ -37,16 +38,10 @@ class JobRunner:
         self._started = time.monotonic()
         self._ends: float | None = None
 
-    def train(
-        self,
-        dataset: Dataset,
-        settings: Mapping[str, Any],
-        parent: Classifier | None,
-        report: Callable[[Fit], None],
-    ) -> Fit:
+    def train(self, start: Callable[..., Sliced], report: Callable[[Sliced], None]) -> Sliced:
         """Train from the job's checkpoint to the end, reporting often. May raise Preempted."""
         checkpoint = self.attempt.last_checkpoint()
-        fit = Fit(dataset, settings, parent=parent, limits=self._limits, checkpoint=checkpoint)
+        fit = start(limits=self._limits, checkpoint=checkpoint)
         self._ends = self._ends or self._after(time.monotonic() - self._started)
         next_checkpoint = self._after(0)
         while True:

@@ -5,15 +5,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from uuid import uuid4
 
 from classifyd.errors import ClassifydError, TrainingFailed, Unavailable
 from classifyd.limits import Limits
 from classifyd.logs import log, log_failure
+from classifyd.model import Training
+from classifyd.model.validation.choice import Choice, choose
 from classifyd.store import Store, records
 from classifyd.store.records.jobs import Job, JobKind, LeaseLost
 from classifyd.training.attempt import Attempt
-from classifyd.training.data import load_training_data
+from classifyd.training.data import TrainingData, load_training_data
 from classifyd.training.pacing import Cores, Pacing
 from classifyd.training.publish import publish
 from classifyd.training.runner import JobRunner, Preempted
@@ -37,7 +40,7 @@ class TrainingWorker:
     stopping: threading.Event
     _id: str = field(default_factory=lambda: uuid4().hex)
     _attempt: Attempt | None = None
-    _designs: dict[str, Design] = field(default_factory=dict)
+    _designs: dict[str, tuple[TrainingData, Design]] = field(default_factory=dict)
 
     def run(self) -> None:
         """Work until `stopping` is set. A job in hand is then checkpointed and queued again."""
@@ -128,30 +131,38 @@ class TrainingWorker:
         self._designs.clear()
         attempt = runner.attempt
         data = load_training_data(self.store, attempt.job)
-        fit = runner.train(
-            data.dataset,
-            attempt.job.plan.settings,
-            data.parent,
-            lambda fit: attempt.report(progress=fit.progress, history=fit.history),
-        )
-        publish(self.store, attempt.job, data, fit.finish(), fit.history)
+        settings, choice = attempt.job.plan.settings, self._choose(attempt.job, data)
+
+        def report(training: Training) -> None:
+            attempt.report(progress=training.progress, history=training.history)
+
+        start = partial(Training, data.dataset, settings, choice, parent=data.parent)
+        training = runner.train(start, report)
+        publish(self.store, attempt.job, data, training.finish(), training.history)
+
+    def _choose(self, job: Job, data: TrainingData) -> Choice:
+        return choose(data.dataset, job.plan.policy.validation, data.parent, self.limits)
 
     def _open_search(self, runner: JobRunner) -> None:
         job = runner.attempt.job
-        runner.attempt.open_search(planned_trials(self._design_of(job), job.plan.search["trials"]))
+        _, design = self._design_of(job)
+        runner.attempt.open_search(planned_trials(design, job.plan.search["trials"]))
 
     def _run_trial(self, runner: JobRunner) -> None:
         with self.store.reading() as transaction:
             search = records.jobs.by_id(transaction, runner.attempt.job.search_id or "")
-        run_trial(runner, search, self._design_of(search))
+        run_trial(runner, search, *self._design_of(search))
 
     def _finish_search(self, runner: JobRunner) -> None:
-        train_winner(runner, self._design_of(runner.attempt.job))
+        train_winner(runner, *self._design_of(runner.attempt.job))
 
-    def _design_of(self, search: Job) -> Design:
+    def _design_of(self, search: Job) -> tuple[TrainingData, Design]:
         """The last one is kept, so that a run of trials loads its rows once."""
         if search.id not in self._designs:
             self._designs.clear()
             data = load_training_data(self.store, search)
-            self._designs[search.id] = design_search(data, search.plan, self.limits)
+            design = design_search(
+                data.dataset, self._choose(search, data), data.parent, search.plan
+            )
+            self._designs[search.id] = data, design
         return self._designs[search.id]

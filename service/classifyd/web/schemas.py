@@ -99,6 +99,11 @@ class ClassMetricsSchema(Schema):
 class MetricsSchema(Schema):
     rows = fields.Integer(required=True)
     accuracy = fields.Float(required=True)
+    accuracy_interval = fields.List(
+        fields.Float(),
+        allow_none=True,
+        metadata={"description": "95%. A group, or a stretch of time, counts as one draw."},
+    )
     balanced_accuracy = fields.Float(required=True)
     macro_f1 = fields.Float(required=True)
     log_loss = fields.Float(required=True)

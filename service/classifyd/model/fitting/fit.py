@@ -16,10 +16,11 @@ from safetensors import SafetensorError
 from classifyd.errors import Damaged, TrainingFailed
 from classifyd.limits import Limits
 from classifyd.model.classifier import Classifier
+from classifyd.model.fitting.fitted import Fitted, calibrate
 from classifyd.model.fitting.stopping import Verdict, held_out_sums, verdict
 from classifyd.model.fitting.task import prepare, start_learner
 from classifyd.model.fitting.thread_map import ThreadMap
-from classifyd.model.outcome import Outcome, conclude
+from classifyd.model.splits import BY_ROWS, Scheme
 from classifyd.network.architecture import zero_weights
 from classifyd.network.compiling import Doubles, Floats
 from classifyd.network.training import train_steps
@@ -42,23 +43,28 @@ class _Position:
 
 
 class Fit:
-    """One job's training. The result depends neither on the slices nor on the threads."""
+    """Trains the members once. The result depends neither on the slices nor on the threads."""
 
     def __init__(
         self,
         dataset: Dataset,
         settings: Mapping[str, Any],
         *,
+        scheme: Scheme = BY_ROWS,
+        repeats: Fitted | None = None,
         parent: Classifier | None = None,
         limits: Limits,
         checkpoint: bytes | None = None,
     ) -> None:
-        self._task = task = prepare(dataset, settings, parent, limits)
+        """A fit that `repeats` another stops as far through its steps as that one was best."""
+        self._task = task = prepare(dataset, settings, scheme, parent, limits)
+        self._repeats = repeats
         members = task.settings["members"]
         self._learners = [start_learner(task, member, parent) for member in range(members)]
         self._best = zero_weights(task.network, members)
         self._steps_per_epoch = task.steps_per_epoch
-        self._steps = task.plan.epochs * self._steps_per_epoch
+        self._planned_steps = task.plan.epochs * self._steps_per_epoch
+        self._steps = math.ceil(self._planned_steps * (repeats.best_share if repeats else 1))
         epochs_per_check = math.ceil(task.plan.epochs / _HISTORY_ENTRIES)
         if task.settings["patience"]:
             epochs_per_check = 1
@@ -99,13 +105,15 @@ class Fit:
         position = np.frombuffer(json.dumps(asdict(self._at)).encode(), np.uint8)
         return safetensors.numpy.save({**self._state(), "position": position})
 
-    def finish(self) -> Outcome:
+    def finish(self) -> Fitted:
         if not self.done:
             raise RuntimeError("Training has not ended.")
         for weights in (*self._best, *(each.parameters.weights for each in self._learners)):
             if not np.abs(weights).max() < _RUNAWAY:
                 raise self._divergence("the weights grew without bound")
-        return conclude(self._task, self._best, self._at.step / self._steps_per_epoch)
+        at = self._at
+        share, epochs = at.best_step / self._planned_steps, at.step / self._steps_per_epoch
+        return calibrate(self._task, self._best, share, epochs, self._repeats)
 
     def _round(self, seconds: float, pool: ThreadMap) -> None:
         """Takes every member to the next check, or as far towards it as the time allows."""

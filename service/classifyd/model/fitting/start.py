@@ -1,4 +1,4 @@
-"""What a job starts from: fresh weights and held-out rows, or those of a parent version."""
+"""What a job starts from: fresh weights, or those of a parent version."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid
 from classifyd.model.classifier import Classifier
-from classifyd.model.holdout import Holdout, no_holdout, plan_holdout, reason_to_keep_all
-from classifyd.model.repeats import copies_of_each_observation
+from classifyd.model.splits import Lineage
 from classifyd.network.architecture import Network, layers_of
 from classifyd.network.compiling import Floats
 from classifyd.network.initial import draw_layer
@@ -30,28 +29,12 @@ def check_lineage(dataset: Dataset, parent: Classifier) -> None:
             )
 
 
-def choose_holdout(
-    dataset: Dataset, settings: Mapping[str, Any], parent: Classifier | None
-) -> tuple[Holdout, str | None]:
-    """The holdout; or an empty one, and the reason for that."""
-    members, fraction = settings["members"], settings["validation_fraction"]
-    copies = parent.holdout.copies if parent else copies_of_each_observation(dataset)
-    reason: str | None = None
-    if fraction == 0:
-        reason = "validation_fraction is 0"
-    elif parent is None:
-        reason = reason_to_keep_all(dataset, members, fraction, copies)
-    elif not parent.holdout.lengths.any():
-        reason = "the version it started from was trained on all of its own"
-    if reason:
-        return no_holdout(members, len(dataset.classes)), reason
-    salt = parent.holdout.salt if parent else settings["seed"]
-    holdout = plan_holdout(dataset, members, fraction, salt, copies)
-    if parent:
-        old, new = _shared_classes(parent.classes, dataset.classes)
-        holdout.starts[:, new] = parent.holdout.starts[:, old]
-        holdout.lengths[:, new] = parent.holdout.lengths[:, old]
-    return holdout, None
+def lineage(dataset: Dataset, parent: Classifier | None) -> Lineage | None:
+    if parent is None:
+        return None
+    # A version that kept no record of its rows may have learned any of them.
+    learned = parent.held_out.has_learned(dataset) | (len(parent.held_out.learned) == 0)
+    return Lineage(parent.holdout, parent.places_of(dataset.classes), learned)
 
 
 def draw_weights(
@@ -92,12 +75,13 @@ def inherit_weights(
     """Overwrites freshly drawn weights with the parent's. New inputs and classes start at zero."""
     layers, old_layers = layers_of(network, weights), parent.members[member]
     old_inputs = np.r_[: parent.inputs.dense, network.dense : network.dense + parent.inputs.sparse]
+    places = parent.places_of(classes)
     for index, (layer, old) in enumerate(zip(layers, old_layers, strict=True)):
-        old_neurons = neurons = list(range(len(old.biases)))
+        old_neurons = neurons = np.arange(len(old.biases))
         if index == len(layers) - 1:
             if not network.floor:
-                old_neurons, neurons = _shared_classes(parent.classes, classes)
-            elif _identities(parent.classes) == _identities(classes):
+                old_neurons, neurons = places[places >= 0], np.flatnonzero(places >= 0)
+            elif np.array_equal(places, np.arange(len(parent.classes))):
                 spread = network.layer_starts[-1]
                 weights[spread] = np.log(parent.temperature * network.classes)
             else:
@@ -106,15 +90,3 @@ def inherit_weights(
         layer.weights[:], layer.biases[:] = 0, 0
         layer.weights[inputs[:, np.newaxis], neurons] = old.weights[:, old_neurons]
         layer.biases[neurons] = old.biases[old_neurons]
-
-
-def _identities(classes: Sequence[Label]) -> list[tuple[bool, Label]]:
-    """To Python, True equals 1."""
-    return [(isinstance(label, bool), label) for label in classes]
-
-
-def _shared_classes(old: Sequence[Label], new: Sequence[Label]) -> tuple[list[int], list[int]]:
-    """The places of the classes that both have: among the old, and among the new."""
-    places = {identity: index for index, identity in enumerate(_identities(new))}
-    shared = {i: places[label] for i, label in enumerate(_identities(old)) if label in places}
-    return list(shared), list(shared.values())

@@ -33,7 +33,7 @@ def verdict(task: Task, sums: Sequence[Doubles]) -> Verdict | None:
     right. Calibration and averaging cure the overconfidence, and the Brier score at the best of a
     few temperatures sees past it.
     """
-    if task.why_no_validation:
+    if task.split.why_none:
         return None
     accuracy, loss, *brier_scores = (np.sum(sums, axis=0) / sum(map(len, task.held_out))).tolist()
     return Verdict(accuracy, loss, min(brier_scores, default=loss))

@@ -14,13 +14,13 @@ from classifyd.model.fitting.first_layer import favour_plain_numbers, whitener
 from classifyd.model.fitting.recipes import Size, resolve
 from classifyd.model.fitting.start import (
     check_lineage,
-    choose_holdout,
     draw_weights,
     inherit_weights,
+    lineage,
 )
-from classifyd.model.holdout import Holdout
 from classifyd.model.inputs.choice import choose_dense, choose_sparse
 from classifyd.model.inputs.encoding import Inputs
+from classifyd.model.splits import Scheme, Split, split
 from classifyd.network.architecture import Network, layers_of
 from classifyd.network.compiling import Indices
 from classifyd.network.inputs import Rows
@@ -40,40 +40,58 @@ class Task:
     rows: Rows
     goal: Goal
     plan: Plan
-    holdout: Holdout
+    split: Split
     trained_on: list[Indices]
     held_out: list[Indices]
     """For each member, like `trained_on`: its rows."""
-    why_no_validation: str | None
 
     @property
     def steps_per_epoch(self) -> int:
         return math.ceil(max(map(len, self.trained_on)) / self.plan.batch_size)
 
 
+def resolve_for(
+    dataset: Dataset, given: Mapping[str, Any], parent: Classifier | None
+) -> dict[str, Any]:
+    """Every setting with the value that a fit on this dataset would give it."""
+    sparse = choose_sparse(dataset, parent.inputs if parent else None)
+    return resolve(given, _size(dataset, sparse), parent)
+
+
+def _size(dataset: Dataset, sparse: Mapping[str, Any]) -> Size:
+    rows, numbers = dataset.features.numbers.shape
+    return Size(rows, numbers, len(sparse["keys"]), len(dataset.classes))
+
+
 def prepare(
-    dataset: Dataset, given: Mapping[str, Any], parent: Classifier | None, limits: Limits
+    dataset: Dataset,
+    given: Mapping[str, Any],
+    scheme: Scheme,
+    parent: Classifier | None,
+    limits: Limits,
 ) -> Task:
     features, classes = dataset.features, len(dataset.classes)
     if parent:
         check_lineage(dataset, parent)
     old_inputs = parent.inputs if parent else None
     sparse = choose_sparse(dataset, old_inputs)
-    size = Size(len(features), features.numbers.shape[1], len(sparse["keys"]), classes)
+    size = _size(dataset, sparse)
     settings = resolve(given, size, parent)
-    dense = choose_dense(features.numbers, settings, old_inputs)
+    parts = split(dataset, scheme, settings, lineage(dataset, parent))
+    known = dataset
+    if parts.why_none:
+        settings |= {"validation_fraction": 0, "patience": None}
+    elif scheme.by == "time":
+        # Later rows must meet the inputs as they will in service: with new ranges and values.
+        known = dataset.take(np.flatnonzero(~parts.held[0]))
+        sparse = choose_sparse(known, old_inputs)
+    dense = choose_dense(known.features.numbers, settings, old_inputs)
     inputs = Inputs(dataset.columns, settings["scaling"] == "robust", **dense, **sparse)
     network = design_network(inputs.dense, inputs.sparse, classes, settings)
     characters = sum(sum(map(len, texts)) for texts in features.texts)
     data_bytes = features.numbers.nbytes + features.codes.nbytes + 5 * characters
     check_size(network, settings, size.rows, data_bytes, limits)
 
-    holdout, reason = choose_holdout(dataset, settings, parent)
-    held = holdout.held_out(dataset)
-    if not held.any() or held.all(axis=1).any():
-        reason = reason or "no class has rows to spare"
-        holdout.lengths[:] = held[:] = False
-        settings |= {"validation_fraction": 0, "patience": None}
     rows = inputs.rows(features)
     return Task(
         dataset=dataset,
@@ -83,10 +101,9 @@ def prepare(
         rows=rows,
         goal=_goal(dataset, settings),
         plan=_plan(inputs, rows, settings),
-        holdout=holdout,
-        trained_on=[np.flatnonzero(~own).astype(np.int32) for own in held],
-        held_out=[np.flatnonzero(own).astype(np.int32) for own in held],
-        why_no_validation=reason,
+        split=parts,
+        trained_on=[np.flatnonzero(~own).astype(np.int32) for own in parts.held],
+        held_out=[np.flatnonzero(own).astype(np.int32) for own in parts.held],
     )
 
 

@@ -88,7 +88,7 @@ def _quantiles(ordered: Numbers, shares: Any) -> Numbers:
 def _scaling(ordered: Numbers, method: str) -> tuple[float, float]:
     """The centre and the scale. Working in units of the largest value keeps 1e300 finite."""
     if method == "none":
-        return 0.0, 1.0
+        return 0.0, float(ordered.any())  # Zeros alone leave an input's weights untrained.
     if ordered[0] == ordered[-1]:
         return float(ordered[0]), 0.0
     unit = 2.0 ** (np.frexp(max(-ordered[0], ordered[-1]))[1] - 1)

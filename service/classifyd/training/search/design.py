@@ -11,17 +11,20 @@ import numpy as np
 
 from classifyd.catalog.search_space import Settings, Space, applied
 from classifyd.catalog.searches import too_few_rows
-from classifyd.limits import Limits
-from classifyd.model import Classifier, Fit, Outcome, score
-from classifyd.model.repeats import as_observations
+from classifyd.model import Classifier
+from classifyd.model.fitting.fitted import Fitted
+from classifyd.model.fitting.start import lineage
+from classifyd.model.fitting.task import resolve_for
+from classifyd.model.metrics import log_losses
+from classifyd.model.splits import Mask, Scheme, draws, reserve, split
+from classifyd.model.validation.choice import Choice
 from classifyd.store.records.jobs import Plan
 from classifyd.tables.typed import Dataset
-from classifyd.training.data import TrainingData
 from classifyd.training.search.default_space import VARIED, default_space
-from classifyd.training.search.rows import Mask, sample, subset
 
 _RESERVED_SHARE = 0.2
 _FOLDS = 5
+_BLOCKS = 20
 _ENOUGH_VALIDATION_ROWS = 4_000
 _SPLITTING_SETTINGS = frozenset({"members", "validation_fraction", "seed"})
 """They decide which rows a fit holds out."""
@@ -38,18 +41,27 @@ class Round:
     validation: Dataset | None = None
     """None where the trial is measured on the rows that its members hold out."""
 
-    def measure(self, outcome: Outcome) -> dict[str, Any]:
-        metrics = outcome.metrics
-        if rows := self.validation:
-            metrics = score(outcome.classifier.predict(rows.features), rows.targets, rows.classes)
-        if metrics is None:
+    def measure(self, fitted: Fitted, scheme: Scheme) -> dict[str, Any]:
+        """`blocks` has sums over fixed parts of the rows, by which trials are compared in pairs."""
+        dataset, rows, prediction = self.dataset, fitted.rows, fitted.prediction
+        if self.validation:
+            dataset, rows = self.validation, np.arange(len(self.validation.targets), dtype=np.int32)
+            prediction = fitted.classifier.predict(dataset.features)
+        if not len(rows):
             raise too_few_rows("with these settings there are none")
-        return {name: metrics[name] for name in ("rows", "log_loss", "accuracy")}
+        targets = dataset.targets[rows]
+        losses = log_losses(prediction, targets)
+        return {
+            "rows": len(rows),
+            "log_loss": float(losses.mean()),
+            "accuracy": float((prediction.indices == targets).mean()),
+            "blocks": np.bincount(draws(dataset, scheme, rows) % _BLOCKS, losses).tolist(),
+        }
 
 
 @dataclass(frozen=True)
 class Design:
-    data: TrainingData
+    choice: Choice
     own: Settings
     """The job's settings, as given."""
     resolved: Settings
@@ -65,57 +77,45 @@ class Design:
         return applied({name: self.resolved[name] for name in names} | self.own, changes)
 
 
-def design_search(data: TrainingData, plan: Plan, limits: Limits) -> Design:
-    own, dataset, parent = plan.settings, data.dataset, data.parent
-    ordinary = _rehearse(dataset, own, parent, limits).classifier
-    resolved: Settings = ordinary.settings | {"max_seconds": None} | own
-    space = plan.search.get("space") or _free_space(data, plan, resolved, limits)
-    reserved = _reserve(dataset, ordinary, bool(parent))
-    rounds = _rounds(subset(dataset, ~reserved), resolved["seed"], space, bool(parent))
-    first = _rehearse(rounds[0].dataset, applied(own, rounds[0].overrides), parent, limits)
-    if first.metrics is None:
+def design_search(
+    dataset: Dataset, choice: Choice, parent: Classifier | None, plan: Plan
+) -> Design:
+    own, scheme = plan.settings, choice.scheme
+    dataset = choice.usable(dataset)
+    resolved = resolve_for(dataset, choice.settings_for(dataset, own, parent), parent)
+    space = plan.search.get("space") or _free_space(dataset, parent, plan, resolved)
+    ordinary = split(dataset, scheme, resolved, lineage(dataset, parent))
+    # A search from a version has only that version's held-out rows, and leaves half to its trials.
+    share = min(_RESERVED_SHARE, ordinary.held.any(axis=0).mean() / 2 if parent else 1)
+    reserved = reserve(dataset, ordinary, share)
+    rest = dataset.take(np.flatnonzero(~reserved))
+    rounds = _rounds(rest, scheme, resolved["seed"], space, bool(parent))
+    if split(rest, scheme, resolved | rounds[0].overrides, lineage(rest, parent)).why_none:
         scarce = "were held out by from_version" if parent else "are distinct to spare any"
         raise too_few_rows(f"too few rows {scarce}")
-    return Design(data, own, resolved, space, reserved, rounds)
+    return Design(choice, own, resolved, space, reserved, rounds)
 
 
-def _free_space(data: TrainingData, plan: Plan, resolved: Settings, limits: Limits) -> Space:
+def _free_space(
+    dataset: Dataset, parent: Classifier | None, plan: Plan, resolved: Settings
+) -> Space:
     """The job's own settings stay fixed. The network's are a start, and so are their defaults."""
     free = [name for name in VARIED if name not in plan.fixed]
     starts = [resolved]
     if (usual := applied(plan.settings, dict.fromkeys(free))) != plan.settings:
-        starts.append(_rehearse(data.dataset, usual, data.parent, limits).classifier.settings)
-    space = default_space(starts, data.parent)
+        starts.append(resolve_for(dataset, usual, parent))
+    space = default_space(starts, parent)
     return {name: space[name] for name in free if name in space}
 
 
-def _rehearse(
-    dataset: Dataset, own: Settings, parent: Classifier | None, limits: Limits
-) -> Outcome:
-    """One harmless step of a fit, which shows its settings and the rows that it holds out."""
-    harmless = {"max_seconds": 1e-9} | ({"learning_rate": 1e-9} if "learning_rate" in own else {})
-    fit = Fit(dataset, own | harmless, parent=parent, limits=limits)
-    while not fit.done:
-        fit.advance(0, threads=1)
-    return fit.finish()
-
-
-def _reserve(dataset: Dataset, ordinary: Classifier, continues: bool) -> Mask:
-    """Rows that an ordinary job's first members hold out, so that the version's will too."""
-    held = np.logical_or.accumulate(ordinary.holdout.held_out(dataset))
-    # A search from a version has only that version's held-out rows, and leaves half to its trials.
-    share = min(_RESERVED_SHARE, held[-1].mean() / 2) if continues else _RESERVED_SHARE
-    enough = next((rows for rows in held if rows.mean() >= share), held[-1])
-    return sample(as_observations(dataset, ordinary.holdout.copies), share, among=enough)
-
-
-def _rounds(rows: Dataset, seed: int, space: Space, continues: bool) -> list[Round]:
+def _rounds(rows: Dataset, scheme: Scheme, seed: int, space: Space, continues: bool) -> list[Round]:
     """A cheap look that weeds out the hopeless, then a thorough one."""
     if continues:
         return [Round(rows, {})]  # The parent's members and held-out rows cannot be changed.
     one_fold = {"members": 1, "validation_fraction": 1 / _FOLDS, "seed": seed}
     if space.keys() & _SPLITTING_SETTINGS:
-        held = sample(rows, 1 / _FOLDS)
-        return [Round(rows, one_fold), Round(subset(rows, ~held), {}, subset(rows, held))]
+        [held] = split(rows, scheme, one_fold | {"seed": seed ^ 1}).held
+        rest, validation = (rows.take(np.flatnonzero(part)) for part in (~held, held))
+        return [Round(rows, one_fold), Round(rest, {}, validation)]
     folds = min(math.ceil(_FOLDS * _ENOUGH_VALIDATION_ROWS / len(rows.targets)), _FOLDS)
     return [Round(rows, one_fold), Round(rows, one_fold | {"members": folds, "seed": seed ^ 1})]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from classifyd.catalog import searches
 from classifyd.model import Fit
 from classifyd.store import records
 from classifyd.store.records.jobs import Job
+from classifyd.training.data import TrainingData
 from classifyd.training.runner import JobRunner
 from classifyd.training.search.design import Design
 from classifyd.training.search.proposals import propose
@@ -22,7 +24,7 @@ class _OutOfTime(Exception):
     """The search's max_seconds have passed."""
 
 
-def run_trial(runner: JobRunner, search: Job, design: Design) -> None:
+def run_trial(runner: JobRunner, search: Job, data: TrainingData, design: Design) -> None:
     attempt, number = runner.attempt, runner.attempt.job.trial or 0
     with attempt.store.reading() as transaction:
         deadline = time.monotonic() + searches.seconds_left(transaction, search)
@@ -30,6 +32,7 @@ def run_trial(runner: JobRunner, search: Job, design: Design) -> None:
     earlier = trials[: searches.learns_from(number, search.plan.planned_trials)]
     changes = propose(design, number, search.plan.search["trials"], earlier)
     rounds: list[dict[str, Any]] = list(attempt.job.findings["rounds"])
+    scheme = design.choice.scheme
     findings = {"changes": changes, "rounds": rounds}
 
     def report(fit: Fit | None = None) -> None:
@@ -42,8 +45,8 @@ def run_trial(runner: JobRunner, search: Job, design: Design) -> None:
         report()
         for each in design.rounds[len(rounds) :]:
             settings = design.settings_with(changes) | each.overrides
-            fit = runner.train(each.dataset, settings, design.data.parent, report)
-            rounds.append(each.measure(fit.finish()))
+            start = partial(Fit, each.dataset, settings, scheme=scheme, parent=data.parent)
+            rounds.append(each.measure(runner.train(start, report).finish(), scheme))
             if len(rounds) == len(design.rounds):
                 attempt.end("succeeded", findings=findings)
             elif _is_hopeless(rounds[0]["log_loss"], earlier):

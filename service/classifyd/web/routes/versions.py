@@ -25,6 +25,31 @@ blueprint = Blueprint(
 )
 
 
+class FamiliarSchema(Schema):
+    accuracy = fields.Float(required=True)
+    log_loss = fields.Float(required=True)
+
+
+class ValidationSchema(Schema):
+    """The held-out rows that a version's metrics come from."""
+
+    by = fields.String(required=True, validate=validate.OneOf(["rows", "time", "group"]))
+    column = fields.String(required=True, allow_none=True)
+    rows = fields.Integer(required=True)
+    rows_id = fields.String(
+        required=True,
+        allow_none=True,
+        metadata={"description": "Equal for two versions that were measured on the same rows."},
+    )
+    reason = fields.String(required=True)
+    familiar = fields.Nested(
+        FamiliarSchema,
+        required=True,
+        allow_none=True,
+        metadata={"description": "The figures on random rows, where the split is another."},
+    )
+
+
 class VersionSchema(Schema):
     version = fields.Integer(required=True)
     network = fields.String(required=True)
@@ -42,15 +67,17 @@ class VersionSchema(Schema):
     job = fields.String(required=True, allow_none=True)
     rows = fields.Integer(required=True, allow_none=True)
     batches = fields.List(fields.String(), required=True)
+    validation = fields.Nested(ValidationSchema, required=True, allow_none=True)
     metrics = fields.Nested(schemas.MetricsSchema, required=True, allow_none=True)
     importance = fields.Dict(values=fields.Float(), required=True)
     warnings = schemas.warnings()
 
 
 def _checked_report(given: Any) -> Reply:
+    optional = ["validation"] if given else True
     try:
         dump(given)  # Refuses what no reply could carry.
-        report: Reply = VersionSchema(only=exports.REPORT_FIELDS).load(given, partial=not given)
+        report: Reply = VersionSchema(only=exports.REPORT_FIELDS).load(given, partial=optional)
     except TypeError as error:
         raise Invalid("invalid_export", f"The export's report is not JSON: {error}.") from error
     except ValidationError as error:

@@ -7,23 +7,34 @@ import numpy as np
 import pytest
 
 from classifyd.errors import Invalid
-from classifyd.model.holdout import plan_holdout
+from classifyd.model.splits import BY_ROWS, split
 from classifyd.tables.typed import Column, Features
 from tests.model.datasets import QUICK, accuracy, blobs, codes_of, dataset, fit, take
 
 FROZEN = {"learning_rate": 1e-12, "epochs": 1}
 
 
+def held_by(data, scheme, members, fraction):
+    return split(
+        data, scheme, {"members": members, "validation_fraction": fraction, "seed": 0}
+    ).held
+
+
+def in_batches(data, size):
+    origins = np.column_stack(np.divmod(np.arange(len(data.targets)), size))
+    return replace(data, origins=(origins + np.array([0, 1])).astype(np.int32))
+
+
 def test_members_hold_out_different_rows_and_the_same_share_of_each_class():
     data = dataset([0] * 360 + [1] * 40, np.arange(400))
-    held = plan_holdout(data, members=4, fraction=0.25, salt=0).held_out(data)
+    held = held_by(data, BY_ROWS, members=4, fraction=0.25)
     assert held.sum(axis=0).tolist() == [1] * 400
     assert [np.bincount(data.targets[own]).tolist() for own in held] == [[90, 10]] * 4
 
 
 def test_equal_rows_stay_together_even_with_different_labels():
-    data = dataset([0, 1] * 50 + [1, 0] * 50, [*range(100), *range(100)])
-    held = plan_holdout(data, members=2, fraction=0.3, salt=0).held_out(data)
+    data = dataset([0, 1] * 50 + [1, 0] * 50, [[row, -row] for row in range(100)] * 2)
+    held = held_by(data, BY_ROWS, members=2, fraction=0.3)
     assert held.any()
     np.testing.assert_array_equal(held[:, :100], held[:, 100:])
 
@@ -35,12 +46,13 @@ def test_rows_uploaded_five_times_do_not_flatter_the_metrics():
 
 
 @pytest.mark.parametrize("bits", [2, 6])
-def test_every_row_of_a_repeated_truth_table_is_learned(bits):
+@pytest.mark.parametrize("batch_rows", [1, 10_000])
+def test_every_row_of_a_repeated_truth_table_is_learned(bits, batch_rows):
     rows = np.array(list(product([0, 1], repeat=bits)) * 20)
-    data = dataset(rows.sum(axis=1) % 2, rows)
+    data = in_batches(dataset(rows.sum(axis=1) % 2, rows), batch_rows)
     outcome = fit(data)
     assert accuracy(outcome.classifier, data) == 1
-    assert codes_of(outcome) == ["no_validation"]
+    assert outcome.metrics["accuracy"] == 1
 
 
 def test_every_entry_of_a_lookup_table_with_natural_repeats_is_learned():
@@ -80,14 +92,15 @@ def survey(noise):
 
 @pytest.mark.parametrize("uploads", [1, 2])
 def test_natural_repeats_with_noisy_labels_get_honest_metrics(uploads):
-    useful, useless = (fit(take(survey(noise), [*range(2000)] * uploads)) for noise in (0.2, 0.5))
+    tables = (take(survey(noise), [*range(2000)] * uploads) for noise in (0.2, 0.5))
+    useful, useless = (fit(in_batches(table, 2000)) for table in tables)
     assert useful.metrics["accuracy"] == pytest.approx(0.8, abs=0.03)
     assert useless.metrics["accuracy"] == pytest.approx(0.5, abs=0.04)
     assert (useful.beats_guessing, useless.beats_guessing) == (True, False)
 
 
 def test_later_observations_leave_the_held_out_ones_as_they_were():
-    data = survey(0.2)
+    data = in_batches(survey(0.2), 1500)
     holdout = fit(take(data, range(1500)), **QUICK).classifier.holdout
     before = holdout.held_out(take(data, range(1500)))
     np.testing.assert_array_equal(holdout.held_out(data)[:, :1500], before)

@@ -1,0 +1,91 @@
+"""A job's training, in slices of time: a fit that is validated, and the one that completes it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from classifyd.errors import Damaged
+from classifyd.limits import Limits
+from classifyd.model.classifier import Classifier
+from classifyd.model.fitting.fit import Fit
+from classifyd.model.fitting.fitted import Fitted
+from classifyd.model.outcome import Outcome, conclude
+from classifyd.model.splits import Mask
+from classifyd.model.validation.choice import Choice
+from classifyd.tables.typed import Dataset
+
+
+class Training:
+    """After a split by time, the fit is repeated on all rows: the latest have the most to teach."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: Mapping[str, Any],
+        choice: Choice,
+        *,
+        parent: Classifier | None = None,
+        limits: Limits,
+        checkpoint: bytes | None = None,
+    ) -> None:
+        self._dataset, self._choice = dataset, choice
+        self._count = 2 if choice.scheme.by == "time" else 1
+        self._settings = choice.settings_for(dataset, settings, parent)
+        self._max_seconds = self._settings.get("max_seconds")
+        if self._max_seconds:
+            self._settings["max_seconds"] /= self._count
+        self._start = partial(
+            Fit, choice.usable(dataset), scheme=choice.scheme, parent=parent, limits=limits
+        )
+        saved = _unpack(checkpoint) if checkpoint else {}
+        self._fits = [self._start(self._settings, checkpoint=saved.get("0"))]
+        self._fitted: list[Fitted] = []
+        self._move_on(saved.get("1"))
+
+    @property
+    def done(self) -> bool:
+        return len(self._fitted) == self._count
+
+    @property
+    def progress(self) -> float:
+        return sum(fit.progress for fit in self._fits) / self._count
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        return self._fits[0].history
+
+    def advance(self, seconds: float, threads: int) -> None:
+        self._fits[-1].advance(seconds, threads)
+        self._move_on(None)
+
+    def checkpoint(self) -> bytes:
+        states = (np.frombuffer(fit.checkpoint(), np.uint8) for fit in self._fits)
+        return safetensors.numpy.save({str(index): state for index, state in enumerate(states)})
+
+    def finish(self, among: Mask | None = None) -> Outcome:
+        """Only the held-out rows `among` those given are measured."""
+        validated = self._fitted[0]
+        settings = validated.classifier.settings | {"max_seconds": self._max_seconds}
+        final = replace(self._fitted[-1].classifier, settings=settings)
+        return conclude(self._dataset, self._choice, validated, final, among)
+
+    def _move_on(self, checkpoint: bytes | None) -> None:
+        while not self.done and self._fits[-1].done:
+            self._fitted.append(fitted := self._fits[-1].finish())
+            if fitted.why_no_validation:
+                self._count = len(self._fitted)  # It has learned from every row.
+            elif not self.done:
+                on_all = self._settings | {"validation_fraction": 0, "patience": None}
+                self._fits.append(self._start(on_all, repeats=fitted, checkpoint=checkpoint))
+
+
+def _unpack(checkpoint: bytes) -> dict[str, bytes]:
+    try:
+        return {name: state.tobytes() for name, state in safetensors.numpy.load(checkpoint).items()}
+    except SafetensorError as error:
+        raise Damaged("damaged_checkpoint", "The checkpoint does not fit this job.") from error
