@@ -222,6 +222,48 @@ class Preview(TypedDict):
     sample: list[list[str | None]]
 
 
+class ColumnDrift(TypedDict):
+    drift: float | None
+    drifted: bool
+    missing: float
+    unseen: float
+
+
+class OutcomeScores(TypedDict):
+    rows: int
+    accuracy: float
+    log_loss: float
+
+
+class MonitorStep(TypedDict):
+    start: str
+    predictions: int
+    unanswered: int
+    outcomes: int
+    accuracy: float | None
+    drift: float | None
+
+
+class Monitor(TypedDict):
+    version: int | None
+    predictions: int
+    unanswered: int
+    dropped: int
+    labels: dict[str, int]
+    columns: dict[str, ColumnDrift]
+    outcomes: OutcomeScores | None
+    alerts: list[Notice]
+    step: Literal["hour", "day"]
+    series: list[MonitorStep]
+
+
+class Alert(TypedDict):
+    code: str
+    message: str
+    column: NotRequired[str]
+    network: str
+
+
 # <!-- end -->
 class Training(Job):
     """A job that has succeeded, with its version's metrics."""
