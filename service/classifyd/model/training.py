@@ -42,7 +42,7 @@ class Training:
         self._start = partial(
             Fit, choice.usable(dataset), scheme=choice.scheme, parent=parent, limits=limits
         )
-        saved = _unpack(checkpoint) if checkpoint else {}
+        saved = {} if checkpoint is None else _unpack(checkpoint)
         self._fits = [self._start(self._settings, checkpoint=saved.get("0"))]
         self._fitted: list[Fitted] = []
         self._move_on(saved.get("1"))
