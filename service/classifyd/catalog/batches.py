@@ -79,7 +79,12 @@ def put(
             summary = summaries.after_adding(transaction, network, batch, prepared.summary)
         if network.classes:
             summary.class_counts(network.classes)  # They may have been declared meanwhile.
-        records.networks.change(transaction, network, clock=clock, summary=summary.to_json())
+        new_rows = network.new_rows + (
+            0 if replaced and replaced.sha256 == blob.sha256 else batch.rows
+        )
+        records.networks.change(
+            transaction, network, clock=clock, summary=summary.to_json(), new_rows=new_rows
+        )
         reply = records.retries.remember(transaction, retry, network.id, describe(batch))
     if replaced:
         purge(store)

@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from classifyd.catalog import versions
+from classifyd.catalog import retention, versions
 from classifyd.catalog.networks import promotion_by_hand
 from classifyd.catalog.replies import Reply
 from classifyd.errors import Invalid, Malformed
@@ -64,7 +64,9 @@ def add_imported(
             promotion = promotion_by_hand(network, version.number)
             network = records.networks.change(transaction, network, **promotion)
         reply = versions.describe(network, version)
-        return records.retries.remember(transaction, retry, network.id, reply)
+        records.retries.remember(transaction, retry, network.id, reply)
+    retention.apply(store, network)
+    return reply
 
 
 def parse(data: bytes) -> Any:

@@ -11,7 +11,7 @@ from classifyd.catalog.networks import merged
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import Busy, Conflict, Invalid
 from classifyd.limits import Limits
-from classifyd.model import check_job
+from classifyd.model import Classifier, check_job
 from classifyd.settings import check_settings
 from classifyd.store import Store, Transaction, records
 from classifyd.store.records.jobs import UNFINISHED, Job, JobKind, Plan
@@ -57,44 +57,55 @@ def submit(
         network = records.networks.named(transaction, name)
         if parent:
             records.versions.numbered(transaction, network, given["from_version"])
-        settings = check_settings(merged(network.settings, given["settings"] or {}))
-        summary = _trainable(network, continues=parent is not None)
-        check = partial(
-            check_job,
-            rows=summary.rows,
-            columns=len(summary.column_names),
-            classes=[label for label, _ in summary.class_counts(network.classes)],
-            parent=parent,
-            limits=limits,
-        )
-        check(settings)
-        if search := given["search"]:
-            for variant in search_space.extremes(settings, search.get("space") or {}):
-                check(variant)
-            if summary.rows < searches.FEWEST_ROWS:
-                raise searches.too_few_rows(
-                    f"needs {searches.FEWEST_ROWS} rows for that, not {summary.rows}"
-                )
-        if records.jobs.count(transaction, "queued") >= limits.max_queued_jobs:
-            detail = f"{limits.max_queued_jobs} jobs are queued already. Wait, or cancel some."
-            raise Busy("too_many_jobs", detail)
-        plan = Plan(
-            label=network.label,
-            classes=network.classes,
-            kinds=network.kinds,
-            policy=network.policy,
-            settings=settings,
-            fixed=list(merged({}, given["settings"])),
-            from_version=given["from_version"],
-            promote=given["promote"],
-            search=search or {},
-        )
-        network = records.networks.change(transaction, network, clock=network.clock + 1)
-        kind: JobKind = "open_search" if search else "train"
-        job = records.jobs.add(transaction, network.id, network.clock, kind, plan)
+        job = add(transaction, network, given, parent, limits)
         reply = records.retries.remember(transaction, retry, network.id, describe(transaction, job))
     store.queue.offer(job.id)
     return reply
+
+
+def add(
+    transaction: Transaction,
+    network: NetworkRecord,
+    given: Mapping[str, Any],
+    parent: Classifier | None,
+    limits: Limits,
+) -> Job:
+    """Check the job and queue it. Offer it to the workers once the transaction has committed."""
+    settings = check_settings(merged(network.settings, given["settings"] or {}))
+    summary = _trainable(network, continues=parent is not None)
+    check = partial(
+        check_job,
+        rows=summary.rows,
+        columns=len(summary.column_names),
+        classes=[label for label, _ in summary.class_counts(network.classes)],
+        parent=parent,
+        limits=limits,
+    )
+    check(settings)
+    if search := given["search"]:
+        for variant in search_space.extremes(settings, search.get("space") or {}):
+            check(variant)
+        if summary.rows < searches.FEWEST_ROWS:
+            raise searches.too_few_rows(
+                f"needs {searches.FEWEST_ROWS} rows for that, not {summary.rows}"
+            )
+    if records.jobs.count(transaction, "queued") >= limits.max_queued_jobs:
+        detail = f"{limits.max_queued_jobs} jobs are queued already. Wait, or cancel some."
+        raise Busy("too_many_jobs", detail)
+    plan = Plan(
+        label=network.label,
+        classes=network.classes,
+        kinds=network.kinds,
+        policy=network.policy,
+        settings=settings,
+        fixed=list(merged({}, given["settings"])),
+        from_version=given["from_version"],
+        promote=given["promote"],
+        search=search or {},
+    )
+    network = records.networks.change(transaction, network, clock=network.clock + 1, new_rows=0)
+    kind: JobKind = "open_search" if search else "train"
+    return records.jobs.add(transaction, network.id, network.clock, kind, plan)
 
 
 def _trainable(network: NetworkRecord, continues: bool) -> Summary:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from classifyd.catalog import retention
 from classifyd.catalog.replies import Page, Reply, label_text, moment, page_of
 from classifyd.errors import Conflict, Invalid, TooLarge
 from classifyd.limits import Limits
@@ -84,7 +85,8 @@ def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) ->
         _check(network, limits)
         if "decision" in patch:
             _check_costs(transaction, network)
-        return describe(network)
+    retention.apply(store, network)
+    return describe(network)
 
 
 def promotion_by_hand(network: NetworkRecord, number: int | None) -> dict[str, Any]:

@@ -5,7 +5,7 @@ bins up to one, as Cohen's h. On that scale 2% of cells turning empty, where non
 as much as the median moving past 14% of the rows.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -117,8 +117,8 @@ def followed_by(earlier: Counts | None, later: Counts, later_rows: float) -> Cou
     return later if earlier is None else earlier * np.exp(-later_rows / MEMORY_ROWS) + later
 
 
-def reference_of(dataset: Dataset, moving_on: Collection[str | None] = ()) -> Reference:
-    """Dates, and the columns `moving_on`, are meant to bring new values. They can only go empty."""
+def reference_of(dataset: Dataset, moving_on: str | None = None) -> Reference:
+    """Dates, and the column `moving_on`, are meant to bring new values. They can only go empty."""
     features = dataset.features
     if len(features) > _MOST_REFERENCE_ROWS:
         features = features.take(
@@ -138,7 +138,7 @@ def reference_of(dataset: Dataset, moving_on: Collection[str | None] = ()) -> Re
             values = lengths[lengths[:, text] > 0, text].astype(np.float64)
         else:
             place, values = slot.place, features.numbers[:, slot.place]
-        moves_on = kind == "date" or name in moving_on
+        moves_on = kind == "date" or name == moving_on
         distinct, repeats = np.unique(values[~np.isnan(values)], return_counts=True)
         kinds[name] = "date" if moves_on else kind
         places.append(place)

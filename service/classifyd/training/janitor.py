@@ -1,13 +1,19 @@
-"""Puts right what crashes leave behind. Any number of janitors may work on one store."""
+"""Puts right what crashes leave behind, and does what networks' policies ask for.
+
+Any number of janitors may work on one store.
+"""
 
 import time
+from contextlib import suppress
 from threading import Event
 
-from classifyd.catalog import batches, searches
-from classifyd.errors import TrainingFailed
+from classifyd.catalog import batches, retention, searches
+from classifyd.errors import NotFound, TrainingFailed
+from classifyd.limits import Limits
 from classifyd.logs import log, log_failure
 from classifyd.store import Store, records
 from classifyd.training.pacing import Pacing
+from classifyd.training.retraining import Retrainer
 
 MAX_CRASHES = 3
 _ROUND_SECONDS = 0.5
@@ -19,12 +25,16 @@ _KEEPS_CRASHING = TrainingFailed(
 )
 
 
-def run_janitor(store: Store, pacing: Pacing, stopping: Event) -> None:
+def run_janitor(
+    store: Store, pacing: Pacing, stopping: Event, limits: Limits | None = None
+) -> None:
+    retrainer = Retrainer(store, limits or Limits())
     next_sweep = time.monotonic()
     while not stopping.wait(_ROUND_SECONDS):
         try:
             _recover_expired(store)
             _offer_forgotten(store)
+            retrainer.start_due_jobs()
             if time.monotonic() > next_sweep:
                 next_sweep = time.monotonic() + pacing.sweep_seconds
                 _sweep(store, pacing)
@@ -67,6 +77,12 @@ def _offer_forgotten(store: Store) -> None:
 def _sweep(store: Store, pacing: Pacing) -> None:
     store.blobs.sweep(pacing.sweep_seconds)
     batches.purge(store)
+    with store.reading() as transaction:
+        networks = records.networks.every(transaction)
+    for network in networks:
+        with suppress(NotFound):
+            retention.apply(store, network)
     with store.writing() as transaction:
         records.retries.forget_old(transaction)
+        records.predictions.forget_old_erasures(transaction)
     store.database.scrub()

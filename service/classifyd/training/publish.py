@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from classifyd.catalog import versions
+from classifyd.catalog import retention, versions
 from classifyd.catalog.jobs import clean_up_after
 from classifyd.logs import log
 from classifyd.model import Outcome, to_safetensors
+from classifyd.model.drift import reference_of
 from classifyd.store import Store, records
 from classifyd.store.records.jobs import Job
 from classifyd.store.records.networks import NetworkRecord
@@ -26,6 +27,7 @@ def publish(
         importance=outcome.importance,
         warnings=warnings,
     )
+    reference = reference_of(data.dataset, moving_on=outcome.validation["column"])
     with (
         store.blobs.staged(to_safetensors(outcome.classifier), "safetensors") as blob,
         store.writing() as transaction,
@@ -34,6 +36,7 @@ def publish(
         store.blobs.confirm(blob)
         network = records.networks.by_id(transaction, job.network_id)
         number = records.versions.add(transaction, network, blob, description).number
+        records.versions.set_reference(transaction, network.id, number, reference)
         promoted, reason = _promotion(network, job, outcome)
         if promoted:
             records.networks.change(transaction, network, live_version=number, live_clock=job.clock)
@@ -45,8 +48,9 @@ def publish(
             promoted=promoted,
             promotion_reason=reason,
         )
+        old_versions = retention.prune_versions(transaction, network.id)
     log("job_succeeded", job=job.id, network=network.name, version=number, promoted=promoted)
-    clean_up_after(store, checkpoint)
+    clean_up_after(store, checkpoint, *old_versions)
 
 
 def _promotion(network: NetworkRecord, job: Job, outcome: Outcome) -> tuple[bool, str]:

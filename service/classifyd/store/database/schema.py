@@ -52,6 +52,9 @@ networks = Table(
     _required("live_clock", BigInteger),
     _required("created_at", Double),
     _required("policy", JSON),
+    Column("previous_version", Integer),
+    _required("new_rows", BigInteger),
+    _required("replaced_rows", JSON),
 )
 
 batches = Table(
@@ -70,6 +73,7 @@ batches = Table(
     Column("file", Text),
     _required("summary", JSON),
     Column("inline", LargeBinary),
+    Column("row_keys", LargeBinary),
     Index("batches_in_order", "network_id", "position"),
     Index("batches_by_id", "network_id", "id"),
     Index(
@@ -100,6 +104,7 @@ versions = Table(
     _required("file", Text),
     _required("description", JSON),
     Column("reference", JSON(none_as_null=True)),
+    Column("knows_erased_rows", Boolean),
     Index("versions_by_number", "network_id", "number", unique=True),
 )
 
@@ -151,6 +156,39 @@ tallies = Table(
     Column("counts", LargeBinary),
     Column("recent", LargeBinary),
     PrimaryKeyConstraint("network_id", "hour", "version"),
+)
+
+predictions = Table(
+    "predictions",
+    metadata,
+    _owner(),
+    _required("key", _ORDERED_BY_CODE),
+    _required("predicted_at", Double),
+    _required("version", Integer),
+    _required("confidence", Double),
+    _required("probabilities", LargeBinary),
+    _required("cells", LargeBinary),
+    Column("outcome", Text),
+    Column("outcome_at", Double),
+    Index("predictions_by_key", "network_id", "key", "predicted_at"),
+    Index("predictions_by_age", "network_id", "predicted_at"),
+    Index(
+        "predictions_to_label",
+        "network_id",
+        "confidence",
+        "key",
+        sqlite_where=text("outcome IS NULL"),
+        postgresql_where=text("outcome IS NULL"),
+    ),
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    _owner(),
+    _required("key_hash", Text),
+    _required("erased_at", Double),
+    Index("erasures_by_age", "network_id", "erased_at"),
 )
 
 retries = Table(

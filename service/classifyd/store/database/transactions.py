@@ -4,14 +4,14 @@ import sqlite3
 import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
 import orjson
-from sqlalchemy import URL, Connection, Double, NullPool, create_engine, event, exc
+from sqlalchemy import URL, Connection, Double, NullPool, Table, create_engine, event, exc
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
@@ -45,6 +45,21 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
 @compiles(now, "postgresql")
 def _postgres_now(*_: Any, **__: Any) -> str:
     return "extract(epoch from clock_timestamp())::float8"
+
+
+def append_rows(
+    transaction: Transaction, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]
+) -> None:
+    """Each driver's quickest way. SQLAlchemy's costs more for a row than predicting it does."""
+    target = f"{table.name} ({', '.join(names)})"
+    if transaction.dialect.name == "sqlite":
+        marks = ", ".join("?" * len(names))
+        transaction.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", list(rows))
+        return
+    cursor: Any = transaction.connection.cursor()
+    with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
 
 
 class Database(ABC):

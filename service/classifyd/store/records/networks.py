@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import Row, bindparam, delete, exists, func, insert, select, update
 
 from classifyd.errors import NotFound
 from classifyd.policy import Policy
 from classifyd.store.database.changes import announce
-from classifyd.store.database.schema import networks
+from classifyd.store.database.schema import jobs, networks
 from classifyd.store.database.transactions import Transaction, now
+from classifyd.store.records.jobs import UNFINISHED
 from classifyd.tables.typed import Kind, Label
 
 
@@ -32,6 +33,12 @@ class NetworkRecord:
     """When the live version was asked for: its job's submission, or its promotion by hand."""
     created_at: float
     policy: Policy
+    previous_version: int | None
+    """The one that was live before the live one."""
+    new_rows: int
+    """Rows added, changed or erased since the last job was submitted."""
+    replaced_rows: dict[str, int]
+    """The stored rows that later ones with their keys replace, counted by their label's hash."""
 
 
 def _network(row: Row[Any]) -> NetworkRecord:
@@ -69,18 +76,32 @@ def every(transaction: Transaction) -> list[NetworkRecord]:
     return page(transaction, None, count(transaction))
 
 
+def due_for_retraining(transaction: Transaction, only_id: str | None = None) -> list[NetworkRecord]:
+    """Those with enough new rows, and no job that is queued or running."""
+    query = select(networks).where(
+        networks.c.new_rows >= networks.c.policy["retrain_after_rows"].as_integer(),
+        ~exists().where(jobs.c.network_id == networks.c.id, jobs.c.state.in_(UNFINISHED)),
+    )
+    rows = transaction.execute(query.where(networks.c.id == only_id) if only_id else query)
+    return list(map(_network, rows))
+
+
 def count(transaction: Transaction) -> int:
     return transaction.execute(select(func.count()).select_from(networks)).scalar_one()
 
 
 def add(transaction: Transaction, **fields: Any) -> NetworkRecord:
-    query = insert(networks).values(
-        id=uuid4().hex, clock=0, last_version=0, live_clock=0, created_at=now(), **fields
+    query = (
+        insert(networks)
+        .values(id=uuid4().hex, clock=0, last_version=0, live_clock=0, created_at=now(), **fields)
+        .values(new_rows=0, replaced_rows={})
     )
     return _network(transaction.execute(query.returning(networks)).one())
 
 
 def change(transaction: Transaction, network: NetworkRecord, **fields: Any) -> NetworkRecord:
+    if network.live_version not in (None, fields.get("live_version", network.live_version)):
+        fields["previous_version"] = network.live_version
     if fields:
         transaction.execute(_UPDATE, {"network_id": network.id, **fields})
     if "live_version" in fields or fields.get("policy", network.policy) != network.policy:

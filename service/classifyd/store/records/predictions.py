@@ -1,0 +1,126 @@
+"""Recorded predictions. They are only appended, so a key may have several: its latest counts."""
+
+from collections.abc import Collection, Iterator, Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+from sqlalchemy import Exists, bindparam, delete, exists, insert, select, tuple_, update
+
+from classifyd.store.database.schema import erasures, predictions
+from classifyd.store.database.transactions import Transaction, append_rows, now
+
+LONGEST_WAIT = 600
+"""Seconds after which an unsaved record is dropped, so that erasures can be forgotten."""
+
+_KEYS_IN_A_QUERY = 5_000
+_EXPIRED_AT_ONCE = 20_000
+
+
+class Recorded(NamedTuple):
+    key: str
+    predicted_at: float
+    version: int
+    confidence: float
+    probabilities: bytes
+    """float32, in the order of the version's classes."""
+    cells: bytes
+    """A JSON object."""
+    outcome: str | None = None
+    outcome_at: float | None = None
+
+
+_FIELDS = select(*predictions.c[Recorded._fields])
+_OWN = predictions.c.network_id == bindparam("owner")
+_KEPT = predictions.c.predicted_at >= bindparam("since")
+
+
+def append(transaction: Transaction, network_id: str, recorded: Sequence[Recorded]) -> None:
+    """Leaves out those whose key was erased while they waited in a process's memory."""
+    query = select(erasures.c.key_hash, erasures.c.erased_at).where(
+        erasures.c.network_id == network_id,
+        erasures.c.erased_at >= min(each.predicted_at for each in recorded),
+    )
+    if erased := dict(transaction.execute(query.order_by(erasures.c.erased_at)).tuples().all()):
+        recorded = [it for it in recorded if it.predicted_at > erased.get(_hash(it.key), 0)]
+    rows = [(network_id, *each[:-2]) for each in recorded]
+    if rows:
+        append_rows(transaction, predictions, ("network_id", *Recorded._fields[:-2]), rows)
+
+
+def latest(
+    transaction: Transaction, network_id: str, keys: Sequence[str], since: float
+) -> dict[str, Recorded]:
+    query = _FIELDS.where(_OWN, predictions.c.key.in_(bindparam("keys")), ~_has_later())
+    return {
+        row.key: Recorded(*row)
+        for some in _in_parts(keys)
+        for row in transaction.execute(query, {"owner": network_id, "keys": some})
+        if row.predicted_at >= since
+    }
+
+
+def without_outcome(
+    transaction: Transaction,
+    network_id: str,
+    since: float,
+    after: tuple[float, str] | None,
+    limit: int,
+) -> list[Recorded]:
+    order = predictions.c.confidence, predictions.c.key
+    query = _FIELDS.where(_OWN, _KEPT, predictions.c.outcome.is_(None), ~_has_later())
+    query = query.where(tuple_(*order) > (after or (-1.0, ""))).order_by(*order).limit(limit)
+    rows = transaction.execute(query, {"owner": network_id, "since": since})
+    return [Recorded(*row) for row in rows]
+
+
+def set_outcome(
+    transaction: Transaction, network_id: str, keys: Sequence[str], outcome: str, moment: float
+) -> None:
+    query = update(predictions).where(_OWN, predictions.c.key.in_(bindparam("keys")))
+    query = query.values(outcome=outcome, outcome_at=moment)
+    for some in _in_parts(keys):
+        transaction.execute(query, {"owner": network_id, "keys": some})
+
+
+def erase(transaction: Transaction, network_id: str, key: str, moment: float) -> bool:
+    """Those made until that moment, even if they are not yet saved. Tells whether any were."""
+    mark = {"network_id": network_id, "key_hash": _hash(key), "erased_at": moment}
+    transaction.execute(insert(erasures), mark)
+    query = delete(predictions).where(_OWN, predictions.c.key == key)
+    return bool(transaction.execute(query, {"owner": network_id}).rowcount)
+
+
+def expire_some(transaction: Transaction, network_id: str, since: float) -> None:
+    """Delete the oldest of those made before `since`."""
+    times = select(predictions.c.predicted_at).where(_OWN, ~_KEPT)
+    query = times.order_by(predictions.c.predicted_at).offset(_EXPIRED_AT_ONCE).limit(1)
+    last = transaction.scalar(query, {"owner": network_id, "since": since})
+    expired = delete(predictions).where(_OWN, predictions.c.predicted_at <= (last or since))
+    transaction.execute(expired, {"owner": network_id})
+
+
+def any_before(transaction: Transaction, network_id: str, since: float) -> bool:
+    query = select(exists().where(_OWN, ~_KEPT))
+    return bool(transaction.scalar(query, {"owner": network_id, "since": since}))
+
+
+def forget_old_erasures(transaction: Transaction) -> None:
+    transaction.execute(delete(erasures).where(erasures.c.erased_at < now() - 2 * LONGEST_WAIT))
+
+
+def _has_later() -> Exists:
+    later = predictions.alias("later")
+    return exists().where(
+        later.c.network_id == predictions.c.network_id,
+        later.c.key == predictions.c.key,
+        later.c.predicted_at > predictions.c.predicted_at,
+    )
+
+
+def _in_parts(keys: Sequence[str]) -> Iterator[Collection[str]]:
+    for start in range(0, len(keys), _KEYS_IN_A_QUERY):
+        yield keys[start : start + _KEYS_IN_A_QUERY]
+
+
+def _hash(key: str) -> str:
+    return sha256(key.encode()).hexdigest()
