@@ -40,7 +40,12 @@ class Training:
         if self._max_seconds:
             self._settings["max_seconds"] /= self._count
         self._start = partial(
-            Fit, choice.usable(dataset), scheme=choice.scheme, parent=parent, limits=limits
+            Fit,
+            dataset,
+            scheme=choice.scheme,
+            left_out=choice.left_out,
+            parent=parent,
+            limits=limits,
         )
         saved = {} if checkpoint is None else _unpack(checkpoint)
         self._fits = [self._start(self._settings, checkpoint=saved.get("0"))]

@@ -20,6 +20,7 @@ from classifyd.model.fitting.fitted import Fitted, calibrate
 from classifyd.model.fitting.stopping import Verdict, held_out_sums, verdict
 from classifyd.model.fitting.task import prepare, start_learner
 from classifyd.model.fitting.thread_map import ThreadMap
+from classifyd.model.inputs.left_out import NOTHING, LeftOut
 from classifyd.model.splits import BY_ROWS, Scheme
 from classifyd.network.architecture import zero_weights
 from classifyd.network.compiling import Doubles, Floats
@@ -51,13 +52,14 @@ class Fit:
         settings: Mapping[str, Any],
         *,
         scheme: Scheme = BY_ROWS,
+        left_out: LeftOut = NOTHING,
         repeats: Fitted | None = None,
         parent: Classifier | None = None,
         limits: Limits,
         checkpoint: bytes | None = None,
     ) -> None:
         """A fit that `repeats` another stops as far through its steps as that one was best."""
-        self._task = task = prepare(dataset, settings, scheme, parent, limits)
+        self._task = task = prepare(dataset, settings, scheme, left_out, parent, limits)
         self._repeats = repeats
         members = task.settings["members"]
         self._learners = [start_learner(task, member, parent) for member in range(members)]

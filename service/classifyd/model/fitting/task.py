@@ -20,6 +20,7 @@ from classifyd.model.fitting.start import (
 )
 from classifyd.model.inputs.choice import choose_dense, choose_sparse
 from classifyd.model.inputs.encoding import Inputs
+from classifyd.model.inputs.left_out import LeftOut
 from classifyd.model.splits import Scheme, Split, split
 from classifyd.network.architecture import Network, layers_of
 from classifyd.network.compiling import Indices
@@ -67,6 +68,7 @@ def prepare(
     dataset: Dataset,
     given: Mapping[str, Any],
     scheme: Scheme,
+    left_out: LeftOut,
     parent: Classifier | None,
     limits: Limits,
 ) -> Task:
@@ -74,16 +76,16 @@ def prepare(
     if parent:
         check_lineage(dataset, parent)
     old_inputs = parent.inputs if parent else None
-    sparse = choose_sparse(dataset, old_inputs)
+    known = left_out.blanked(dataset)
+    sparse = choose_sparse(known, old_inputs)
     size = _size(dataset, sparse)
     settings = resolve(given, size, parent)
     parts = split(dataset, scheme, settings, lineage(dataset, parent))
-    known = dataset
     if parts.why_none:
         settings |= {"validation_fraction": 0, "patience": None}
     elif scheme.by == "time":
         # Later rows must meet the inputs as they will in service: with new ranges and values.
-        known = dataset.take(np.flatnonzero(~parts.held[0]))
+        known = known.take(np.flatnonzero(~parts.held[0]))
         sparse = choose_sparse(known, old_inputs)
     dense = choose_dense(known.features.numbers, settings, old_inputs)
     inputs = Inputs(dataset.columns, settings["scaling"] == "robust", **dense, **sparse)

@@ -6,6 +6,7 @@ from typing import Any
 
 from classifyd.limits import Limits
 from classifyd.model.classifier import Classifier
+from classifyd.model.inputs.left_out import NOTHING, LeftOut
 from classifyd.model.splits import BY_ROWS, Scheme
 from classifyd.tables.typed import Dataset
 
@@ -17,11 +18,9 @@ _ENOUGH_LATEST_ROWS = 50_000
 class Choice:
     scheme: Scheme = BY_ROWS
     reason: str = "Rows were held out at random."
+    left_out: LeftOut = NOTHING
     familiar: dict[str, float] | None = None
     """The accuracy and log loss on random rows, where the split is another."""
-
-    def usable(self, dataset: Dataset) -> Dataset:
-        return dataset
 
     def settings_for(
         self, dataset: Dataset, given: Mapping[str, Any], parent: Classifier | None

@@ -81,7 +81,6 @@ def design_search(
     dataset: Dataset, choice: Choice, parent: Classifier | None, plan: Plan
 ) -> Design:
     own, scheme = plan.settings, choice.scheme
-    dataset = choice.usable(dataset)
     resolved = resolve_for(dataset, choice.settings_for(dataset, own, parent), parent)
     space = plan.search.get("space") or _free_space(dataset, parent, plan, resolved)
     ordinary = split(dataset, scheme, resolved, lineage(dataset, parent))

@@ -32,7 +32,7 @@ def run_trial(runner: JobRunner, search: Job, data: TrainingData, design: Design
     earlier = trials[: searches.learns_from(number, search.plan.planned_trials)]
     changes = propose(design, number, search.plan.search["trials"], earlier)
     rounds: list[dict[str, Any]] = list(attempt.job.findings["rounds"])
-    scheme = design.choice.scheme
+    scheme, left_out = design.choice.scheme, design.choice.left_out
     findings = {"changes": changes, "rounds": rounds}
 
     def report(fit: Fit | None = None) -> None:
@@ -45,7 +45,9 @@ def run_trial(runner: JobRunner, search: Job, data: TrainingData, design: Design
         report()
         for each in design.rounds[len(rounds) :]:
             settings = design.settings_with(changes) | each.overrides
-            start = partial(Fit, each.dataset, settings, scheme=scheme, parent=data.parent)
+            start = partial(
+                Fit, each.dataset, settings, scheme=scheme, left_out=left_out, parent=data.parent
+            )
             rounds.append(each.measure(runner.train(start, report).finish(), scheme))
             if len(rounds) == len(design.rounds):
                 attempt.end("succeeded", findings=findings)
