@@ -30,7 +30,7 @@ def test_retraining_waits_for_enough_rows_and_never_piles_up(service):
     wait_for_a_janitors_round(service)
     assert len(jobs_of(service, network)) == 1
 
-    ok(service.delete(f"/v1/jobs/{first['id']}"))
+    ok(service.post(f"/v1/jobs/{first['id']}/cancel"))
     eventually(lambda: ok(service.get(network))["live_version"])
     wait_for_a_janitors_round(service)
     assert [job["state"] for job in jobs_of(service, network)] == ["cancelled", "succeeded"]
@@ -45,6 +45,6 @@ def test_old_versions_go_but_not_the_live_one_the_one_before_or_one_in_use(servi
     ok(service.patch(network, json={"keep_versions": 1}))
     assert versions_of(service, network) == [2, 3, 4, 6]
 
-    ok(service.delete(job))
+    ok(service.post(f"{job}/cancel"))
     service.train(network, promote=True)
     assert versions_of(service, network) == [3, 7]

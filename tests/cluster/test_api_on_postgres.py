@@ -1,14 +1,16 @@
-"""The tests of jobs, versions, batches and races, run again with PostgreSQL behind the service."""
+"""The tests of what is stored, run again with PostgreSQL behind the service."""
 
 import pytest
 
-from tests.api import test_batches, test_jobs, test_races, test_versions
+from tests.api import test_batches, test_jobs, test_monitor, test_races, test_upkeep, test_versions
 from tests.harness import Service
 
-for module in (test_batches, test_jobs, test_races, test_versions):
+for module in (test_batches, test_jobs, test_monitor, test_races, test_upkeep, test_versions):
     tests = {name: test for name, test in vars(module).items() if name.startswith("test_")}
     assert tests and globals().keys().isdisjoint(tests)
     globals().update(tests)
+
+shop = test_monitor.shop
 
 
 @pytest.fixture(scope="module")
