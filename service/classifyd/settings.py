@@ -207,6 +207,12 @@ _DECLARED = (
         _by_recipe(FROM_THE_DATA, 0, 0),
     ),
     Setting(
+        "text_encoder",
+        "Add each text's vector to its inputs. auto does so where the service has an encoder.",
+        {"type": "boolean"},
+        _by_recipe(FROM_THE_DATA, False, False),
+    ),
+    Setting(
         "members",
         "Networks that are trained and averaged.",
         _integer(1, 64),

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import replace
-from zlib import crc32
 
 import numpy as np
 import orjson
@@ -15,6 +14,7 @@ from classifyd.errors import Invalid, TooLarge
 from classifyd.limits import Limits
 from classifyd.model import from_json, from_safetensors, to_json, to_safetensors
 from tests.model.datasets import QUICK, blobs, dataset, fit
+from tests.model.test_terms import keys_of
 
 BLOBS = blobs(90)
 DATA = dataset(
@@ -62,9 +62,9 @@ def test_the_export_alone_reproduces_the_predictions(classifier):
     dense = np.clip(z * inputs["slopes"] + inputs["intercepts"], inputs["lows"], inputs["highs"])
     dense = np.where(np.isnan(z), inputs["fills"], dense)
     is_word = np.array([document["columns"][owner]["kind"] == "text" for owner in inputs["owners"]])
-    texts = [[crc32(word) % 2**18 for word in text.encode().split()] for text in features.texts[0]]
-    words = np.array([np.isin(inputs["keys"], text) & is_word for text in texts])
-    words = words / np.sqrt(words.sum(axis=1, keepdims=True).clip(min=1))
+    has = np.array([np.isin(inputs["keys"], keys_of(text)) for text in features.texts[0]]) & is_word
+    groups = np.digitize(inputs["keys"], [2**18, 2**30])
+    words = has / np.sqrt((has @ (groups[:, None] == groups).astype(int)).clip(min=1))
     sparse = np.where(is_word, words, features.codes == inputs["keys"])
     nets = []
     for member in document["members"]:
@@ -114,7 +114,7 @@ LAYER = ("members", 0, "layers", 0)
         (("inputs", "sources", 0), 2**32, "out of range"),
         (("inputs", "sources", 0), 0.5, "wrong type"),
         (("inputs", "owners", 0), 0, "out of range"),
-        (("inputs", "keys", 0), 2**18, "out of range"),
+        (("inputs", "keys", 0), 2**31, "out of range"),
         (("inputs", "centres"), [0.0], "shape"),
         (("holdout", "starts"), [[0]], "shape"),
         (("columns", 0), "n0", "column"),

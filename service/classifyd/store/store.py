@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from classifyd.errors import Conflict, Invalid
+from classifyd.extras import needing_extra
 from classifyd.store.database.changes import Changes, PolledChanges, SqliteChanges
 from classifyd.store.database.migrate import migrate, stored_format
 from classifyd.store.database.schema import FORMAT
@@ -16,7 +17,6 @@ from classifyd.store.database.transactions import (
     SqliteDatabase,
     Transaction,
 )
-from classifyd.store.extras import needing_extra
 from classifyd.store.files.blobs import Blobs
 from classifyd.store.files.folder import Files, Folder, clear_disk_errors, locked
 from classifyd.store.files.pairing import Pairing, foreign_files, marker_of

@@ -12,7 +12,12 @@ from classifyd.model.splits import BY_ROWS, CIRCLE
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
     """Each field that it lacks gets the value with which it answers as it did."""
-    return document | {"holdout": _holdout(document), "held_out": asdict(NO_RECORD)}
+    return document | {
+        "settings": {"text_encoder": False} | field(document, "settings", dict),
+        "text_vectors": None,
+        "holdout": _holdout(document),
+        "held_out": asdict(NO_RECORD),
+    }
 
 
 def _holdout(document: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -19,7 +20,9 @@ from classifyd.model.fitting.budget import check_parameters
 from classifyd.model.fitting.recipes import ARCHITECTURE
 from classifyd.model.held_out import HeldOut
 from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs, number_count
-from classifyd.model.inputs.words import WORD_BUCKETS
+from classifyd.model.inputs.terms import TERM_KEYS
+from classifyd.model.inputs.text_encoder import TextEncoder
+from classifyd.model.inputs.vectors import Vectors
 from classifyd.model.splits import CIRCLE, Holdout, Scheme
 from classifyd.network.architecture import Network, layers_of, zero_weights
 from classifyd.network.compiling import Matrix
@@ -30,8 +33,11 @@ from classifyd.tables.typed import MISSING, Column, Label
 FORMAT = 2
 
 _INPUT_ARRAYS = ("centres", "scales", "sources", *RAMP_FIELDS, "owners", "keys")
-_HOLD_ARRAYS = ("inputs", "members", "holdout", "held_out")
+_HOLD_ARRAYS = ("inputs", "text_vectors", "members", "holdout", "held_out")
 _METADATA_KEY = "classifyd"
+
+FindEncoder = Callable[[str, str], TextEncoder]
+"""From a checksum and a name to the text encoder, which an export names and does not hold."""
 
 
 def to_json(classifier: Classifier) -> dict[str, Any]:
@@ -49,6 +55,7 @@ def to_json(classifier: Classifier) -> dict[str, Any]:
         ],
         "settings": dict(classifier.settings),
         "inputs": {"squash": inputs.squash} | {n: getattr(inputs, n) for n in _INPUT_ARRAYS},
+        "text_vectors": _vectors_to_json(inputs.vectors) if inputs.vectors else None,
         "members": [
             {"layers": [{"weights": w.copy(), "biases": b.copy()} for w, b in layers]}
             for layers in classifier.members
@@ -57,6 +64,11 @@ def to_json(classifier: Classifier) -> dict[str, Any]:
         "holdout": asdict(classifier.holdout),
         "held_out": asdict(classifier.held_out),
     }
+
+
+def _vectors_to_json(vectors: Vectors) -> dict[str, Any]:
+    arrays = {"centres": vectors.centres, "scales": vectors.scales}
+    return {"encoder": vectors.encoder.to_json(), **arrays}
 
 
 def to_safetensors(classifier: Classifier, **other_fields: Any) -> bytes:
@@ -78,8 +90,8 @@ def to_safetensors(classifier: Classifier, **other_fields: Any) -> bytes:
     return safetensors.numpy.save(tensors, metadata={_METADATA_KEY: json.dumps(document)})
 
 
-def from_safetensors(data: bytes, limits: Limits) -> Classifier:
-    return from_json(safetensors_document(data), limits)
+def from_safetensors(data: bytes, limits: Limits, find: FindEncoder | None = None) -> Classifier:
+    return from_json(safetensors_document(data), limits, find)
 
 
 def safetensors_document(data: bytes) -> Any:
@@ -95,7 +107,7 @@ def safetensors_document(data: bytes) -> Any:
         raise invalid(f"it is not a version in safetensors form ({error!r:.200})") from error
 
 
-def from_json(document: Any, limits: Limits) -> Classifier:
+def from_json(document: Any, limits: Limits, find: FindEncoder | None = None) -> Classifier:
     """The document is untrusted, and the kernels check no bounds: every index is checked here."""
     if (number := field(document, "format", int)) not in (1, FORMAT):
         raise invalid(f"it has format {number}, and this release reads formats 1 and {FORMAT}")
@@ -104,6 +116,8 @@ def from_json(document: Any, limits: Limits) -> Classifier:
     classes = _classes(field(document, "classes", list), limits)
     columns, settings = _columns_and_settings(document, limits)
     inputs = _inputs(field(document, "inputs", dict), columns)
+    if fields := field(document, "text_vectors", dict, type(None)):
+        inputs = replace(inputs, vectors=_vectors(fields, columns, find))
     network = design_network(inputs.dense, inputs.sparse, len(classes), settings)
     check_parameters(network, settings["members"], limits)
     temperature = field(document, "temperature", int, float)
@@ -160,7 +174,7 @@ def _inputs(fields: dict[str, Any], columns: tuple[Column, ...]) -> Inputs:
     numbers = number_count(columns)
     sources = indices(fields, "sources", np.int32, None, 0, numbers)
     owners = indices(fields, "owners", np.int32, None, 0, len(columns))
-    bounds = {"text": (0, WORD_BUCKETS)}
+    bounds = {"text": (0, TERM_KEYS)}
     key_ranges = [
         (MISSING, len(column.values))
         if column.kind == "category"
@@ -174,7 +188,20 @@ def _inputs(fields: dict[str, Any], columns: tuple[Column, ...]) -> Inputs:
     arrays = {name: floats(fields, name, np.float64, (numbers,)) for name in ("centres", "scales")}
     arrays |= {name: floats(fields, name, np.float32, sources.shape) for name in RAMP_FIELDS}
     squash = field(fields, "squash", bool)
-    return Inputs(columns, squash, sources=sources, owners=owners, keys=keys, **arrays)
+    return Inputs(
+        columns, squash, sources=sources, owners=owners, keys=keys, vectors=None, **arrays
+    )
+
+
+def _vectors(
+    fields: dict[str, Any], columns: tuple[Column, ...], find: FindEncoder | None
+) -> Vectors:
+    named, texts = field(fields, "encoder", dict), sum(c.kind == "text" for c in columns)
+    if find is None or not texts:
+        raise invalid("'text_vectors' needs a text column and an encoder")
+    encoder = find(field(named, "sha256", str), field(named, "name", str))
+    shape = (texts * encoder.width,)
+    return Vectors(encoder, *(floats(fields, n, np.float64, shape) for n in ("centres", "scales")))
 
 
 def _weights(members: list[Any], network: Network, count: int) -> Matrix:

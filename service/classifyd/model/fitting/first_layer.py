@@ -45,5 +45,5 @@ def favour_plain_numbers(
 
 def _leading_numbers(inputs: Inputs) -> int:
     """How many of the first inputs are the first numbers themselves."""
-    in_place = inputs.sources == np.arange(inputs.dense)
+    in_place = inputs.sources == np.arange(len(inputs.sources))
     return int(np.argmin(np.append(in_place, False)))

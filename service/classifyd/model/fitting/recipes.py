@@ -18,6 +18,7 @@ ARCHITECTURE = (
     "members",
     "scaling",
     "bins",
+    "text_encoder",
     "steepness",
     "sigmoid_range",
     "bias_input",
@@ -38,6 +39,8 @@ class Size:
     numbers: int
     sparse_inputs: int
     classes: int
+    vectors: int = 0
+    """The dense inputs that a text encoder would add."""
 
 
 def resolve(given: Mapping[str, Any], size: Size, parent: Classifier | None) -> dict[str, Any]:
@@ -91,6 +94,7 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     wanted_bins = 16 if rows >= 1_000 and size.numbers <= 24 else 8
     affordable_bins = min(wanted_bins, _MOST_BINS // max(size.numbers, 1))
     dense = size.numbers * (1 + choose("bins", affordable_bins if affordable_bins > 1 else 0))
+    dense += size.vectors * choose("text_encoder", size.vectors > 0)
     vocabulary = size.sparse_inputs > 4_096
     width = 96 if rows < 8_000 and size.classes < 50 else 128
     first_width = 64 if vocabulary else 256 if large else width

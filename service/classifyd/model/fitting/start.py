@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid
 from classifyd.model.classifier import Classifier
+from classifyd.model.inputs.encoding import Inputs
 from classifyd.model.splits import Lineage
 from classifyd.network.architecture import Network, layers_of
 from classifyd.network.compiling import Floats
@@ -70,11 +71,16 @@ def _prior_net_inputs(network: Network, shares: NDArray[np.float64]) -> NDArray[
 
 
 def inherit_weights(
-    network: Network, weights: Floats, classes: Sequence[Label], parent: Classifier, member: int
+    network: Network,
+    weights: Floats,
+    own_inputs: Inputs,
+    classes: Sequence[Label],
+    parent: Classifier,
+    member: int,
 ) -> None:
     """Overwrites freshly drawn weights with the parent's. New inputs and classes start at zero."""
     layers, old_layers = layers_of(network, weights), parent.members[member]
-    old_inputs = np.r_[: parent.inputs.dense, network.dense : network.dense + parent.inputs.sparse]
+    old_inputs = own_inputs.places_of(parent.inputs)
     places = parent.places_of(classes)
     for index, (layer, old) in enumerate(zip(layers, old_layers, strict=True)):
         old_neurons = neurons = np.arange(len(old.biases))

@@ -21,6 +21,8 @@ from classifyd.model.fitting.start import (
 from classifyd.model.inputs.choice import choose_dense, choose_sparse
 from classifyd.model.inputs.encoding import Inputs
 from classifyd.model.inputs.left_out import LeftOut
+from classifyd.model.inputs.text_encoder import encoder_of
+from classifyd.model.inputs.vectors import choose_vectors
 from classifyd.model.splits import Scheme, Split, split
 from classifyd.network.architecture import Network, layers_of
 from classifyd.network.compiling import Indices
@@ -61,7 +63,9 @@ def resolve_for(
 
 def _size(dataset: Dataset, sparse: Mapping[str, Any]) -> Size:
     rows, numbers = dataset.features.numbers.shape
-    return Size(rows, numbers, len(sparse["keys"]), len(dataset.classes))
+    encoder = encoder_of(dataset)
+    vectors = len(dataset.features.texts) * encoder.width if encoder else 0
+    return Size(rows, numbers, len(sparse["keys"]), len(dataset.classes), vectors)
 
 
 def prepare(
@@ -88,10 +92,13 @@ def prepare(
         known = known.take(np.flatnonzero(~parts.held[0]))
         sparse = choose_sparse(known, old_inputs)
     dense = choose_dense(known.features.numbers, settings, old_inputs)
+    if settings["text_encoder"] and (encoder := encoder_of(dataset)):
+        old_vectors = old_inputs.vectors if old_inputs else None
+        dense["vectors"] = choose_vectors(encoder, known.features.texts, old_vectors)
     inputs = Inputs(dataset.columns, settings["scaling"] == "robust", **dense, **sparse)
     network = design_network(inputs.dense, inputs.sparse, classes, settings)
     characters = sum(sum(map(len, texts)) for texts in features.texts)
-    data_bytes = features.numbers.nbytes + features.codes.nbytes + 5 * characters
+    data_bytes = features.numbers.nbytes + features.codes.nbytes + 16 * characters
     check_size(network, settings, size.rows, data_bytes, limits)
 
     rows = inputs.rows(features)
@@ -127,7 +134,7 @@ def start_learner(task: Task, member: int, parent: Classifier | None) -> Learner
     # A rare input gets too few steps to undo random weights.
     layers_of(task.network, weights)[0].weights[task.plan.eager_inputs :] = 0
     if parent:
-        inherit_weights(task.network, weights, task.dataset.classes, parent, member)
+        inherit_weights(task.network, weights, task.inputs, task.dataset.classes, parent, member)
     if task.plan.averaging:
         learner.parameters.average[:] = weights
     return learner

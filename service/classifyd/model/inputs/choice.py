@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs
-from classifyd.model.inputs.words import WORD_BUCKETS, hash_words
+from classifyd.model.inputs.terms import find_terms, group_of
 from classifyd.network.inputs import LARGEST_INPUT, SQUASH_LIMIT
-from classifyd.tables.typed import MISSING, Dataset
+from classifyd.tables.typed import MISSING, Dataset, Texts
 
 Numbers = NDArray[np.float64]
 Ramp = tuple[float, float, float, float, float]
@@ -19,6 +19,8 @@ Ramp = tuple[float, float, float, float, float]
 MOST_SPARSE_INPUTS = 2**17
 _FEW_VALUES = 64
 """In a column with more values than this, one that occurs only once gets no input."""
+_MOST_SPELLED_CHARACTERS = 2**24
+"""With more text than this, words and pairs are plentiful, and spelling only takes time."""
 _SAMPLE_CELLS = 2**22
 _NORMAL_QUARTILE_RANGE = 1.35
 _RAMP_HEIGHT = 0.5
@@ -149,27 +151,33 @@ def _has_indicator(inputs: Inputs, source: int) -> bool:
 
 def choose_sparse(dataset: Dataset, parent: Inputs | None) -> dict[str, Any]:
     """The fields of `Inputs` that describe the sparse inputs, with the commonest first."""
-    categories, texts = iter(dataset.features.codes.T), map(hash_words, dataset.features.texts)
+    categories, texts = iter(dataset.features.codes.T), iter(dataset.features.texts)
     found = [np.empty((3, 0), np.int64)]
     for owner, column in enumerate(dataset.columns):
         if column.kind == "category":
-            codes = next(categories)
-            counts = np.bincount(
-                codes[codes >= MISSING] - MISSING, minlength=1 + len(column.values)
-            )
-            first_key = MISSING
+            keys, counts = _frequent_values(next(categories))
         elif column.kind == "text":
-            counts, first_key = np.bincount(next(texts).buckets, minlength=WORD_BUCKETS), 0
+            keys, counts = _frequent_terms(next(texts))
         else:
             continue
-        if np.count_nonzero(counts) > _FEW_VALUES:
-            counts[counts == 1] = 0
-        if parent:
-            counts[parent.keys[parent.owners == owner] - first_key] = 0
-        used = np.flatnonzero(counts)
-        found.append(np.array([np.full(len(used), owner), used + first_key, counts[used]]))
+        new = ~np.isin(keys, parent.keys[parent.owners == owner] if parent else [])
+        found.append(np.array([np.full(len(keys), owner), keys, counts])[:, new])
     owners, keys, counts = np.concatenate(found, axis=1)
     room = max(MOST_SPARSE_INPUTS - (parent.sparse if parent else 0), 0)
     kept = np.argsort(-counts, kind="stable")[:room]
     fields = {"owners": owners[kept].astype(np.int32), "keys": keys[kept].astype(np.int32)}
     return _after(parent, fields)
+
+
+def _frequent_values(codes: NDArray[np.int32]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    counts = np.bincount(codes[codes >= MISSING] - MISSING)
+    used = np.flatnonzero(counts > (np.count_nonzero(counts) > _FEW_VALUES))
+    return used + MISSING, counts[used]
+
+
+def _frequent_terms(texts: Texts) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    with_spelling = sum(map(len, texts)) <= _MOST_SPELLED_CHARACTERS
+    keys, counts = np.unique(find_terms(texts, with_spelling).keys, return_counts=True)
+    groups = group_of(keys)
+    used = counts > (np.bincount(groups) > _FEW_VALUES)[groups]
+    return keys[used], counts[used]

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classifyd.model.inputs.words import WORD_BUCKETS, hash_words
-from classifyd.network.inputs import NO_INPUT, Encoder, Rows
+from classifyd.model.inputs import terms
+from classifyd.model.inputs.text_encoder import TextEncoder
+from classifyd.model.inputs.vectors import Vectors
+from classifyd.network.inputs import LARGEST_INPUT, NO_INPUT, Encoder, Rows
 from classifyd.network.vectors import aligned_zeros, padded
 from classifyd.tables.typed import DATE_PARTS, Column, Features, Texts
 
 RAMP_FIELDS = ("slopes", "intercepts", "lows", "highs", "fills")
 
+_PLAIN_RAMP = (1, 0, -LARGEST_INPUT, LARGEST_INPUT, 0)
 _NO_WORDS = (np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
 
 
@@ -31,10 +34,11 @@ class Inputs:
     Number i is scaled to z = (x - centres[i]) * scales[i], and squashed to
     z / sqrt(1 + (z / 3)**2) if `squash`. Dense input j is clip(z * slopes[j] + intercepts[j],
     lows[j], highs[j]) for the number sources[j], or fills[j] where that number is missing.
+    The last dense inputs are the z of each number in the texts' `vectors`, or 0 for no text.
 
     Sparse input j belongs to columns[owners[j]]. For a category it is 1 where the code is keys[j],
-    with -1 for missing. For text it is 1 / sqrt(n) where the bucket keys[j] is one of the n in the
-    cell that have an input. Otherwise it is 0.
+    with -1 for missing. For text it is 1 / sqrt(n) where the term keys[j] is one of the n of its
+    group that are in the cell and have an input. Otherwise it is 0.
     """
 
     columns: tuple[Column, ...]
@@ -49,10 +53,15 @@ class Inputs:
     fills: NDArray[np.float32]
     owners: NDArray[np.int32]
     keys: NDArray[np.int32]
+    vectors: Vectors | None = None
+
+    @property
+    def text_encoder(self) -> TextEncoder | None:
+        return self.vectors.encoder if self.vectors else None
 
     @property
     def dense(self) -> int:
-        return len(self.sources)
+        return len(self.sources) + (len(self.vectors.centres) if self.vectors else 0)
 
     @property
     def sparse(self) -> int:
@@ -61,7 +70,8 @@ class Inputs:
     @cached_property
     def encoder(self) -> Encoder:
         ramps = aligned_zeros(len(RAMP_FIELDS), padded(self.dense))
-        ramps[:, : self.dense] = [getattr(self, field) for field in RAMP_FIELDS]
+        ramps[:, : len(self.sources)] = [getattr(self, field) for field in RAMP_FIELDS]
+        ramps[:, len(self.sources) : self.dense].T[:] = _PLAIN_RAMP
         is_category = self._has_kind("category")
         sizes = np.array([1 + len(column.values) for column in self.columns], np.int64)
         ends = np.cumsum(sizes * is_category)
@@ -70,7 +80,10 @@ class Inputs:
         coded = np.flatnonzero(is_category[self.owners])
         lookup[(ends - sizes)[self.owners[coded]] + self.keys[coded] + 1] = self.dense + coded
         scaling = np.array([self.centres, self.scales])
-        return Encoder(scaling, self.squash, self.sources, ramps, lookup_starts, lookup)
+        if self.vectors:
+            scaling = np.hstack([scaling, [self.vectors.centres, self.vectors.scales]])
+        sources = np.append(self.sources, np.arange(len(self.centres), scaling.shape[1]))
+        return Encoder(scaling, self.squash, sources.astype(np.int32), ramps, lookup_starts, lookup)
 
     def rows(self, features: Features) -> Rows:
         """The features as the kernels take them, which check no bounds themselves."""
@@ -81,8 +94,36 @@ class Inputs:
             or len(features.texts) != len(self._text_owners)
         ):
             raise ValueError("The features were not read with this classifier's columns.")
-        words = self._known_words(features.texts, len(numbers)) if features.texts else _NO_WORDS
-        return Rows(_writable(numbers), _writable(codes), *words)
+        if not features.texts:
+            return Rows(_writable(numbers), _writable(codes), *_NO_WORDS)
+        if self.vectors:
+            numbers = self.vectors.after(numbers, features.texts)
+        found = self._terms(features.texts)
+        inputs, values, counts = terms.known_terms(found, self._vocabulary, len(features.texts))
+        starts = np.append(0, counts.sum(axis=1).cumsum())[:: len(features.texts)].copy()
+        return Rows(_writable(numbers), _writable(codes), starts, inputs, values)
+
+    def unfamiliar(self, features: Features) -> dict[str, NDArray[np.bool_]]:
+        """For each text column, the rows with no known word and a mostly unknown spelling."""
+        if not features.texts:
+            return {}
+        found = self._terms(features.texts)
+        _, _, counts = terms.known_terms(found, self._vocabulary, len(features.texts))
+        strange = (counts[:, terms.WORDS] == 0) & (
+            2 * counts[:, terms.SPELLINGS] <= np.diff(found.starts)
+        )
+        return {
+            self.columns[owner].name: strange[place :: len(features.texts)] & (cells != "")
+            for place, (owner, cells) in enumerate(
+                zip(self._text_owners, features.texts, strict=True)
+            )
+        }
+
+    def places_of(self, parent: "Inputs") -> NDArray[np.int64]:
+        """Where the inputs are that these took over from a parent's."""
+        vectors, sparse = parent.dense - len(parent.sources), self.dense + parent.sparse
+        own = len(self.sources)
+        return np.asarray(np.r_[: len(parent.sources), own : own + vectors, self.dense : sparse])
 
     def _has_kind(self, kind: str) -> NDArray[np.bool_]:
         return np.array([column.kind == kind for column in self.columns], bool)
@@ -92,31 +133,17 @@ class Inputs:
         return [index for index, column in enumerate(self.columns) if column.kind == "text"]
 
     @cached_property
-    def _vocabulary(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-        """Each word's owner and bucket as one sorted number, then a sentinel; and its input."""
+    def _vocabulary(self) -> terms.Vocabulary:
         worded = np.flatnonzero(self._has_kind("text")[self.owners])
-        names = self.owners[worded].astype(np.int64) * WORD_BUCKETS + self.keys[worded]
-        order = np.argsort(names)
-        inputs = (self.dense + worded[order]).astype(np.int32)
-        return np.append(names[order], np.iinfo(np.int64).max), inputs
+        places = np.searchsorted(self._text_owners, self.owners[worded])
+        return terms.vocabulary_of(self.keys[worded], places, self.dense + worded)
 
-    def _known_words(
-        self, texts: tuple[Texts, ...], count: int
-    ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]:
-        vocabulary, vocabulary_inputs = self._vocabulary
-        rows, inputs, values = [], [], []
-        for owner, words in zip(self._text_owners, map(hash_words, texts), strict=True):
-            names = words.buckets.astype(np.int64) + owner * WORD_BUCKETS
-            places = vocabulary.searchsorted(names)
-            known = vocabulary[places] == names
-            row = np.arange(count, dtype=np.int32).repeat(np.diff(words.starts))[known]
-            rows.append(row)
-            inputs.append(vocabulary_inputs[places[known]])
-            values.append(np.bincount(row)[row].astype(np.float32) ** -0.5)
-        row = np.concatenate(rows)
-        order = row.argsort(kind="stable")
-        starts = row[order].searchsorted(np.arange(count + 1, dtype=np.int32))
-        return starts, np.concatenate(inputs)[order], np.concatenate(values)[order]
+    @cached_property
+    def _knows_spelling(self) -> bool:
+        return bool(self.keys.max(initial=0) >= terms.FIRST_SPELLING)
+
+    def _terms(self, texts: tuple[Texts, ...]) -> terms.Terms:
+        return terms.find_terms(np.column_stack(texts).ravel(), self._knows_spelling)
 
 
 def _writable(array: NDArray[Any]) -> NDArray[Any]:

@@ -16,8 +16,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from classifyd.errors import ClassifydError, Damaged, Invalid, StorageFull, Unavailable
+from classifyd.extras import needing_extra
 from classifyd.store.database.reserve import Reserve
-from classifyd.store.extras import needing_extra
 
 Transaction = Connection
 

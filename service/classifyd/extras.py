@@ -1,4 +1,4 @@
-"""The libraries that only several machines need are installed on request."""
+"""The libraries that only some services need are installed on request."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
