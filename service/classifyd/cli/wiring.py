@@ -8,7 +8,7 @@ import os
 import socket
 from dataclasses import fields
 from functools import partial
-from threading import Event
+from threading import BoundedSemaphore, Event
 from typing import Any
 
 import click
@@ -25,6 +25,7 @@ from classifyd.training.pacing import Cores, Pacing
 from classifyd.training.worker import TrainingWorker
 from classifyd.web.access import Keys, is_loopback
 from classifyd.web.app import create_app
+from classifyd.web.server.capacity import max_relays, raise_open_file_limit
 from classifyd.web.server.gunicorn_app import GRACE_SECONDS, run_server
 from classifyd.web.service import Service
 
@@ -55,7 +56,7 @@ def run(options: dict[str, Any]) -> None:
 
     for index in range(options["train_workers"]):
         children.append(Child("training", partial(train, index), niceness=_TRAINING_NICENESS))
-    children.append(Child("janitor", partial(run_janitor, store, pacing)))
+    children.append(Child("janitor", partial(run_janitor, store, pacing, limits=limits)))
     gc.freeze()
     Supervisor(children, GRACE_SECONDS + 3).run(when_started=lambda: click.echo(greeting))
 
@@ -94,12 +95,13 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _web_servers(service: Service, listener: socket.socket, workers: int) -> list[Child]:
+    raise_open_file_limit()
     app = create_app(service)
     bulk_listener = _listen("127.0.0.1", 0)
     bulk_port = bulk_listener.getsockname()[1]
 
     def serve_web(_: Event) -> None:
-        service.bulk_port = bulk_port
+        service.bulk_port, service.relays = bulk_port, BoundedSemaphore(max_relays(workers))
         run_server(app, listener, workers)
 
     def serve_bulk(_: Event) -> None:

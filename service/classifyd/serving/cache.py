@@ -39,9 +39,7 @@ class VersionCache:
         """The numbered version of the network, or its live one."""
         lookup = self._locate(name, number)
         weights = lookup.weights
-        with self._lock:
-            if known := self._loaded.get(weights.id):
-                self._loaded.move_to_end(weights.id)
+        known = self._use(weights.id)
         if known and known.policy == lookup.policy:
             return known
         classifier = known.classifier if known else versions.load(self._store, weights)
@@ -50,15 +48,20 @@ class VersionCache:
         self._keep(weights.id, predictor)
         return predictor
 
-    def loaded(self, name: str) -> Predictor | None:
-        """The live version as last seen, unless `get` would have to wait for the network."""
-        known = self._lookups.get((name, None))
-        # A stale lookup on SQLite is renewed in no time, so asking would cost more than it saves.
-        if known and (
-            self._store.database.embedded or known.generation == self._store.changes.generation()
-        ):
-            return self._loaded.get(known.weights.id)
+    def loaded(self, name: str, number: int | None = None) -> Predictor | None:
+        """As `get`, but None where that would have to ask the store."""
+        lookup = self._lookups.get((name, number))
+        if lookup and lookup.generation == self._store.changes.generation():
+            known = self._use(lookup.weights.id)
+            if known and known.policy == lookup.policy:
+                return known
         return None
+
+    def _use(self, version_id: str) -> Predictor | None:
+        with self._lock:
+            if known := self._loaded.get(version_id):
+                self._loaded.move_to_end(version_id)
+        return known
 
     def _locate(self, name: str, number: int | None) -> _Lookup:
         # Read before the lookup, so that a change in between is seen by the next request.

@@ -11,7 +11,9 @@ from classifyd.errors import Invalid
 from classifyd.model import Classifier, Prediction, score_pieces
 from classifyd.model.decision import decision_for
 from classifyd.policy import Policy
+from classifyd.serving.cost import Cost
 from classifyd.serving.monitor import Watch
+from classifyd.serving.options import PredictOptions
 from classifyd.tables import Converter, Features, Label, Notes, Table
 
 # Rows are predicted a piece at a time, so that memory does not grow as rows times classes.
@@ -27,18 +29,10 @@ class Predictor:
         self.policy = policy
         self.watch = watch
         self.decision = decision_for(classifier, policy.decision)
+        self.cost = Cost(classifier)
         self.converter = Converter(classifier.columns, classifier.label, classifier.classes)
         self.labels = np.array([*classifier.classes, None], dtype=object)
         """By a class's index, or by WITHHELD."""
-
-
-@dataclass(frozen=True)
-class PredictOptions:
-    strict: bool = False
-    probabilities: bool = False
-    activations: bool = False
-    min_confidence: float = 0
-    top: int = 0
 
 
 @dataclass(slots=True)

@@ -5,15 +5,12 @@ import os
 import re
 import time
 from collections.abc import Iterable
-from functools import cache, lru_cache
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-import flask
 from flask import Flask
 from flask.typing import ResponseReturnValue
 from werkzeug.middleware.proxy_fix import ProxyFix
-from werkzeug.routing import MapAdapter
 
 from classifyd.logs import log
 from classifyd.web.access import Access, admit
@@ -33,8 +30,8 @@ from classifyd.web.routes import (
     previews,
     versions,
 )
-from classifyd.web.server.relay import is_heavy, relay
 from classifyd.web.service import Service
+from classifyd.web.workload import run_in_its_place
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _FORWARDED = ("HTTP_X_FORWARDED_PROTO", "HTTP_X_FORWARDED_HOST", "HTTP_X_FORWARDED_PREFIX")
@@ -68,18 +65,8 @@ class _Application(Flask):
         self.request_class = type("Request", (Request,), {"limits": service.limits})
         self.url_map.strict_slashes = False
         self.url_map.merge_slashes = False
-        self._adapter = lru_cache(4096)(self._new_adapter)
         # Without a key, a request with these headers is refused, so they are never acted on.
         self._behind_proxy = ProxyFix(self.wsgi_app, x_for=0, x_proto=1, x_host=1, x_prefix=1)
-
-    def create_url_adapter(self, request: flask.Request | None) -> MapAdapter | None:
-        """Clients repeat their addresses, so each is matched to its route only once."""
-        return self._adapter(request.root_path, request.path, request.method) if request else None
-
-    def _new_adapter(self, prefix: str, path: str, method: str) -> MapAdapter:
-        adapter = self.url_map.bind("localhost", prefix, path_info=path, default_method=method)
-        adapter.match = cache(adapter.match)  # type: ignore[method-assign]
-        return adapter
 
     def dispatch_request(self) -> ResponseReturnValue:
         current: Request = request._get_current_object()  # type: ignore[attr-defined]
@@ -91,14 +78,7 @@ class _Application(Flask):
         query, options = current.environ["QUERY_STRING"], getattr(view, "query_options", None)
         if query and options is not None:
             check_options((name for name, _ in query_pairs(query)), options)
-        heavy_from = getattr(view, "heavy_from", None)
-        if heavy_from is None or not is_heavy(current, heavy_from):
-            return super().dispatch_request()
-        if self._service.bulk_port:
-            return relay(current, self._service.bulk_port)
-        _ = current.source  # A slow client holds no turn while its body arrives.
-        with self._service.heavy_requests:
-            return super().dispatch_request()
+        return run_in_its_place(super().dispatch_request, view, current, self._service)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         proxied = not environ.keys().isdisjoint(_FORWARDED)

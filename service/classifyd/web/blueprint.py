@@ -51,11 +51,13 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
         rule: str,
         access: Access = Access.FULL,
         heavy_from: int | None = None,
+        never_blocks: bool = False,
         **documentation: Any,
     ) -> Callable[[View], View]:
         """A route that answers with a Response. `documentation` goes into OpenAPI.
 
-        A body of `heavy_from` bytes or more sends the request to the bulk workers.
+        A body of `heavy_from` bytes or more sends the request to the bulk workers. A route that
+        `never_blocks` runs on the event loop. See `workload`.
         """
 
         def register(view: View) -> View:
@@ -65,6 +67,7 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
                 manual["security"] = []
             documented = self.doc(**manual)(view)
             documented.access, documented.heavy_from = access, heavy_from
+            documented.never_blocks = never_blocks
             documented.query_options = _query_options(view, manual.get("parameters", ()))
             self.route(rule, methods=[method])(documented)
             return view

@@ -41,7 +41,7 @@ class Request(flask.Request):
 
     @property
     def declared_length(self) -> int:
-        """gunicorn has checked that it is a number."""
+        """The server has checked that it is a number."""
         return int(self.environ.get("CONTENT_LENGTH") or 0)
 
     @property

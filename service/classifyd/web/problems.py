@@ -63,7 +63,7 @@ def respond_to(failure: Exception) -> Response:
         response.headers["Allow"] = ", ".join(sorted(failure.valid_methods or ()))
     if isinstance(failure, Unauthorized):
         response.headers["WWW-Authenticate"] = "Bearer"
-    if isinstance(failure, errors.Busy | errors.Unavailable):
+    if status in (429, 503) and not isinstance(failure, errors.Damaged):
         response.headers["Retry-After"] = "1"
     return response
 
@@ -81,6 +81,8 @@ def _explain(failure: Exception) -> tuple[int, ClassifydError]:
         return failure.code, ClassifydError(failure.name.lower().replace(" ", "_"), detail)
     if isinstance(failure, OSError) and failure.errno in (errno.ENOSPC, errno.EDQUOT):
         return 507, ClassifydError("storage_full", "The disk for temporary files is full.")
+    if isinstance(failure, OSError) and failure.errno in (errno.EMFILE, errno.ENFILE):
+        return 503, ClassifydError("too_many_open_files", "The service is out of files. Try again.")
     if isinstance(failure, MemoryError):
         detail = "There is not enough memory for this request. Send it in smaller parts."
         return 413, ClassifydError("out_of_memory", detail)

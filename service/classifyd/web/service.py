@@ -15,6 +15,10 @@ _MAX_WAITERS = 200
 _MAX_HEAVY_REQUESTS = 2
 
 
+def _bulk_turns() -> BoundedSemaphore:
+    return BoundedSemaphore(_MAX_HEAVY_REQUESTS)
+
+
 @dataclass
 class Service:
     store: Store
@@ -26,10 +30,11 @@ class Service:
     metrics: RequestMetrics = field(default_factory=RequestMetrics)
     stopping: Event = field(default_factory=Event)
     waiters: BoundedSemaphore = field(default_factory=lambda: BoundedSemaphore(_MAX_WAITERS))
-    heavy_requests: BoundedSemaphore = field(
-        default_factory=lambda: BoundedSemaphore(_MAX_HEAVY_REQUESTS)
-    )
-    """Bounds the memory of a bulk worker, however many large bodies arrive at once."""
+    relays: BoundedSemaphore = field(default_factory=BoundedSemaphore)
+    """Bounds a web worker's connections to the bulk workers."""
+    large_bodies: BoundedSemaphore = field(default_factory=_bulk_turns)
+    small_bodies: BoundedSemaphore = field(default_factory=_bulk_turns)
+    """They bound a bulk worker's memory, and no small body waits behind a large one."""
 
 
 def service() -> Service:

@@ -12,7 +12,8 @@ from classifyd.catalog import status, versions
 from classifyd.errors import Invalid, Malformed
 from classifyd.model.decision import WITHHELD
 from classifyd.model.export.class_array import class_array
-from classifyd.serving.predict import PredictOptions, Predictor, predict
+from classifyd.serving.options import PredictOptions
+from classifyd.serving.predict import Predictor, predict
 from classifyd.tables import Table, table_from_columns, table_from_matrix
 from classifyd.web.access import Access
 from classifyd.web.blueprint import Blueprint, View, answers
@@ -29,6 +30,7 @@ from classifyd.web.routes.tensors import (
 from classifyd.web.schemas import FILE
 from classifyd.web.server.relay import TO_PREDICT
 from classifyd.web.service import service
+from classifyd.web.workload import check_light, loaded_predictor
 
 blueprint = Blueprint(
     "inference protocol",
@@ -40,7 +42,6 @@ blueprint = Blueprint(
 _HEADER_LENGTH = "Inference-Header-Content-Length"
 _OUTPUTS = ("predict", "predict_proba", "answered")
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.?)*+"?)|NaN|-?Infinity', re.DOTALL)
-_OPTIONS = PredictOptions()
 _OBJECT = answers(200, {"type": "object"})
 _INFER_BODY = {
     "required": True,
@@ -147,21 +148,24 @@ def check_model_ready(name: str, number: int | None = None) -> Response:
     "POST",
     "/infer",
     heavy_from=TO_PREDICT,
+    never_blocks=True,
     requestBody=_INFER_BODY,
     responses=answers(200, {"type": "object"}, **{BINARY: FILE}),
 )
 def infer(name: str, number: int | None = None) -> Response:
     """Predict: `predict` holds the labels, `predict_proba` the probabilities"""
-    predictor = service().cache.get(name, number)
+    predictor = loaded_predictor(name, number)
     header, binary = _split_body()
     wanted = _wanted_outputs(header, predictor)
     table = _table(read_inputs(header.get("inputs"), binary), predictor)
-    answer = predict(predictor, [table], _OPTIONS)
+    options = PredictOptions(probabilities="predict_proba" in wanted)
+    check_light(predictor, len(table), options, request.declared_length)
+    answer = predict(predictor, [table], options)
     choices, probabilities = [], []
     for piece in answer.pieces:
         choices.append(piece.choices)
-        if "predict_proba" in wanted:
-            probabilities.append(piece.prediction.probabilities)
+        if options.probabilities:
+            probabilities.append(piece.prediction.probabilities.astype(np.float32))
     chosen, classes = np.concatenate(choices), class_array(*answer.classes)
     written = []
     for output, as_binary in wanted.items():

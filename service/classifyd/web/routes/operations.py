@@ -28,7 +28,9 @@ class ReadinessSchema(HealthSchema):
     )
 
 
-@blueprint.operation("GET", "/healthz", Access.PROBE, responses=answers(200, HealthSchema))
+@blueprint.operation(
+    "GET", "/healthz", Access.PROBE, never_blocks=True, responses=answers(200, HealthSchema)
+)
 def check_health() -> Response:
     """Whether the process is alive"""
     return reply({"status": "ok"})

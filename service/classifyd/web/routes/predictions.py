@@ -6,8 +6,9 @@ from functools import lru_cache
 from flask import Response
 from marshmallow import Schema, ValidationError, fields, validate
 
-from classifyd.serving.predict import PredictOptions, evaluate, predict
-from classifyd.tables import ReadOptions, read_chunks, table_from_query
+from classifyd.serving.options import PredictOptions
+from classifyd.serving.predict import evaluate, predict
+from classifyd.tables import ReadOptions, table_from_query
 from classifyd.web import schemas
 from classifyd.web.access import Access
 from classifyd.web.answers import csv_reply, row_reply, rows_reply
@@ -15,8 +16,8 @@ from classifyd.web.blueprint import Blueprint, answers, refusal
 from classifyd.web.bodies import request
 from classifyd.web.queries import Pair, check_options, option_names, query_pairs
 from classifyd.web.replies import reply
-from classifyd.web.server.relay import TO_PREDICT
-from classifyd.web.service import service
+from classifyd.web.server.relay import ALWAYS, TO_PREDICT
+from classifyd.web.workload import check_light, loaded_predictor, tables_in_body
 
 blueprint = Blueprint(
     "predictions",
@@ -109,6 +110,7 @@ def _body_options() -> _Options:
     "GET",
     "/predictions",
     Access.PREDICT,
+    never_blocks=True,
     parameters=[
         {
             "name": "row",
@@ -128,13 +130,14 @@ def predict_row(name: str) -> Response:
     pairs = query_pairs(request.environ["QUERY_STRING"])
     marked = [pair for pair in pairs if pair[0].startswith("_")]
     options = _parse_options(tuple(pair for pair in marked if pair[0] in _ROW_OPTIONS))
-    predictor = service().cache.get(name, options.version)
+    predictor = loaded_predictor(name, options.version)
     if marked:
         # A name that starts with an underscore is an option, unless the version has such a column.
         classifier = predictor.classifier
         columns = {classifier.label, *(column.name for column in classifier.columns)}
         check_options((key for key, _ in marked if key not in columns), _ROW_OPTIONS)
         pairs = [pair for pair in pairs if pair[0] not in _ROW_OPTIONS]
+    check_light(predictor, 1, options.predicting, len(request.query_string))
     answer = predict(predictor, [table_from_query(pairs, options.reading)], options.predicting)
     return csv_reply(answer) if request.wants_csv else row_reply(answer)
 
@@ -144,6 +147,7 @@ def predict_row(name: str) -> Response:
     "/predictions",
     Access.PREDICT,
     heavy_from=TO_PREDICT,
+    never_blocks=True,
     requestBody=schemas.ROWS_BODY,
     parameters=[{"in": "query", "schema": PredictionQuery}],
     responses=answers(200, PredictionsSchema, **_TEXT),
@@ -154,8 +158,8 @@ def predict_rows(name: str) -> Response:
     With `Accept: text/csv`, the rows come back with `predicted_label` and `confidence` added.
     """
     options = _body_options()
-    predictor = service().cache.get(name, options.version)
-    tables = read_chunks(request.source, options.reading, service().limits)
+    predictor = loaded_predictor(name, options.version)
+    tables = tables_in_body(predictor, options.reading, options.predicting)
     answer = predict(predictor, tables, options.predicting)
     return csv_reply(answer) if request.wants_csv else rows_reply(answer)
 
@@ -164,7 +168,7 @@ def predict_rows(name: str) -> Response:
     "POST",
     "/evaluations",
     operationId="evaluate",
-    heavy_from=TO_PREDICT,
+    heavy_from=ALWAYS,
     requestBody=schemas.ROWS_BODY,
     parameters=[{"in": "query", "schema": EvaluationQuery}],
     responses=answers(200, EvaluationSchema),
@@ -172,6 +176,6 @@ def predict_rows(name: str) -> Response:
 def evaluate_rows(name: str) -> Response:
     """Measure a version on labelled rows, storing nothing"""
     options = _body_options()
-    predictor = service().cache.get(name, options.version)
-    tables = read_chunks(request.source, options.reading, service().limits)
+    predictor = loaded_predictor(name, options.version)
+    tables = tables_in_body(predictor, options.reading, options.predicting)
     return reply(evaluate(predictor, tables, options.predicting))

@@ -1,154 +1,103 @@
-"""gunicorn's threaded worker, changed so that no client can make a small prediction wait."""
+"""A gunicorn worker on an event loop, on which no client can make a small prediction wait."""
 
+import asyncio
 import gc
-import logging
+import os
 import signal
 import socket
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
-from http import HTTPStatus
-from selectors import EVENT_READ
-from typing import Any
+from math import inf
+from operator import attrgetter
 
-from gunicorn.http import errors
-from gunicorn.workers.gthread import TConn, ThreadWorker
+import uvloop
+from gunicorn.workers import base
 
-from classifyd.errors import Malformed
 from classifyd.limits import MEBIBYTE
-from classifyd.logs import log, log_failure
-from classifyd.web.problems import PROBLEM, problem_body
-from classifyd.web.server.quick import QuickRequest, Triage
+from classifyd.web.server.capacity import max_connections
+from classifyd.web.server.connection import SMALL_BODY_BYTES, Connection
 from classifyd.web.service import Service
 
-_FIRST_BYTE_SECONDS = 10
-_SILENCE_SECONDS = 60
-_RECEIVE_BYTES = 2**18
+_TICK_SECONDS = 0.1
+# A client may be sending a request on an idle connection just as the service stops.
+_LAST_REQUEST_SECONDS = 1
+_STALLED_SECONDS = 2
 
 
-class Worker(ThreadWorker):  # type: ignore[misc]
+class WebWorker(base.Worker):  # type: ignore[misc]
     slot: int
     """Its place among the living workers, for the metrics."""
-    alive: bool
 
     def init_signals(self) -> None:
         super().init_signals()
         signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def get_thread_pool(self) -> ThreadPoolExecutor:
-        """Threads are made as needed, and every connection can have one."""
-        return ThreadPoolExecutor(self.worker_connections)
-
     def run(self) -> None:
         self._service: Service = self.wsgi.extensions["classifyd"]
-        self._triage = Triage(self.cfg, self._service.cache)
         self._service.metrics.use_slot(self.slot)
+        self._max_connections = max_connections()
+        self._connections: dict[Connection, asyncio.Task[None]] = {}
+        # Threads are made as needed, and every connection can have one.
+        self._threads = ThreadPoolExecutor(self._max_connections)
         # Once it has freed a block this large, glibc keeps smaller ones for reuse, where it
         # would otherwise map them afresh for every request.
         bytes(16 * MEBIBYTE)
         gc.freeze()
-        super().run()
+        uvloop.new_event_loop().run_until_complete(self._serve())
         self._service.cache.monitor.save()
 
-    def set_accept_enabled(self, enabled: bool) -> None:
-        super().set_accept_enabled(enabled)
-        if not (self.alive and self.is_parent_alive()):
-            self.alive = False
-            self._service.stopping.set()
+    async def _serve(self) -> None:
+        (listener,) = self.sockets
+        accepting = asyncio.create_task(self._accept(listener.sock))
+        while self.alive and self.ppid == os.getppid() and not accepting.done():
+            await self._tick()
+        self._service.stopping.set()
+        accepting.cancel()
+        with suppress(asyncio.CancelledError):
+            await accepting
+        listener.close()
+        stopped = time.monotonic()
+        while self._connections and time.monotonic() < stopped + self.cfg.graceful_timeout:
+            await self._tick()
+            for connection in self._connections:
+                if not connection.in_request and time.monotonic() > stopped + _LAST_REQUEST_SECONDS:
+                    connection.drop()
 
-    def accept(self, listener: Any) -> None:
-        """A new connection takes no thread until it has sent something."""
-        with suppress(BlockingIOError, ConnectionAbortedError):
-            client, address = listener.accept()
-            self.nr_conns += 1
-            conn = TConn(self.cfg, client, address, listener.getsockname())
-            conn.init()
-            client.setblocking(False)
-            conn.timeout = time.monotonic() + _FIRST_BYTE_SECONDS
-            self.pending_conns.append(conn)
-            self.poller.register(client, EVENT_READ, partial(self._on_first_request, conn))
+    async def _tick(self) -> None:
+        self.notify()
+        now = time.monotonic()
+        for connection in self._connections:
+            if connection.deadline < now:
+                connection.drop()
+        await asyncio.sleep(_TICK_SECONDS)
 
-    def _on_first_request(self, conn: TConn, client: socket.socket) -> None:
-        self.pending_conns.remove(conn)
-        self.keepalived_conns.append(conn)
-        self.poller.modify(client, EVENT_READ, partial(self.on_client_socket_readable, conn))
-        self.on_client_socket_readable(conn, client)
+    async def _accept(self, listener: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            try:
+                client, _ = await loop.sock_accept(listener)
+                await self._make_room()
+                streams = await asyncio.open_connection(sock=client, limit=SMALL_BODY_BYTES // 2)
+            except OSError:  # Out of files, or the client has gone already.
+                await asyncio.sleep(_TICK_SECONDS / 10)
+                continue
+            connection = Connection(streams, self.wsgi, self._threads, self._service.stopping)
+            self._connections[connection] = loop.create_task(self._hold(connection))
 
-    def on_client_socket_readable(self, conn: TConn, client: socket.socket) -> None:
-        """A quick prediction is answered right here, once all of it has arrived."""
-        request: QuickRequest | None = vars(conn).pop("arriving", None)
+    async def _hold(self, connection: Connection) -> None:
         try:
-            data = client.recv(_RECEIVE_BYTES)
-        except OSError:
-            data = b""
-        if request:
-            request.received += data
-        else:
-            request = self._triage.quick_request(data)
-        if not (request and data and request.is_plain and request.missing >= 0 and self.alive):
-            conn.parser.unreader.unread(request.received if request else data)
-            super().on_client_socket_readable(conn, client)
-        elif request.missing:
-            conn.arriving = request
-            self._keep_open(conn)
-        else:
-            self._send(conn, *request.answer(self.wsgi))
+            await connection.serve()
+        finally:
+            del self._connections[connection]
 
-    def _send(self, conn: TConn, reply: bytes, keep_alive: bool) -> None:
-        with suppress(OSError):
-            reply = reply[conn.sock.send(reply) :]
-        if keep_alive and not reply:
-            self._keep_open(conn)
-        else:
-            self.keepalived_conns.remove(conn)
-            self.poller.unregister(conn.sock)
-            self._finish_on_thread(conn, reply, keep_alive)
-
-    def _keep_open(self, conn: TConn) -> None:
-        conn.set_timeout()
-        self.keepalived_conns.remove(conn)
-        self.keepalived_conns.append(conn)
-
-    def _finish_on_thread(self, conn: TConn, unsent: bytes, keep_alive: bool) -> None:
-        def send() -> bool:
-            conn.sock.settimeout(_SILENCE_SECONDS)
-            conn.sock.sendall(unsent)
-            return keep_alive
-
-        done: Future[bool] = self.tpool.submit(send)
-        done.add_done_callback(partial(self.method_queue.defer, self.finish_request, conn))
-
-    def handle_request(self, req: Any, conn: TConn) -> bool:
-        conn.sock.settimeout(_SILENCE_SECONDS)
-        return bool(super().handle_request(req, conn))
-
-    def finish_request(self, conn: TConn, fs: Future[Any]) -> None:
-        """Closing waits for the client to close too, so it is done off the loop."""
-        if not fs.cancelled() and not fs.exception() and not fs.result():
-            self.nr_conns -= 1
-            self.tpool.submit(conn.close, graceful=True)
-        else:
-            super().finish_request(conn, fs)
-
-    def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: Exception) -> None:
-        """In place of gunicorn's, which answers in HTML and logs the query with its values."""
-        status, code, detail = 400, "malformed_request", "The request is not valid HTTP."
-        if isinstance(exc, errors.LimitRequestLine):
-            status, code, detail = 414, "query_too_long", "The address is too long. POST the row."
-        elif isinstance(exc, errors.LimitRequestHeaders):
-            status, code, detail = 431, "headers_too_large", "The headers are too large."
-        elif isinstance(exc, errors.InvalidRequestLine | errors.InvalidHTTPVersion):
-            detail += " A space in the address must be written as %20."
-        if isinstance(exc, errors.ParseException):
-            log("request_unreadable", logging.WARNING, error=type(exc).__name__)
-        else:
-            status, code, detail = 500, "internal_error", "This is a fault in classifyd."
-            log_failure("request_crashed", exc)
-        body = problem_body(status, Malformed(code, detail))
-        head = (
-            f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nConnection: close\r\n"
-            f"Content-Type: {PROBLEM}\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
-        with suppress(OSError):
-            client.sendall(head.encode() + body)
+    async def _make_room(self) -> None:
+        """At the limit, the client that has been silent for longest gives way to a new one."""
+        while len(self._connections) >= self._max_connections:
+            silent = min(self._connections, key=attrgetter("waiting_since"))
+            is_idle = not silent.in_request and silent.waiting_since < inf
+            if is_idle or silent.waiting_since < time.monotonic() - _STALLED_SECONDS:
+                silent.drop()
+                await asyncio.wait([self._connections[silent]], timeout=_TICK_SECONDS)
+            else:
+                await asyncio.sleep(_TICK_SECONDS)

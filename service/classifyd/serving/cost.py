@@ -1,0 +1,35 @@
+"""Roughly how long a prediction will take, before it is made."""
+
+from itertools import pairwise
+
+from classifyd.model import Classifier
+from classifyd.serving.options import PredictOptions
+
+# Seconds for one of each, on one core.
+_MULTIPLICATION = 0.02e-9
+_BYTE = 5e-9
+_BYTE_OF_TEXT = 100e-9
+_CELL = 20e-9
+_PROBABILITY = 5e-9
+_NUMBER_AS_JSON = 50e-9
+_OBJECT_OR_CSV_CELL = 300e-9
+
+
+class Cost:
+    def __init__(self, classifier: Classifier) -> None:
+        self._columns, self._classes = len(classifier.columns), len(classifier.classes)
+        layers = pairwise(classifier.network.widths.tolist())
+        multiplications = len(classifier.weights) * sum(before * after for before, after in layers)
+        self._row = multiplications * _MULTIPLICATION
+        self._row += self._columns * _CELL + self._classes * _PROBABILITY
+        reads_text = any(column.kind == "text" for column in classifier.columns)
+        self._byte = _BYTE_OF_TEXT if reads_text else _BYTE
+
+    def seconds(self, options: PredictOptions, rows: int, size: int, as_csv: bool) -> float:
+        """`size` is that of the rows as they were sent, in bytes."""
+        listed = self._classes * (options.probabilities + options.activations + bool(options.top))
+        row = self._row + listed * _NUMBER_AS_JSON
+        row += min(options.top, self._classes) * _OBJECT_OR_CSV_CELL
+        if as_csv:
+            row += (self._columns + listed) * _OBJECT_OR_CSV_CELL
+        return rows * row + size * self._byte

@@ -1,0 +1,97 @@
+"""Where a request runs: on the event loop, on a thread, or in a bulk worker.
+
+A web worker does only work that takes a few milliseconds, or that waits without computing.
+Size on the wire is a first guess. A prediction is judged again once its rows have been counted.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import lru_cache
+
+from flask.typing import ResponseReturnValue
+
+from classifyd.errors import TooLarge
+from classifyd.limits import Limits
+from classifyd.serving.options import PredictOptions
+from classifyd.serving.predict import Predictor
+from classifyd.tables import ReadOptions, Table, read_chunks
+from classifyd.web.bodies import Request, request
+from classifyd.web.server.connection import ON_LOOP, WouldBlock
+from classifyd.web.server.relay import looks_heavy, relay
+from classifyd.web.service import Service, service
+
+_HEAVY = "classifyd.heavy"
+_MOST_SECONDS = 0.008
+_PACKED_FORMATS = (b"PK\x03\x04", b"PAR1", b"\x1f\x8b")  # xlsx, Parquet and gzip
+
+
+class TooHeavy(BaseException):
+    """The request is for a bulk worker, and has had no effect yet."""
+
+
+def run_in_its_place(
+    dispatch: Callable[[], ResponseReturnValue], view: object, request: Request, service: Service
+) -> ResponseReturnValue:
+    environ, heavy_from = request.environ, getattr(view, "heavy_from", None)
+    if service.bulk_port is None:
+        return _run_in_bulk_worker(dispatch, request, service)
+    if _HEAVY not in environ and (heavy_from is None or not looks_heavy(request, heavy_from)):
+        if environ[ON_LOOP] and not getattr(view, "never_blocks", view is None):
+            raise WouldBlock
+        try:
+            return dispatch()
+        except TooHeavy:
+            environ[_HEAVY] = True
+            environ["wsgi.input"].seek(0)  # A body that looks light is in memory.
+    if environ[ON_LOOP]:
+        raise WouldBlock
+    with service.relays:
+        return relay(request, service.bulk_port)
+
+
+def _run_in_bulk_worker(
+    dispatch: Callable[[], ResponseReturnValue], request: Request, service: Service
+) -> ResponseReturnValue:
+    if request.environ.get(ON_LOOP):
+        raise WouldBlock
+    # The body is read first, so that a slow client holds no turn while it arrives.
+    with service.small_bodies if isinstance(request.source, bytes) else service.large_bodies:
+        return dispatch()
+
+
+def loaded_predictor(name: str, number: int | None) -> Predictor:
+    cache = service().cache
+    if predictor := cache.loaded(name, number):
+        return predictor
+    if request.environ[ON_LOOP]:
+        raise WouldBlock
+    return cache.get(name, number)
+
+
+def tables_in_body(
+    predictor: Predictor, reading: ReadOptions, options: PredictOptions
+) -> Iterable[Table]:
+    current, source = service(), request.source
+    if current.bulk_port is None:
+        return read_chunks(source, reading, current.limits)
+    if not isinstance(source, bytes) or source.startswith(_PACKED_FORMATS):
+        raise TooHeavy
+    try:
+        tables = list(read_chunks(source, reading, _light_limits(current.limits)))
+    except TooLarge:
+        raise TooHeavy from None
+    check_light(predictor, sum(map(len, tables)), options, len(source))
+    return tables
+
+
+def check_light(predictor: Predictor, rows: int, options: PredictOptions, size: int) -> None:
+    """`size` is that of the rows as they were sent, in bytes."""
+    seconds = predictor.cost.seconds(options, rows, size, request.wants_csv)
+    if seconds > _MOST_SECONDS and service().bulk_port:
+        raise TooHeavy
+
+
+@lru_cache(maxsize=1)
+def _light_limits(limits: Limits) -> Limits:
+    """The readers check what a body unpacks to against this, before they unpack it."""
+    return replace(limits, max_body_mb=1)
