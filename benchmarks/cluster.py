@@ -2,7 +2,6 @@
 
 import os
 import random
-import signal
 import statistics
 import tempfile
 import time
@@ -13,11 +12,12 @@ from pathlib import Path
 import requests
 
 from classifyd.store import Store, records
+from classifyd.store.records.jobs import Plan
 from tests.cluster.servers import Postgres
 from tests.harness import ENDLESS, PENGUIN, Service, eventually, ok
 from tests.store.records import add_network
 
-SECONDS = 5
+SECONDS = 3
 QUICK = {"recipe": "plain", "epochs": 3}
 HISTORY = [
     {"epoch": epoch, "loss": 1 / 3, "validation_loss": 1 / 3, "validation_accuracy": 2 / 3}
@@ -25,34 +25,38 @@ HISTORY = [
 ]
 
 
-def report_progress(folder, url):
-    """A running job's write, again and again. Gives how long each held the write lock."""
-    store, held = Store(folder, url), []
+def report_progress(folder, url, whole_store, delay):
+    """A running job's write, again and again, on a network of its own. Gives how many."""
+    store, writes = Store(folder, url), 0
     network = add_network(store, f"n{os.urandom(8).hex()}")
-    with store.writing() as transaction:
-        job = records.jobs.claim(
-            transaction,
-            records.jobs.add(transaction, network.id, 1, "train", records.jobs.Plan("label")).id,
-            60,
-        )
+    with store.writing(network.name) as transaction:
+        job = records.jobs.add(transaction, network.id, 1, "train", Plan("label"))
+        job = records.jobs.claim(transaction, job.id, 60)
+    time.sleep(1)  # Until the other writers have started.
     deadline = time.monotonic() + SECONDS
     while time.monotonic() < deadline:
-        with store.writing() as transaction:
-            locked = time.perf_counter()
+        with store.writing(None if whole_store else network.name) as transaction:
             records.jobs.renew(transaction, job, 60, progress=0.5, history=HISTORY)
-        held.append(time.perf_counter() - locked)
-    return held
+            time.sleep(delay)
+        writes += 1
+    return writes
 
 
 def measure_writes(postgres, folder):
+    """The delay stands for the round trips to a server on another machine."""
     url = postgres.new_database()
     Store(str(folder), url).prepare()
-    for writers in (1, 4, 16):
+
+    def rate(writers, *how):
         with ProcessPoolExecutor(writers) as pool:
-            runs = pool.map(report_progress, [str(folder)] * writers, [url] * writers)
-            held = [seconds for run in runs for seconds in run]
-        median = statistics.median(held) * 1000
-        print(f"{writers} writers: {len(held) / SECONDS:.0f} writes/s, median {median:.2f} ms held")
+            runs = [pool.submit(report_progress, str(folder), url, *how) for _ in range(writers)]
+        return sum(run.result() for run in runs) / SECONDS
+
+    print("| Writers | Added delay | Writes/s, one lock | Writes/s, a lock for each network |")
+    print("|---|---|---|---|")
+    for writers, delay in [(1, 0), (16, 0), (16, 0.001), (16, 0.005)]:
+        shared, own = (rate(writers, whole_store, delay) for whole_store in (True, False))
+        print(f"| {writers} | {delay * 1000:.0f} ms | {shared:,.0f} | {own:,.0f} |")
 
 
 def show_load(postgres, what):
@@ -121,20 +125,16 @@ def measure_promotions(first, second, network):
     print(f"promotion: median {statistics.median(delays):.0f} ms, longest {max(delays):.0f} ms")
 
 
-def measure_outages(postgres, web):
-    for what, begin, end in [
-        ("stopped", postgres.stop, postgres.start),
-        ("frozen", *(lambda n=n: postgres.signal_all(n) for n in (signal.SIGSTOP, signal.SIGCONT))),
-    ]:
-        begin()
-        try:
-            slowest = crowd(web, "POST", "/v1/networks", json={"name": "refused"})
-        finally:
-            end()
-        back = time.perf_counter()
-        eventually(lambda: web.get("/readyz").ok)
-        ready = time.perf_counter() - back
-        print(f"database {what}: slowest of 32 refusals {slowest:.2f} s, ready after {ready:.2f} s")
+def measure_outage(postgres, web):
+    postgres.stop()
+    try:
+        slowest = crowd(web, "POST", "/v1/networks", json={"name": "refused"})
+    finally:
+        postgres.start()
+    back = time.perf_counter()
+    eventually(lambda: web.get("/readyz").ok)
+    ready = time.perf_counter() - back
+    print(f"database stopped: slowest of 32 refusals {slowest:.2f} s, ready after {ready:.2f} s")
 
 
 def main():
@@ -146,7 +146,7 @@ def main():
         measure_writes(postgres, folder / "writes")
         first, second, network = measure_nodes(postgres, folder / "nodes", running)
         measure_promotions(first, second, network)
-        measure_outages(postgres, second)
+        measure_outage(postgres, second)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,8 @@ def test_waiting_gives_the_ended_job_with_its_history_and_version(service):
     assert job["history"][-1]["loss"] < job["history"][0]["loss"]
     assert job["history"][-1]["validation_accuracy"] > 0.9
     assert ok(service.get(response.headers["Location"])) == job
-    assert ok(service.get(f"{network}/jobs"))["items"] == [job]
+    [listed] = ok(service.get(f"{network}/jobs"))["items"]
+    assert listed | {"history": job["history"], "leaderboard": None} == job
 
 
 @pytest.mark.parametrize("recipe", ["auto", "plain", "classic"])

@@ -75,7 +75,7 @@ def test_the_version_is_trained_on_all_rows_and_measured_on_the_reserved_fifth(s
 
 def test_trials_are_not_among_the_jobs_and_the_reply_is_documented(service, searched):
     network, job = searched
-    assert ok(service.get(f"{network}/jobs"))["items"] == [job]
+    assert [each["id"] for each in ok(service.get(f"{network}/jobs"))["items"]] == [job["id"]]
     schemas = ok(service.get("/openapi.json"))["components"]["schemas"]
     assert job.keys() == schemas["Job"]["properties"].keys()
     assert job["leaderboard"][0].keys() == schemas["Trial"]["properties"].keys()
@@ -83,7 +83,7 @@ def test_trials_are_not_among_the_jobs_and_the_reply_is_documented(service, sear
 
 
 def test_an_ordinary_job_has_no_leaderboard(service, penguins):
-    job = ok(service.get(f"{penguins}/jobs"))["items"][0]
+    job = service.ended(f"/v1/jobs/{ok(service.get(f'{penguins}/versions/1'))['job']}")
     assert (job["search"], job["leaderboard"]) == (None, None)
 
 

@@ -56,7 +56,11 @@ def test_an_export_imports_with_the_same_predictions(service, penguins, form):
     exported = service.get(f"{penguins}/versions/1/export", params={"format": form}).content
     copy = service.network(label="species")
     version = ok(service.post(f"{copy}/versions", data=exported), 201)
-    own = {name: version[name] for name in ("network", "created_at")} | {"job": None, "batches": []}
+    own = {name: version[name] for name in ("network", "created_at")} | {
+        "job": None,
+        "batches": [],
+        "contents": [],
+    }
     assert version == ok(service.get(f"{penguins}/versions/1")) | own
     original, imported = (
         ok(service.post(f"{each}/predictions?_probabilities=true", data=PENGUINS.read_bytes()))

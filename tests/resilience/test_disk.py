@@ -51,6 +51,33 @@ def test_a_full_disk_is_a_507_and_predictions_go_on(small_disk, start_service):
     service.train(network, settings={"recipe": "plain", "epochs": 1})
 
 
+def test_deleting_works_on_a_full_disk_and_frees_it(small_disk, start_service):
+    def fill():
+        with suppress(OSError), (small_disk / "filler").open("ab", buffering=0) as filler:
+            while True:
+                filler.write(bytes(4096))
+        while service.post(f"{small}/batches", data=PENGUINS.read_bytes()).status_code == 201:
+            pass
+        problem(service.get("/readyz"), 503, "storage_full")
+
+    service = start_service("--web-workers", 1, "--train-workers", 0)
+    small, large = service.penguins(), service.network(label="species")
+    batch = f"{large}/batches/{service.upload(large, LARGE)['id']}"
+    # More in the database than its reserve could log at once.
+    while shutil.disk_usage(small_disk).free > 2**20:
+        service.upload(small, PENGUINS.read_bytes())
+    fill()
+    ok(service.delete(batch), 204)
+    assert not list(small_disk.glob("files/*"))
+    fill()
+    service.kill()
+    service = start_service("--web-workers", 1, "--train-workers", 0)
+    ok(service.delete(small), 204)
+    assert (small_disk / "classifyd.db").stat().st_size < 2**19
+    ok(service.get("/readyz"))
+    service.upload(large, LARGE)
+
+
 def test_damaged_files_are_never_used_and_harm_nothing_else(start_service):
     service = start_service()
     harmed, unharmed = service.network(LARGE, label="species"), service.penguins()
@@ -87,6 +114,16 @@ def test_deleted_rows_leave_the_disk(start_service):
     ok(service.delete(batch), 204)
     ok(service.post(f"{job}/cancel"))
     eventually(lambda: not on_disk(b"Secret-Two"))
+
+    odd_cell = PENGUINS.read_bytes() + b"Adelie,Dream,Secret-Cell,18,190,3500,male,2007\n"
+    retried = {"data": odd_cell, "headers": {"Idempotency-Key": "key"}}
+    batch = ok(service.post(f"{network}/batches", **retried), 201)
+    job = service.train(network, settings={"recipe": "plain", "epochs": 1})
+    assert "Secret-Cell" in str(batch["warnings"]) and "Secret-Cell" in str(job["warnings"])
+    ok(service.delete(f"{network}/batches/{batch['id']}"), 204)
+    assert not on_disk(b"Secret-Cell")
+    assert "'bill_length_mm'" in str(service.ended(f"/v1/jobs/{job['id']}")["warnings"])
+    assert ok(service.post(f"{network}/batches", **retried), 201)["id"] == batch["id"]
 
     upload_with(b"Secret-Three", PENGUINS.read_bytes())
     service.upload(network, LARGE)

@@ -82,11 +82,31 @@ def test_a_job_is_claimed_once_and_its_replaced_worker_cannot_write(store):
             records.jobs.renew(transaction, first, 60)
 
 
+def test_leases_and_waiting_do_not_outlast_a_clock_set_back(store):
+    network = add_network(store)
+    with store.writing() as transaction:
+        dead, queued = (
+            records.jobs.add(transaction, network.id, n, "train", Plan("")) for n in (1, 2)
+        )
+        records.jobs.claim(transaction, dead.id, 15)
+        records.workers.sign_in(transaction, "dead", 15)
+        assert (records.jobs.expired(transaction), records.workers.count_alive(transaction)) == (
+            [],
+            1,
+        )
+        for table in (schema.jobs, schema.workers):
+            transaction.execute(table.update().values(due_at=table.c.due_at + 3600))
+        assert [job.id for job in records.jobs.expired(transaction)] == [dead.id]
+        assert records.jobs.waiting(transaction, seconds=2) == [queued.id]
+        assert records.workers.count_alive(transaction) == 0
+
+
 def test_a_network_takes_its_jobs_with_it(store):
     network = add_network(store)
     with store.writing() as transaction:
         records.jobs.add(transaction, network.id, 1, "train", Plan("label"))
-        records.networks.remove(transaction, network)
+        assert not records.networks.erase(transaction, network.id, most_rows=1)
+        assert records.networks.erase(transaction, network.id, most_rows=1)
         assert transaction.execute(select(schema.jobs)).all() == []
 
 

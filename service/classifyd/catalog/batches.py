@@ -10,6 +10,7 @@ from classifyd.limits import Limits
 from classifyd.store import Store, Transaction, records
 from classifyd.store.records.batches import BatchRecord
 from classifyd.store.records.networks import NetworkRecord
+from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary, Table, load_batch, prepare_batch
 
@@ -20,6 +21,7 @@ _INLINE_BYTES = 32 * 1024
 def describe(batch: BatchRecord) -> Reply:
     return {
         "id": batch.id,
+        "revision": batch.added,
         "rows": batch.rows,
         "warnings": batch.warnings,
         "created_at": moment(batch.created_at),
@@ -53,7 +55,7 @@ def put(
     )
     with (
         store.blobs.staged(prepared.data, "batch", _INLINE_BYTES) as blob,
-        store.writing() as transaction,
+        store.writing(name) as transaction,
     ):
         records.retries.refuse_repeat(transaction, retry)
         store.blobs.confirm(blob)
@@ -103,33 +105,36 @@ def read_rows(store: Store, name: str, batch_id: str) -> Table:
     return load_batch(store.blobs.read(blob, f"batch {batch_id!r}"))
 
 
-def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
+def read_page(store: Store, name: str, window: Window) -> Page:
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
-        batches = records.batches.page(transaction, network.id, after, limit + 1)
-    return page_of(batches, limit, describe, lambda batch: batch.position)
+        batches = records.batches.page(transaction, network.id, window)
+    return page_of(batches, window.limit, describe, lambda batch: batch.position)
 
 
 def delete(store: Store, name: str, batch_id: str) -> None:
-    with store.writing() as transaction:
+    with store.deleting(name) as transaction:
         network = records.networks.named(transaction, name)
         clock = network.clock + 1
         batch = _existing(transaction, network, batch_id)
         records.batches.mark_removed(transaction, batch, clock)
         summary = summaries.after_changing(transaction, network, batch)
         records.networks.change(transaction, network, clock=clock, summary=summary.to_json())
-    purge(store)
+        files = records.batches.purge(transaction, network.id)
+    store.blobs.discard(files)
 
 
 def purge(store: Store) -> None:
     """Erase the deleted and replaced batches that no unfinished job still trains on."""
-    with store.reading() as transaction:
-        if not records.batches.any_purgeable(transaction):
+    while True:
+        with store.reading() as transaction:
+            networks = records.batches.networks_to_purge(transaction)
+        if not networks:
             return
-    with store.writing() as transaction:
-        files = records.batches.purge(transaction)
-    store.blobs.discard(files)
-    store.database.scrub()
+        for network_id, name in networks.items():
+            with store.deleting(name) as transaction:
+                files = records.batches.purge(transaction, network_id)
+            store.blobs.discard(files)
 
 
 def _to_replace(

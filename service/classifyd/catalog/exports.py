@@ -46,7 +46,7 @@ def add_imported(
     """Unless `promote` says otherwise, it goes live only where nothing else is."""
     with (
         store.blobs.staged(to_safetensors(classifier), "safetensors") as blob,
-        store.writing() as transaction,
+        store.writing(name) as transaction,
     ):
         records.retries.refuse_repeat(transaction, retry)
         store.blobs.confirm(blob)

@@ -8,7 +8,7 @@ from typing import Any
 
 from classifyd.catalog import batches, search_space, searches, versions
 from classifyd.catalog.networks import merged
-from classifyd.catalog.replies import Page, Reply, moment, page_of
+from classifyd.catalog.replies import Page, Reply, moment, page_of, without
 from classifyd.errors import Busy, Conflict, Invalid
 from classifyd.limits import Limits
 from classifyd.model import Classifier, check_job
@@ -16,8 +16,12 @@ from classifyd.settings import check_settings
 from classifyd.store import Store, Transaction, records
 from classifyd.store.records.jobs import UNFINISHED, Job, JobKind, Plan
 from classifyd.store.records.networks import NetworkRecord
+from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary
+
+NOT_LISTED = ("history", "leaderboard")
+"""What only the single job has, since it can be large."""
 
 
 def describe(transaction: Transaction, job: Job) -> Reply:
@@ -125,11 +129,15 @@ def read(store: Store, job_id: str) -> Reply:
         return describe(transaction, records.jobs.by_id(transaction, job_id))
 
 
-def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
+def read_page(store: Store, name: str, window: Window) -> Page:
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
-        jobs = records.jobs.page(transaction, network.id, after, limit + 1)
-        return page_of(jobs, limit, partial(describe, transaction), lambda job: job.clock)
+        return page_of(
+            records.jobs.page(transaction, network.id, window),
+            window.limit,
+            lambda job: without(describe(transaction, job), NOT_LISTED),
+            lambda job: job.clock,
+        )
 
 
 def wait(store: Store, job_id: str, seconds: float, give_up: Event) -> None:
@@ -147,7 +155,9 @@ def wait(store: Store, job_id: str, seconds: float, give_up: Event) -> None:
 def cancel(store: Store, job_id: str) -> Reply:
     """The job ends here and now. Its worker finds out at its next write, which is refused."""
     checkpoints = []
-    with store.writing() as transaction:
+    with store.reading() as transaction:
+        name = records.jobs.by_id(transaction, job_id).network
+    with store.deleting(name) as transaction:
         job = records.jobs.by_id(transaction, job_id)
         if job.state in UNFINISHED:
             for each in (job, *records.jobs.trials(transaction, job.id)):

@@ -5,7 +5,7 @@ from typing import Any
 
 from classifyd.catalog import retention
 from classifyd.catalog.replies import Page, Reply, label_text, moment, page_of
-from classifyd.errors import Conflict, Invalid, TooLarge
+from classifyd.errors import Conflict, Invalid, StorageFull, TooLarge
 from classifyd.limits import Limits
 from classifyd.model.decision import unknown_classes
 from classifyd.policy import Policy
@@ -38,7 +38,7 @@ def describe(network: NetworkRecord) -> Reply:
 
 
 def create(store: Store, given: Mapping[str, Any], limits: Limits, retry: Retry | None) -> Reply:
-    with store.writing() as transaction:
+    with store.writing(given["name"]) as transaction:
         records.retries.refuse_repeat(transaction, retry)
         if records.networks.find(transaction, given["name"]):
             raise Conflict("network_exists", f"A network named {given['name']!r} exists already.")
@@ -68,7 +68,7 @@ def read_page(store: Store, after: str | None, limit: int) -> Page:
 
 
 def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) -> Reply:
-    with store.writing() as transaction:
+    with store.writing(name) as transaction:
         network = records.networks.named(transaction, name)
         fields: dict[str, Any] = {"policy": network.policy.patched(patch)}
         if "settings" in patch:
@@ -95,12 +95,30 @@ def promotion_by_hand(network: NetworkRecord, number: int | None) -> dict[str, A
 
 
 def delete(store: Store, name: str) -> None:
-    with store.writing() as transaction:
+    with store.deleting(name) as transaction:
         network = records.networks.named(transaction, name)
         files = named_files(transaction, network.id)
-        records.networks.remove(transaction, network)
-    store.blobs.discard(files)
-    store.database.scrub()
+        records.networks.mark_deleted(transaction, network)
+    try:
+        erase_deleted(store)
+    finally:
+        store.blobs.discard(files)
+
+
+def erase_deleted(store: Store) -> None:
+    """In one step where the disk has room for its log, and otherwise in smaller ones."""
+    with store.reading() as transaction:
+        deleted = records.networks.deleted(transaction)
+    for network_id, name in deleted.items():
+        most_rows, done = 16**5, False
+        while not done:
+            try:
+                with store.deleting(name) as transaction:
+                    done = records.networks.erase(transaction, network_id, most_rows)
+            except StorageFull:
+                if most_rows == 1:
+                    raise
+                most_rows //= 16
 
 
 def merged(current: Mapping[str, Any], patch: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -30,6 +30,10 @@ def page_of(
     return Page([describe(record) for record in records[:limit]], next_after)
 
 
+def without(reply: Reply, names: Sequence[str]) -> Reply:
+    return {name: value for name, value in reply.items() if name not in names}
+
+
 def moment(seconds: float | None) -> str | None:
     if seconds is None:
         return None

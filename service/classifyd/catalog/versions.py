@@ -1,17 +1,24 @@
 """Reading and deleting versions."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from classifyd.catalog.replies import Page, Reply, moment, page_of
+from classifyd.catalog.replies import Page, Reply, moment, page_of, without
 from classifyd.errors import Conflict
 from classifyd.limits import Limits
 from classifyd.model import Classifier, from_safetensors
 from classifyd.policy import Policy
 from classifyd.store import Store, records
 from classifyd.store.records.networks import NetworkRecord
+from classifyd.store.records.paging import Window
+from classifyd.store.records.past_batches import Source
 from classifyd.store.records.versions import Version, Weights
 
 _VALUES_SHOWN = 100
+
+# What only the single version has, since it can be large.
+NOT_LISTED = ("categories", "batches", "contents")
+METRICS_NOT_LISTED = ("per_class", "confusion_matrix")
 
 # What was stored once always opens, even after the service's limits were lowered.
 _NO_LIMITS = Limits(max_columns=2**31, max_classes=2**31, max_parameters=2**62)
@@ -31,7 +38,6 @@ def description(classifier: Classifier, **report: Any) -> dict[str, Any]:
         "settings": dict(classifier.settings),
         "job": None,
         "rows": None,
-        "batches": [],
         "validation": None,
         "metrics": None,
         "importance": {},
@@ -40,13 +46,24 @@ def description(classifier: Classifier, **report: Any) -> dict[str, Any]:
     }
 
 
-def describe(network: NetworkRecord, version: Version) -> Reply:
+def describe(network: NetworkRecord, version: Version, sources: Sequence[Source] = ()) -> Reply:
     return {
         "version": version.number,
         "network": network.name,
         "live": version.number == network.live_version,
         "created_at": moment(version.created_at),
         "validation": None,
+        "batches": [batch.id for batch in sources],
+        "contents": [
+            {
+                "batch": batch.id,
+                "revision": batch.added,
+                "rows": batch.rows,
+                "created_at": moment(batch.created_at),
+                "current": batch.current,
+            }
+            for batch in sources
+        ],
         **version.description,
     }
 
@@ -54,16 +71,23 @@ def describe(network: NetworkRecord, version: Version) -> Reply:
 def read(store: Store, name: str, number: int) -> Reply:
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
-        return describe(network, records.versions.numbered(transaction, network, number))
+        version = records.versions.numbered(transaction, network, number)
+        sources = records.past_batches.at(transaction, network.id, version.clock or 0)
+    return describe(network, version, sources)
 
 
-def read_page(store: Store, name: str, after: int | None, limit: int) -> Page:
+def read_page(store: Store, name: str, window: Window) -> Page:
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
-        versions = records.versions.page(transaction, network.id, after, limit + 1)
-    return page_of(
-        versions, limit, lambda version: describe(network, version), lambda version: version.number
-    )
+        versions = records.versions.page(transaction, network.id, window)
+
+    def item(version: Version) -> Reply:
+        reply = without(describe(network, version), NOT_LISTED)
+        return reply | {
+            "metrics": reply["metrics"] and without(reply["metrics"], METRICS_NOT_LISTED)
+        }
+
+    return page_of(versions, window.limit, item, lambda version: version.number)
 
 
 def numbers(store: Store, name: str) -> list[int]:
@@ -86,7 +110,7 @@ def load(store: Store, weights: Weights) -> Classifier:
 
 
 def delete(store: Store, name: str, number: int) -> None:
-    with store.writing() as transaction:
+    with store.deleting(name) as transaction:
         network = records.networks.named(transaction, name)
         version = records.versions.numbered(transaction, network, number)
         if number == network.live_version:
@@ -98,4 +122,3 @@ def delete(store: Store, name: str, number: int) -> None:
                 raise Conflict("version_in_use", detail)
         records.versions.remove(transaction, version)
     store.blobs.discard([version.file])
-    store.database.scrub()

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any
 from classifyd.cli.terminal import counted, say, say_table
 
 if TYPE_CHECKING:
-    from classifyd.client.replies import Batch, Label, Metrics, NetworkState, Trial, Version
+    from classifyd.client.replies import (
+        Batch,
+        Label,
+        ListedVersion,
+        Metrics,
+        NetworkState,
+        Trial,
+        Version,
+    )
 
 _MOST_LINES = 20
 _MOST_CLASSES_IN_MATRIX = 10
@@ -29,7 +37,7 @@ def show_networks(networks: Sequence[NetworkState]) -> None:
 
 
 def show_network(
-    network: NetworkState, batches: Sequence[Batch], versions: Sequence[Version]
+    network: NetworkState, batches: Sequence[Batch], versions: Sequence[ListedVersion]
 ) -> None:
     rows = counted(network["rows"], "row")
     say(f"{network['name']} predicts {network['label']}, and has {rows}", bold=True)
@@ -41,7 +49,7 @@ def show_network(
         _section(header, list(map(_version_line, versions[::-1])), "><>><")
 
 
-def _version_line(version: Version) -> Sequence[object]:
+def _version_line(version: ListedVersion) -> Sequence[object]:
     metrics = version["metrics"]
     return (
         version["version"],

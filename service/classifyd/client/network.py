@@ -24,6 +24,8 @@ from classifyd.client.replies import (
     Batch,
     Evaluation,
     Job,
+    ListedJob,
+    ListedVersion,
     NetworkState,
     Prediction,
     Predictions,
@@ -110,7 +112,7 @@ class Network:
             document["search"] = {"trials": trials}
         return cast(Job, self._transport.call("POST", f"{self._path}/jobs", as_json(document)))
 
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[ListedJob]:
         return self._transport.items(f"{self._path}/jobs")
 
     @overload
@@ -161,7 +163,7 @@ class Network:
         answer = self._send_rows("POST", "/evaluations", query, rows, columns, labels)
         return cast(Evaluation, answer)
 
-    def versions(self) -> list[Version]:
+    def versions(self) -> list[ListedVersion]:
         return self._transport.items(f"{self._path}/versions")
 
     def version(self, number: int | None = None) -> Version:

@@ -52,6 +52,7 @@ class Notice(TypedDict):
 
 class Batch(TypedDict):
     id: str
+    revision: int
     rows: int
     warnings: list[Notice]
     created_at: str
@@ -81,6 +82,26 @@ class Search(TypedDict):
     trials: NotRequired[int]
     max_seconds: NotRequired[float | None]
     space: NotRequired[dict[str, Any] | None]
+
+
+class ListedJob(TypedDict):
+    id: str
+    network: str
+    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: float
+    version: int | None
+    promoted: bool | None
+    promotion_reason: str | None
+    comparison: Comparison | None
+    error: Failure | None
+    warnings: list[Notice]
+    settings: dict[str, Any]
+    from_version: int | None
+    search: Search | None
+    attempts: int
+    created_at: str
+    started_at: str | None
+    ended_at: str | None
 
 
 class Trial(TypedDict):
@@ -136,6 +157,44 @@ class Validation(TypedDict):
     familiar: Familiar | None
 
 
+class ListedMetrics(TypedDict):
+    rows: int
+    accuracy: float
+    accuracy_interval: NotRequired[list[float] | None]
+    balanced_accuracy: float
+    macro_f1: float
+    log_loss: float
+    baseline_accuracy: float
+    baseline_log_loss: float
+    roc_auc: NotRequired[float | None]
+    average_precision: NotRequired[float | None]
+
+
+class ListedVersion(TypedDict):
+    version: int
+    network: str
+    live: bool
+    created_at: str
+    label: str
+    classes: list[Label]
+    columns: dict[str, Kind]
+    settings: dict[str, Any]
+    job: str | None
+    rows: int | None
+    validation: Validation | None
+    metrics: ListedMetrics | None
+    importance: dict[str, float]
+    warnings: list[Notice]
+
+
+class Content(TypedDict):
+    batch: str
+    revision: int
+    rows: int
+    created_at: str
+    current: bool
+
+
 class ClassMetrics(TypedDict):
     label: Label
     precision: float | None
@@ -172,6 +231,7 @@ class Version(TypedDict):
     job: str | None
     rows: int | None
     batches: list[str]
+    contents: list[Content]
     validation: Validation | None
     metrics: Metrics | None
     importance: dict[str, float]

@@ -63,10 +63,6 @@ class JobQueue:
         except Exception as error:
             log_failure("job_not_offered", error, job=job_id)
 
-    def take(self) -> str | None:
-        task = self._huey.dequeue()
-        return str(task.args[0]) if task else None
-
     def offered(self) -> set[str]:
         return {task.args[0] for task in self._huey.pending()}
 

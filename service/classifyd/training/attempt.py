@@ -5,7 +5,7 @@ from typing import Any
 
 from classifyd.catalog import searches
 from classifyd.catalog.jobs import clean_up_after
-from classifyd.errors import ClassifydError, Damaged, StorageFull, Unavailable
+from classifyd.errors import ClassifydError, StorageFull, Unavailable
 from classifyd.logs import log
 from classifyd.store import Store, records
 from classifyd.store.files.blobs import Blob
@@ -30,11 +30,7 @@ class Attempt:
             records.jobs.renew(transaction, self.job, self._lease_seconds, **fields)
 
     def last_checkpoint(self) -> bytes | None:
-        """A damaged one costs only time: the job starts over and ends with the same weights."""
-        with suppress(Damaged):
-            if self._checkpoint:
-                return self.store.blobs.read(self._checkpoint, "the checkpoint")
-        return None
+        return self.store.blobs.read(self._checkpoint, "a checkpoint") if self._checkpoint else None
 
     def save_checkpoint(self, state: bytes) -> None:
         with suppress(Unavailable, StorageFull):

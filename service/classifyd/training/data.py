@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from classifyd.catalog import versions
 from classifyd.model import Classifier
 from classifyd.store import Store, records
@@ -12,7 +14,6 @@ from classifyd.tables.typed import Dataset
 
 @dataclass(frozen=True)
 class TrainingData:
-    batch_ids: list[str]
     dataset: Dataset
     parent: Classifier | None
 
@@ -21,6 +22,7 @@ def load_training_data(store: Store, job: Job) -> TrainingData:
     start = job.plan.from_version
     with store.reading() as transaction:
         blobs = records.batches.contents_at(transaction, job.network_id, job.clock)
+        sources = records.past_batches.at(transaction, job.network_id, job.clock)
         weights = records.versions.weights(transaction, job.network, start) if start else None
     parent = versions.load(store, weights) if weights else None
     dataset = build_dataset(
@@ -32,4 +34,6 @@ def load_training_data(store: Store, job: Job) -> TrainingData:
         parent_columns=parent.columns if parent else None,
         parent_classes=parent.classes if parent else None,
     )
-    return TrainingData(list(blobs), dataset, parent)
+    # A revision names the same rows in every job, which a place among the batches does not.
+    dataset.origins[:, 0] = np.array([batch.added for batch in sources])[dataset.origins[:, 0]]
+    return TrainingData(dataset, parent)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from threading import Event
 
 from classifyd.catalog import batches, retention, searches
+from classifyd.catalog.networks import erase_deleted
 from classifyd.errors import NotFound, TrainingFailed
 from classifyd.limits import Limits
 from classifyd.logs import log, log_failure
@@ -77,12 +78,13 @@ def _offer_forgotten(store: Store) -> None:
 def _sweep(store: Store, pacing: Pacing) -> None:
     store.blobs.sweep(pacing.sweep_seconds)
     batches.purge(store)
+    erase_deleted(store)
     with store.reading() as transaction:
         networks = records.networks.every(transaction)
     for network in networks:
         with suppress(NotFound):
             retention.apply(store, network)
-    with store.writing() as transaction:
+    with store.deleting() as transaction:
         records.retries.forget_old(transaction)
         records.predictions.forget_old_erasures(transaction)
     store.database.scrub()

@@ -21,7 +21,6 @@ def publish(
         outcome.classifier,
         job=job.id,
         rows=len(data.dataset.targets),
-        batches=data.batch_ids,
         validation=outcome.validation,
         metrics=outcome.metrics,
         importance=outcome.importance,
@@ -30,12 +29,12 @@ def publish(
     reference = reference_of(data.dataset, moving_on=outcome.validation["column"])
     with (
         store.blobs.staged(to_safetensors(outcome.classifier), "safetensors") as blob,
-        store.writing() as transaction,
+        store.writing(job.network) as transaction,
     ):
         records.jobs.change(transaction, job, progress=1.0, history=history, warnings=warnings)
         store.blobs.confirm(blob)
         network = records.networks.by_id(transaction, job.network_id)
-        number = records.versions.add(transaction, network, blob, description).number
+        number = records.versions.add(transaction, network, blob, description, job.clock).number
         records.versions.set_reference(transaction, network.id, number, reference)
         promoted, reason = _promotion(network, job, outcome)
         if promoted:

@@ -6,8 +6,9 @@ from contextlib import suppress
 from threading import Event
 from typing import TypeVar
 
-from classifyd.errors import Unavailable
+from classifyd.errors import Damaged, Unavailable
 from classifyd.limits import Limits
+from classifyd.logs import log
 from classifyd.model import Fit, Training
 from classifyd.store import records
 from classifyd.training.attempt import Attempt
@@ -40,8 +41,12 @@ class JobRunner:
 
     def train(self, start: Callable[..., Sliced], report: Callable[[Sliced], None]) -> Sliced:
         """Train from the job's checkpoint to the end, reporting often. May raise Preempted."""
-        checkpoint = self.attempt.last_checkpoint()
-        fit = start(limits=self._limits, checkpoint=checkpoint)
+        try:
+            fit = start(limits=self._limits, checkpoint=self.attempt.last_checkpoint())
+        except Damaged:
+            # Damaged, or from a release that trained otherwise. It costs only the time spent.
+            log("job_restarted", job=self.attempt.job.search_id or self.attempt.job.id)
+            fit = start(limits=self._limits, checkpoint=None)
         self._ends = self._ends or self._after(time.monotonic() - self._started)
         next_checkpoint = self._after(0)
         while True:

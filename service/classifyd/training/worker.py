@@ -25,7 +25,6 @@ from classifyd.training.search.proposals import planned_trials
 from classifyd.training.search.trial import run_trial
 from classifyd.training.search.winner import train_winner
 
-_POLL_SECONDS = 0.015
 # A search's rows stay in an idle worker's memory this long, in case more trials come.
 _LINGER_SECONDS = 10
 
@@ -40,6 +39,7 @@ class TrainingWorker:
     stopping: threading.Event
     _id: str = field(default_factory=lambda: uuid4().hex)
     _attempt: Attempt | None = None
+    _idle_since: float = 0.0
     _designs: dict[str, tuple[TrainingData, Design]] = field(default_factory=dict)
 
     def run(self) -> None:
@@ -47,37 +47,40 @@ class TrainingWorker:
         self.cores.mark(self.index, busy=False)
         heart = threading.Thread(target=self._beat, daemon=True)
         heart.start()
-        last_busy = time.monotonic()
-        while not self.stopping.is_set():
-            try:
-                if job_id := self.store.queue.take():
-                    self._work_on(job_id)
-                    last_busy = time.monotonic()
-                else:
-                    if time.monotonic() > last_busy + _LINGER_SECONDS:
-                        self._designs.clear()
-                    time.sleep(_POLL_SECONDS)
-            except Exception as error:
-                # The store is away. A job in hand is queued again, when its lease ends at latest.
-                log_failure("worker_waiting", error)
-                self.stopping.wait(1)
+        self.store.queue.consume(self._take, self.stopping)
         heart.join()
 
     def _beat(self) -> None:
         """Keeps the leases alive through the long steps that report no progress."""
+        writing = partial(self.store.writing, records.workers.LOCK)
         while True:
-            with suppress(ClassifydError), self.store.writing() as transaction:
+            with suppress(ClassifydError), writing() as transaction:
                 records.workers.sign_in(transaction, self._id, self.pacing.lease_seconds)
             if attempt := self._attempt:
                 with suppress(LeaseLost):
                     attempt.report()
+            elif time.monotonic() > self._idle_since + _LINGER_SECONDS:
+                self._designs.clear()
             if self.stopping.wait(self.pacing.lease_seconds / 4):
                 break
-        with suppress(ClassifydError), self.store.writing() as transaction:
+        with suppress(ClassifydError), writing() as transaction:
             records.workers.sign_out(transaction, self._id)
 
+    def _take(self, job_id: str) -> None:
+        if self.stopping.is_set():
+            return  # The janitor offers it again.
+        try:
+            self._work_on(job_id)
+        except Exception as error:
+            # The store is away. A job in hand is queued again, when its lease ends at latest.
+            log_failure("worker_waiting", error)
+            self.stopping.wait(1)
+        self._idle_since = time.monotonic()
+
     def _work_on(self, job_id: str) -> None:
-        with self.store.writing() as transaction:
+        with self.store.reading() as transaction:
+            network = records.jobs.network_of(transaction, job_id)
+        with self.store.writing(network) as transaction:
             job = records.jobs.claim(transaction, job_id, self.pacing.lease_seconds)
         if job is None:
             return

@@ -38,10 +38,11 @@ def no_content() -> Response:
     return response
 
 
-def listing(page: Page, limit: int) -> Response:
+def listing(page: Page) -> Response:
     following = None
     if page.next_after is not None:
-        following = f"{request.base_url}?{urlencode({'after': page.next_after, 'limit': limit})}"
+        query = request.args.to_dict() | {"after": page.next_after}
+        following = f"{request.base_url}?{urlencode(query)}"
     return reply({"items": page.items, "next": following})
 
 

@@ -1,6 +1,6 @@
 """The fields and schemas that several resources share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 from marshmallow import Schema, ValidationError, fields, pre_load, validate
@@ -130,6 +130,20 @@ class PageQuery(Schema):
         validate=validate.Range(0, 2**31 - 1),
         metadata={"description": "Follow a page's `next` instead of setting this."},
     )
+
+
+class OrderedPageQuery(PageQuery):
+    order = fields.String(
+        load_default="oldest",
+        validate=validate.OneOf(["oldest", "newest"]),
+        metadata={"description": "Which come first."},
+    )
+
+
+def omitting(schema: type[Schema], names: Sequence[str], name: str, **changed: Any) -> type[Schema]:
+    """A list's item, from the schema of the single one."""
+    kept = {key: field for key, field in schema().declared_fields.items() if key not in names}
+    return Schema.from_dict(kept | changed, name=name)
 
 
 def page_schema(item: type[Schema]) -> type[Schema]:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -28,7 +29,8 @@ _DEFAULTS = {
 
 
 class Postgres:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, to_json: Callable[[object], str]) -> None:
+        self._to_json = to_json
         self._parameters: dict[str, Any] = _DEFAULTS | _parse(address) | {"client_encoding": "utf8"}
         self._failed_at: float | None = None
         self._trying = threading.Lock()
@@ -60,7 +62,7 @@ class Postgres:
         # Transactions are begun by hand. Prepared statements would tie a client to one session.
         connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)
         # SQLAlchemy's serializer reaches only the connections that SQLAlchemy makes itself.
-        set_json_dumps(orjson.dumps, connection)
+        set_json_dumps(self._to_json, connection)
         set_json_loads(orjson.loads, connection)
         return connection
 

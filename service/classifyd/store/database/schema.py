@@ -84,6 +84,20 @@ batches = Table(
     ),
 )
 
+past_batches = Table(
+    "past_batches",
+    metadata,
+    _owner(),
+    _required("added", BigInteger),
+    _required("removed", BigInteger),
+    _required("id", Text),
+    _required("position", BigInteger),
+    _required("rows", BigInteger),
+    _required("created_at", Double),
+    Column("row_keys", LargeBinary),
+    PrimaryKeyConstraint("network_id", "added"),
+)
+
 range_summaries = Table(
     "range_summaries",
     metadata,
@@ -105,6 +119,8 @@ versions = Table(
     _required("description", JSON),
     Column("reference", JSON(none_as_null=True)),
     Column("knows_erased_rows", Boolean),
+    Column("clock", BigInteger),
+    Index("versions_by_clock", "network_id", "clock"),
     Index("versions_by_number", "network_id", "number", unique=True),
 )
 
@@ -136,6 +152,7 @@ jobs = Table(
     Column("findings", JSON(none_as_null=True)),
     _required("kind", Text),
     Column("comparison", JSON(none_as_null=True)),
+    Column("lease_seconds", Double),
     Index("jobs_in_order", "network_id", "clock"),
     Index("jobs_by_state", "state", "due_at"),
     Index("trials_in_order", "search_id", "trial", unique=True),
@@ -199,12 +216,17 @@ retries = Table(
     _required("fingerprint", Text),
     _required("created_at", Double),
     _required("reply", JSON),
-    Index("retries_by_network", "network_id"),
+    Column("subject", Text),
+    Index("retries_by_subject", "network_id", "subject"),
     Index("retries_by_age", "created_at"),
 )
 
 workers = Table(
-    "workers", metadata, Column("id", Text, primary_key=True), _required("due_at", Double)
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("due_at", Double),
+    Column("lease_seconds", Double),
 )
 
 generation = Table("generation", metadata, _required("number", BigInteger))

@@ -135,7 +135,7 @@ class SqliteDatabase(Database):
         super().__init__(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _PATIENCE_SECONDS, "isolation_level": None},
-            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_serializer=_to_json,
             json_deserializer=orjson.loads,
         )
         event.listen(self.engine, "connect", _configure_sqlite)
@@ -212,7 +212,7 @@ class PostgresDatabase(Database):
     def __init__(self, address: str) -> None:
         with needing_extra("postgres", "CLASSIFYD_DATABASE_URL"):
             from classifyd.store.database.postgres import Postgres
-        self.server = Postgres(address)
+        self.server = Postgres(address, _to_json)
         self._writers: WeakValueDictionary[str | None, threading.Semaphore] = WeakValueDictionary()
         self._adding_writer = threading.Lock()
         # One connection is always left for reading.
@@ -283,6 +283,10 @@ def _holding(lock: threading.Semaphore) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _to_json(value: object) -> str:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -10,10 +10,15 @@ from uuid import uuid4
 
 from sqlalchemy import bindparam, delete, exists, insert, or_, select, update
 
-from classifyd.store.database.schema import batches, jobs
+from classifyd.store.database.schema import batches, jobs, networks
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
+from classifyd.store.records import past_batches, quotes
 from classifyd.store.records.jobs import UNFINISHED
+from classifyd.store.records.paging import Window
+
+# Few enough for the disk's reserve to hold their transaction.
+_PURGED_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class BatchRecord:
     warnings: list[dict[str, str]]
     created_at: float
     sha256: str
+    added: int
+    """The network's clock at its upload. No other contents have it, so it is their revision."""
 
 
 _FIELDS = [batches.c[field.name] for field in fields(BatchRecord)]
@@ -40,11 +47,8 @@ def find(transaction: Transaction, network_id: str, batch_id: str) -> BatchRecor
     return BatchRecord(*row) if row else None
 
 
-def page(
-    transaction: Transaction, network_id: str, after: int | None, limit: int
-) -> list[BatchRecord]:
-    query = select(*_FIELDS).where(*_PRESENT, batches.c.position > (after or 0))
-    query = query.order_by(batches.c.position).limit(limit)
+def page(transaction: Transaction, network_id: str, window: Window) -> list[BatchRecord]:
+    query = window.of(select(*_FIELDS).where(*_PRESENT), batches.c.position)
     return [BatchRecord(*row) for row in transaction.execute(query, {"network_id": network_id})]
 
 
@@ -90,10 +94,22 @@ _PURGEABLE = (
 )
 
 
-def any_purgeable(transaction: Transaction) -> bool:
-    return transaction.execute(select(batches.c.key).where(*_PURGEABLE)).first() is not None
+def networks_to_purge(transaction: Transaction) -> dict[str, str]:
+    """By id, the names of those that have removed batches which no job needs."""
+    owners = select(batches.c.network_id).where(*_PURGEABLE)
+    query = select(networks.c.id, networks.c.name).where(networks.c.id.in_(owners))
+    return dict(transaction.execute(query).all())
 
 
-def purge(transaction: Transaction) -> list[str | None]:
-    """Delete the removed batches that no job needs, and give their files."""
-    return list(transaction.scalars(delete(batches).where(*_PURGEABLE).returning(batches.c.file)))
+def purge(transaction: Transaction, network_id: str) -> list[str | None]:
+    """Erase some of the removed batches that no job needs, and give their files."""
+    query = select(*batches.c["key", "id", "added", "removed", "file"])
+    query = query.where(batches.c.network_id == network_id, *_PURGEABLE)
+    found = transaction.execute(
+        query.order_by(batches.c.removed.desc()).limit(_PURGED_AT_ONCE)
+    ).all()
+    for batch in found:
+        past_batches.remember(transaction, batch.key)
+        quotes.erase(transaction, network_id, batch.id, batch.added, batch.removed)
+        transaction.execute(delete(batches).where(batches.c.key == batch.key))
+    return [batch.file for batch in found]

@@ -18,6 +18,8 @@ from classifyd.policy import Policy
 from classifyd.store.database.schema import jobs, networks
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
+from classifyd.store.records.paging import Window
+from classifyd.store.records.workers import has_lapsed
 from classifyd.tables.typed import Kind, Label
 
 UNFINISHED = ("queued", "running")
@@ -57,6 +59,7 @@ class Job:
     crashes: int
     """Workers lost since the last checkpoint."""
     due_at: float | None
+    lease_seconds: float | None
     created_at: float
     started_at: float | None
     ended_at: float | None
@@ -109,13 +112,19 @@ def by_id(transaction: Transaction, job_id: str, *, trials_too: bool = False) ->
     raise NotFound("job_not_found", f"There is no job {job_id!r}, or its network was deleted.")
 
 
+def network_of(transaction: Transaction, job_id: str) -> str | None:
+    """Its name, which a writer to the job needs for its lock."""
+    query = select(networks.c.name).join_from(jobs, networks).where(jobs.c.id == job_id)
+    return transaction.execute(query).scalar_one_or_none()
+
+
 def is_unfinished(transaction: Transaction, job_id: str) -> bool:
     return transaction.scalar(_STATE, {"id": job_id}) in UNFINISHED
 
 
-def page(transaction: Transaction, network_id: str, after: int | None, limit: int) -> list[Job]:
-    query = _JOBS.where(_SUBMITTED, jobs.c.network_id == network_id, jobs.c.clock > (after or 0))
-    rows = transaction.execute(query.order_by(jobs.c.clock).limit(limit))
+def page(transaction: Transaction, network_id: str, window: Window) -> list[Job]:
+    query = _JOBS.where(_SUBMITTED, jobs.c.network_id == network_id)
+    rows = transaction.execute(window.of(query, jobs.c.clock))
     return [_job(row) for row in rows]
 
 
@@ -138,12 +147,13 @@ def trials(transaction: Transaction, search_id: str) -> list[Job]:
 
 
 def expired(transaction: Transaction) -> list[Job]:
-    return _all(transaction, jobs.c.state == "running", jobs.c.due_at < now())
+    return _all(transaction, jobs.c.state == "running", has_lapsed(jobs))
 
 
 def waiting(transaction: Transaction, seconds: float) -> list[str]:
     """The ids of the jobs that have been queued for at least that long, oldest first."""
-    query = select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.due_at <= now() - seconds)
+    waited = func.abs(now() - jobs.c.due_at)  # The clock may have been set back.
+    query = select(jobs.c.id).where(jobs.c.state == "queued", waited >= seconds)
     return list(transaction.scalars(query.order_by(jobs.c.due_at)))
 
 
@@ -177,6 +187,7 @@ def claim(transaction: Transaction, job_id: str, lease_seconds: float) -> Job | 
         state="running",
         attempt=jobs.c.attempt + 1,
         due_at=now() + lease_seconds,
+        lease_seconds=lease_seconds,
         started_at=func.coalesce(jobs.c.started_at, now()),
     )
     claimed = transaction.execute(query).rowcount

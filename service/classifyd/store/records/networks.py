@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Row, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import Row, bindparam, delete, exists, func, insert, literal_column, select, update
 
 from classifyd.errors import NotFound
 from classifyd.policy import Policy
 from classifyd.store.database.changes import announce
-from classifyd.store.database.schema import jobs, networks
+from classifyd.store.database.schema import jobs, metadata, networks
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.records.jobs import UNFINISHED
 from classifyd.tables.typed import Kind, Label
@@ -45,8 +45,12 @@ def _network(row: Row[Any]) -> NetworkRecord:
     return NetworkRecord(**{**row._mapping, "policy": Policy(**row.policy)})
 
 
-_BY_NAME = select(networks).where(networks.c.name == bindparam("name"))
-_BY_ID = select(networks).where(networks.c.id == bindparam("id"))
+_DELETED = "~"
+"""Begins the name of a deleted network, and sorts after every name that users can give."""
+_PRESENT = networks.c.name < _DELETED
+_NETWORKS = select(networks).where(_PRESENT)
+_BY_NAME = _NETWORKS.where(networks.c.name == bindparam("name"))
+_BY_ID = _NETWORKS.where(networks.c.id == bindparam("id"))
 _UPDATE = update(networks).where(networks.c.id == bindparam("network_id"))
 
 
@@ -68,7 +72,7 @@ def by_id(transaction: Transaction, network_id: str) -> NetworkRecord:
 
 
 def page(transaction: Transaction, after: str | None, limit: int) -> list[NetworkRecord]:
-    query = select(networks).where(networks.c.name > (after or "")).order_by(networks.c.name)
+    query = _NETWORKS.where(networks.c.name > (after or "")).order_by(networks.c.name)
     return [_network(row) for row in transaction.execute(query.limit(limit))]
 
 
@@ -87,7 +91,7 @@ def due_for_retraining(transaction: Transaction, only_id: str | None = None) -> 
 
 
 def count(transaction: Transaction) -> int:
-    return transaction.execute(select(func.count()).select_from(networks)).scalar_one()
+    return transaction.execute(select(func.count()).where(_PRESENT)).scalar_one()
 
 
 def add(transaction: Transaction, **fields: Any) -> NetworkRecord:
@@ -109,7 +113,26 @@ def change(transaction: Transaction, network: NetworkRecord, **fields: Any) -> N
     return replace(network, **fields)
 
 
-def remove(transaction: Transaction, network: NetworkRecord) -> None:
-    """Its batches, jobs and versions go with it."""
-    transaction.execute(delete(networks).where(networks.c.id == network.id))
-    announce(transaction)
+def mark_deleted(transaction: Transaction, network: NetworkRecord) -> None:
+    """A small write that hides the network, frees its name and ends its jobs."""
+    running = (jobs.c.network_id == network.id, jobs.c.state.in_(UNFINISHED))
+    transaction.execute(delete(jobs).where(*running))
+    change(transaction, network, name=_DELETED + network.id, live_version=None, policy=Policy())
+
+
+def deleted(transaction: Transaction) -> dict[str, str]:
+    """By id, the stand-in names of those that are marked and not yet erased."""
+    return dict(transaction.execute(select(*networks.c["id", "name"]).where(~_PRESENT)).all())
+
+
+def erase(transaction: Transaction, network_id: str, most_rows: int) -> bool:
+    """Delete up to that many of the network's records, itself last. Tells whether all are gone."""
+    row_id = literal_column("rowid" if transaction.dialect.name == "sqlite" else "ctid")  # type: ignore[var-annotated]
+    for table in reversed(metadata.sorted_tables):
+        if "network_id" in table.c:
+            some = select(row_id).where(table.c.network_id == network_id).limit(most_rows)
+            query = delete(table).where(row_id.in_(some.correlate(None)))
+            if not (most_rows := most_rows - transaction.execute(query).rowcount):
+                return False
+    transaction.execute(delete(networks).where(networks.c.id == network_id))
+    return True

@@ -24,7 +24,7 @@ def summaries(transaction: Transaction, network_id: str) -> dict[int, Any]:
         .where(_OWN)
         .order_by(range_summaries.c.number)
     )
-    return dict(transaction.execute(query, {"owner": network_id}).tuples().all())
+    return dict(transaction.execute(query, {"owner": network_id}).all())
 
 
 def save(transaction: Transaction, network_id: str, number: int, summary: Any) -> None:

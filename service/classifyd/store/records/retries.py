@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import delete, insert, select
+from sqlalchemy.exc import IntegrityError
 
 from classifyd.errors import Invalid
 from classifyd.store.database.schema import retries
@@ -33,10 +34,7 @@ def refuse_repeat(transaction: Transaction, retry: Retry | None) -> None:
     if earlier is None:
         return
     if earlier.fingerprint != retry.fingerprint:
-        raise Invalid(
-            "idempotency_key_reused",
-            "This Idempotency-Key was used for a different request. Use a new key for each one.",
-        )
+        raise _reused()
     raise AlreadyDone(earlier.reply)
 
 
@@ -44,10 +42,25 @@ def remember(
     transaction: Transaction, retry: Retry | None, network_id: str, reply: dict[str, Any]
 ) -> dict[str, Any]:
     if retry is not None:
-        values = {**vars(retry), "network_id": network_id, "reply": reply}
-        transaction.execute(insert(retries).values(created_at=now()), values)
+        values = {
+            **vars(retry),
+            "network_id": network_id,
+            "reply": reply,
+            "subject": reply.get("id"),
+        }
+        try:
+            transaction.execute(insert(retries).values(created_at=now()), values)
+        except IntegrityError:  # A request to another network has just taken the key.
+            raise _reused() from None
     return reply
 
 
 def forget_old(transaction: Transaction) -> None:
     transaction.execute(delete(retries).where(retries.c.created_at < now() - KEPT_SECONDS))
+
+
+def _reused() -> Invalid:
+    return Invalid(
+        "idempotency_key_reused",
+        "This Idempotency-Key was used for a different request. Use a new key for each one.",
+    )

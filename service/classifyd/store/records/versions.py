@@ -15,6 +15,7 @@ from classifyd.store.database.schema import networks, versions
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
 from classifyd.store.records.networks import NetworkRecord
+from classifyd.store.records.paging import Window
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Weights:
 class Version(Weights):
     created_at: float
     description: dict[str, Any]
+    clock: int | None
+    """The network's, when its job was submitted. None for an imported version."""
 
 
 _FIELDS = [versions.c[field.name] for field in fields(Version)]
@@ -80,16 +83,18 @@ def numbered(transaction: Transaction, network: NetworkRecord, number: int) -> V
     raise _not_found(network.name, number)
 
 
-def page(transaction: Transaction, network_id: str, after: int | None, limit: int) -> list[Version]:
-    query = select(*_FIELDS).where(
-        versions.c.network_id == network_id, versions.c.number > (after or 0)
-    )
-    rows = transaction.execute(query.order_by(versions.c.number).limit(limit))
+def page(transaction: Transaction, network_id: str, window: Window) -> list[Version]:
+    query = select(*_FIELDS).where(versions.c.network_id == network_id)
+    rows = transaction.execute(window.of(query, versions.c.number))
     return [Version(**row._mapping) for row in rows]
 
 
 def add(
-    transaction: Transaction, network: NetworkRecord, blob: Blob, description: dict[str, Any]
+    transaction: Transaction,
+    network: NetworkRecord,
+    blob: Blob,
+    description: dict[str, Any],
+    clock: int | None = None,
 ) -> Version:
     network = records.networks.change(transaction, network, last_version=network.last_version + 1)
     query = insert(versions).values(
@@ -100,12 +105,14 @@ def add(
         sha256=blob.sha256,
         file=blob.file,
         description=description,
+        clock=clock,
     )
     return Version(**transaction.execute(query.returning(*_FIELDS)).one()._mapping)
 
 
 def remove(transaction: Transaction, version: Version) -> None:
     transaction.execute(delete(versions).where(versions.c.id == version.id))
+    records.past_batches.forget_unlearned(transaction, version.network_id)
     announce(transaction)
 
 

@@ -7,6 +7,7 @@ from marshmallow import Schema, fields
 
 from classifyd.catalog import batches
 from classifyd.catalog.replies import Reply
+from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.tables import read_table, to_csv
 from classifyd.web import schemas
@@ -26,6 +27,7 @@ blueprint = Blueprint(
 
 class BatchSchema(Schema):
     id = fields.String(required=True)
+    revision = fields.Integer(required=True, metadata={"description": "Rises when it is replaced."})
     rows = fields.Integer(required=True)
     warnings = schemas.warnings()
     created_at = fields.DateTime(required=True)
@@ -56,10 +58,10 @@ def _store(
 
 
 @blueprint.operation("GET", "", responses=answers(200, schemas.page_schema(BatchSchema)))
-@blueprint.arguments(schemas.PageQuery, location="query", as_kwargs=True)
-def list_batches(name: str, after: int | None, limit: int) -> Response:
-    """List the batches, oldest first"""
-    return listing(batches.read_page(service().store, name, after, limit), limit)
+@blueprint.arguments(schemas.OrderedPageQuery, location="query")
+def list_batches(query: dict[str, Any], name: str) -> Response:
+    """List the batches"""
+    return listing(batches.read_page(service().store, name, Window(**query)))
 
 
 @blueprint.operation(

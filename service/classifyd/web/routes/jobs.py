@@ -10,6 +10,7 @@ from classifyd.catalog.replies import Reply
 from classifyd.catalog.search_space import DIMENSION_SCHEMAS
 from classifyd.catalog.searches import MOST_TRIALS, TRIAL_STATES
 from classifyd.store.records.jobs import STATES, UNFINISHED
+from classifyd.store.records.paging import Window
 from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent
 from classifyd.web.replies import listing, located, reply
@@ -151,6 +152,9 @@ class JobSchema(Schema):
     history = fields.List(fields.Nested(EpochSchema), required=True)
 
 
+ListedJobSchema = schemas.omitting(JobSchema, jobs.NOT_LISTED, "ListedJobSchema")
+
+
 def _after_waiting(job_id: str, seconds: float) -> Reply:
     store, waiters = service().store, service().waiters
     # Each waiter holds a thread. Past the cap, the caller gets the current state and asks again.
@@ -163,12 +167,14 @@ def _after_waiting(job_id: str, seconds: float) -> Reply:
 
 
 @blueprint.operation(
-    "GET", "/networks/<name:name>/jobs", responses=answers(200, schemas.page_schema(JobSchema))
+    "GET",
+    "/networks/<name:name>/jobs",
+    responses=answers(200, schemas.page_schema(ListedJobSchema)),
 )
-@blueprint.arguments(schemas.PageQuery, location="query", as_kwargs=True)
-def list_jobs(name: str, after: int | None, limit: int) -> Response:
-    """List the network's jobs, oldest first"""
-    return listing(jobs.read_page(service().store, name, after, limit), limit)
+@blueprint.arguments(schemas.OrderedPageQuery, location="query")
+def list_jobs(query: dict[str, Any], name: str) -> Response:
+    """List the network's jobs"""
+    return listing(jobs.read_page(service().store, name, Window(**query)))
 
 
 @blueprint.operation(

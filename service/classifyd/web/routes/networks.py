@@ -79,7 +79,7 @@ class NetworkPageQuery(schemas.PageQuery):
 @blueprint.arguments(NetworkPageQuery, location="query", as_kwargs=True)
 def list_networks(after: str | None, limit: int) -> Response:
     """List the networks, by name"""
-    return listing(networks.read_page(service().store, after, limit), limit)
+    return listing(networks.read_page(service().store, after, limit))
 
 
 @blueprint.operation(

@@ -9,6 +9,7 @@ from classifyd.catalog import exports, versions
 from classifyd.catalog.replies import Reply
 from classifyd.errors import Invalid
 from classifyd.model import from_json
+from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent, refusal
@@ -50,6 +51,18 @@ class ValidationSchema(Schema):
     )
 
 
+class ContentSchema(Schema):
+    """A batch as it was when the version learned from it."""
+
+    batch = fields.String(required=True)
+    revision = fields.Integer(required=True)
+    rows = fields.Integer(required=True)
+    created_at = fields.DateTime(required=True)
+    current = fields.Boolean(
+        required=True, metadata={"description": "False once it is replaced or deleted."}
+    )
+
+
 class VersionSchema(Schema):
     version = fields.Integer(required=True)
     network = fields.String(required=True)
@@ -67,10 +80,22 @@ class VersionSchema(Schema):
     job = fields.String(required=True, allow_none=True)
     rows = fields.Integer(required=True, allow_none=True)
     batches = fields.List(fields.String(), required=True)
+    contents = fields.List(fields.Nested(ContentSchema), required=True)
     validation = fields.Nested(ValidationSchema, required=True, allow_none=True)
     metrics = fields.Nested(schemas.MetricsSchema, required=True, allow_none=True)
     importance = fields.Dict(values=fields.Float(), required=True)
     warnings = schemas.warnings()
+
+
+ListedMetricsSchema = schemas.omitting(
+    schemas.MetricsSchema, versions.METRICS_NOT_LISTED, "ListedMetricsSchema"
+)
+ListedVersionSchema = schemas.omitting(
+    VersionSchema,
+    versions.NOT_LISTED,
+    "ListedVersionSchema",
+    metrics=fields.Nested(ListedMetricsSchema, required=True, allow_none=True),
+)
 
 
 def _checked_report(given: Any) -> Reply:
@@ -96,11 +121,11 @@ class ExportQuery(Schema):
     format = fields.String(load_default="json", validate=validate.OneOf(exports.FORMATS))
 
 
-@blueprint.operation("GET", "", responses=answers(200, schemas.page_schema(VersionSchema)))
-@blueprint.arguments(schemas.PageQuery, location="query", as_kwargs=True)
-def list_versions(name: str, after: int | None, limit: int) -> Response:
-    """List the versions, oldest first"""
-    return listing(versions.read_page(service().store, name, after, limit), limit)
+@blueprint.operation("GET", "", responses=answers(200, schemas.page_schema(ListedVersionSchema)))
+@blueprint.arguments(schemas.OrderedPageQuery, location="query")
+def list_versions(query: dict[str, Any], name: str) -> Response:
+    """List the versions"""
+    return listing(versions.read_page(service().store, name, Window(**query)))
 
 
 @blueprint.operation(

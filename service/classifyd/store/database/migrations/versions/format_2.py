@@ -3,7 +3,10 @@
 from typing import Any
 
 import sqlalchemy as sa
-from alembic import op
+from alembic import context, op
+
+from classifyd.store.database.migrations.batches_1 import upgrade_batch
+from classifyd.store.database.migrations.rewriting import rewrite_batches, table
 
 revision = "2"
 down_revision = "1"
@@ -16,14 +19,19 @@ def upgrade() -> None:
     _add_monitoring()
     _add_row_keys()
     _add_recording()
+    _restart_unfinished_jobs()
+    _give_retries_subjects()
+    _give_versions_clocks()
+    for name in ("jobs", "workers"):
+        op.add_column(name, sa.Column("lease_seconds", sa.Double))
+    op.execute("DELETE FROM workers")
+    rewrite_batches(upgrade_batch)
 
 
 def _give_jobs_kinds() -> None:
     op.add_column("jobs", sa.Column("kind", sa.Text, nullable=False, server_default="train"))
     op.add_column("jobs", sa.Column("comparison", sa.JSON))
-    jobs = sa.table(
-        "jobs", *map(sa.column, ["id", "search_id", "kind"]), sa.column("plan", sa.JSON)
-    )
+    jobs = table("jobs", "id", "search_id", "kind", json=("plan",))
     submitted = sa.select(jobs.c.id, jobs.c.plan).where(jobs.c.search_id.is_(None))
     for job_id, plan in op.get_bind().execute(submitted).all():
         planned = plan.pop("planned", 0)
@@ -31,6 +39,62 @@ def _give_jobs_kinds() -> None:
         kind = "finish_search" if planned else "open_search" if plan["search"] else "train"
         op.execute(jobs.update().where(jobs.c.id == job_id).values(kind=kind, plan=plan))
         op.execute(jobs.update().where(jobs.c.search_id == job_id).values(kind="trial", plan=plan))
+
+
+def _restart_unfinished_jobs() -> None:
+    """Other rows are held out now, so checkpoints do not fit and earlier trials do not compare."""
+    files = op.get_bind().scalars(sa.text("SELECT file FROM jobs WHERE file IS NOT NULL"))
+    context.config.attributes["outdated_files"] += files
+    unfinished = "search_id IS NULL AND state IN ('queued', 'running')"
+    op.execute(f"DELETE FROM jobs WHERE search_id IN (SELECT id FROM jobs WHERE {unfinished})")
+    op.execute(
+        f"UPDATE jobs SET kind = 'open_search' WHERE kind = 'finish_search' AND {unfinished}"
+    )
+    op.execute(
+        "UPDATE jobs SET state = 'queued', due_at = created_at, started_at = NULL, progress = 0, "
+        f"file = NULL, sha256 = NULL WHERE {unfinished}"
+    )
+
+
+def _give_retries_subjects() -> None:
+    op.add_column("retries", sa.Column("subject", sa.Text))
+    op.drop_index("retries_by_network")
+    op.create_index("retries_by_subject", "retries", ["network_id", "subject"])
+    retries = table("retries", "subject", json=("reply",))
+    op.execute(retries.update().values(subject=retries.c.reply["id"].as_string()))
+
+
+def _give_versions_clocks() -> None:
+    op.create_table(
+        "past_batches",
+        _owner(),
+        sa.Column("added", sa.BigInteger, nullable=False),
+        sa.Column("removed", sa.BigInteger, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("position", sa.BigInteger, nullable=False),
+        sa.Column("rows", sa.BigInteger, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("row_keys", sa.LargeBinary),
+        sa.PrimaryKeyConstraint("network_id", "added"),
+    )
+    op.add_column("versions", sa.Column("clock", sa.BigInteger))
+    op.create_index("versions_by_clock", "versions", ["network_id", "clock"])
+    versions = table("versions", "id", "network_id", "clock", json=("description",))
+    job_clock = sa.text("SELECT clock FROM jobs WHERE id = :job")
+    batches_then = sa.text(
+        "SELECT id FROM batches WHERE network_id = :network AND added <= :clock "
+        "AND (removed IS NULL OR removed > :clock) ORDER BY position"
+    )
+    database = op.get_bind()
+    for version_id, network in database.execute(sa.select(*versions.c["id", "network_id"])).all():
+        own = versions.c.id == version_id
+        description = database.execute(sa.select(versions.c.description).where(own)).scalar_one()
+        clock = database.scalar(job_clock, {"job": description["job"]})
+        found = database.scalars(batches_then, {"network": network, "clock": clock or 0}).all()
+        # Otherwise some are erased, and this list is all that is known of them.
+        if found == description["batches"]:
+            del description["batches"]
+        op.execute(versions.update().where(own).values(clock=clock, description=description))
 
 
 def _add_monitoring() -> None:

@@ -1,0 +1,75 @@
+"""Rewrites every batch in a newer form, with the summaries that are made from them."""
+
+import hashlib
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import context, op
+
+from classifyd.errors import Damaged
+from classifyd.logs import log
+from classifyd.store.files.blobs import Blob, Blobs
+from classifyd.tables import Summary
+from classifyd.tables.typed import Label
+
+Upgrade = Callable[[bytes, str, list[Label] | None], tuple[bytes, Summary]]
+"""From a batch's old bytes, and its network's label and declared classes."""
+
+_RANGE_POSITIONS = 100
+
+
+def table(name: str, *columns: str, json: tuple[str, ...] = ()) -> sa.TableClause:
+    """As much of a table as a migration needs."""
+    return sa.table(name, *map(sa.column, columns), *(sa.column(each, sa.JSON) for each in json))
+
+
+_NETWORKS = table("networks", "id", "name", "label", json=("classes", "summary"))
+_RANGES = table("range_summaries", "network_id", "number", json=("summary",))
+_BATCHES = table(
+    "batches",
+    *("key", "network_id", "id", "position", "removed", "sha256", "file", "inline"),
+    json=("summary",),
+)
+
+
+def rewrite_batches(upgrade: Upgrade) -> None:
+    for network in op.get_bind().execute(sa.select(_NETWORKS)).all():
+        ranges: dict[int, Summary] = defaultdict(Summary)
+        places = sa.select(*_BATCHES.c["key", "position", "removed"])
+        places = places.where(_BATCHES.c.network_id == network.id).order_by(_BATCHES.c.position)
+        for key, position, removed in op.get_bind().execute(places).all():
+            summary, number = _rewrite(key, network, upgrade), position // _RANGE_POSITIONS
+            if removed is None:
+                ranges[number] = Summary.merge([ranges[number], summary])
+        op.execute(_RANGES.delete().where(_RANGES.c.network_id == network.id))
+        for number, summary in ranges.items():
+            values = {"network_id": network.id, "number": number, "summary": summary.to_json()}
+            op.execute(_RANGES.insert().values(values))
+        whole = Summary.merge(ranges.values()).to_json()
+        op.execute(_NETWORKS.update().where(_NETWORKS.c.id == network.id).values(summary=whole))
+
+
+def _rewrite(key: str, network: sa.Row[Any], upgrade: Upgrade) -> Summary:
+    blobs: Blobs = context.config.attributes["blobs"]
+    batch = op.get_bind().execute(sa.select(_BATCHES).where(_BATCHES.c.key == key)).one()
+    try:
+        old = blobs.read(Blob(batch.sha256, batch.file, batch.inline), "a batch")
+    except Damaged:
+        # It stays as damaged as it was, for its owner to replace, and holds nothing else up.
+        log("batch_not_migrated", logging.WARNING, network=network.name, batch=batch.id)
+        return Summary.from_json(batch.summary)
+    data, summary = upgrade(old, network.label, network.classes)
+    values: dict[str, Any] = {"sha256": hashlib.sha256(data).hexdigest(), "inline": data}
+    if batch.file:
+        # The same name at every try, so that a migration killed again and again fills no disk.
+        name = f"{hashlib.sha256(batch.file.encode()).hexdigest()[:32]}.batch"
+        blobs.files.remove(name)
+        blobs.files.write(name, data)
+        values |= {"file": name, "inline": None}
+        context.config.attributes["outdated_files"].append(batch.file)
+    update = _BATCHES.update().where(_BATCHES.c.key == key)
+    op.execute(update.values(summary=summary.to_json(), **values))
+    return summary

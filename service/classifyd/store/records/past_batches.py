@@ -1,0 +1,55 @@
+"""Which batches a version learned from: those that existed at its reading of the network's clock.
+
+So a version lists none itself, and storage grows with batches plus versions, not their product.
+An erased batch leaves a row here, without its cells, for as long as a version learned from it.
+"""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Table, delete, exists, insert, or_, select, union_all
+
+from classifyd.store.database.schema import batches, past_batches, versions
+from classifyd.store.database.transactions import Transaction
+
+
+@dataclass(frozen=True)
+class Source:
+    id: str
+    added: int
+    rows: int
+    created_at: float
+    current: bool
+    """Neither replaced nor deleted since."""
+
+
+def at(transaction: Transaction, network_id: str, clock: int) -> list[Source]:
+    parts = [
+        select(*table.c["position", "id", "added", "rows", "created_at", "removed"]).where(
+            table.c.network_id == network_id,
+            table.c.added <= clock,
+            or_(table.c.removed.is_(None), table.c.removed > clock),
+        )
+        for table in (batches, past_batches)
+    ]
+    rows = transaction.execute(union_all(*parts).order_by("position"))
+    return [Source(*row[1:-1], current=row.removed is None) for row in rows]  # type: ignore[misc]
+
+
+def remember(transaction: Transaction, key: str) -> None:
+    """Call before erasing the removed batch with this key."""
+    names = past_batches.c.keys()
+    learned = select(*batches.c[tuple(names)]).where(batches.c.key == key, _learned(batches))
+    transaction.execute(insert(past_batches).from_select(names, learned))
+
+
+def forget_unlearned(transaction: Transaction, network_id: str) -> None:
+    own = past_batches.c.network_id == network_id
+    transaction.execute(delete(past_batches).where(own, ~_learned(past_batches)))
+
+
+def _learned(table: Table) -> ColumnElement[bool]:
+    return exists().where(
+        versions.c.network_id == table.c.network_id,
+        versions.c.clock >= table.c.added,
+        versions.c.clock < table.c.removed,
+    )
