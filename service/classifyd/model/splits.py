@@ -1,7 +1,7 @@
 """Which rows each member trains on, and which it holds out. Every split is made here."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ _FEWEST_DISTINCT_ROWS = 30
 _FEWEST_HELD_OUT = 10
 _FEW_DISTINCT_ROWS = 1_000
 _STRETCHES = 10
+_RUN_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -112,14 +113,18 @@ def reserve(dataset: Dataset, ordinary: Split, share: float) -> Mask:
     enough = next((rows for rows in held if rows.mean() >= share), held[-1])
     scheme = ordinary.holdout.scheme
     if scheme.by == "time":
-        times = _times(dataset, scheme)
-        return np.asarray(enough & (times >= np.quantile(times, 1 - share)))
+        ranks = times(dataset, scheme)
+        return np.asarray(enough & (ranks >= np.quantile(ranks, 1 - share)))
     return np.asarray(enough & sample(dataset, scheme, share / max(enough.mean(), share)))
 
 
 def sample(dataset: Dataset, scheme: Scheme, share: float) -> Mask:
-    """About that share of the rows, or of the groups."""
-    return np.asarray(scramble(_units(dataset, scheme)) / 2.0**64 < share)
+    """About that share of the rows, of the groups, or of the runs of time."""
+    units = _units(dataset, scheme)
+    if scheme.by == "time":
+        ranks = times(dataset, scheme)
+        units = (np.sort(ranks).searchsorted(ranks) // _RUN_ROWS + 1).astype(np.uint64)
+    return np.asarray(scramble(units) / 2.0**64 < share)
 
 
 def draws(dataset: Dataset, scheme: Scheme, rows: NDArray[np.integer[Any]]) -> Ranks:
@@ -129,29 +134,35 @@ def draws(dataset: Dataset, scheme: Scheme, rows: NDArray[np.integer[Any]]) -> R
     """
     if scheme.by != "time":
         return np.unique(_units(dataset, scheme)[rows], return_inverse=True)[1]
-    times = _times(dataset, scheme)[rows]
-    stretches = np.sort(times).searchsorted(times) * _STRETCHES // len(rows)
+    ranks = times(dataset, scheme)[rows]
+    stretches = np.sort(ranks).searchsorted(ranks) * _STRETCHES // len(rows)
     return np.unique(stretches, return_inverse=True)[1]
 
 
-def cells_of(dataset: Dataset, name: str) -> Cells:
-    """Any column, whether it is an input or not."""
-    if name in dataset.ignored:
-        return dataset.ignored[name]
-    features = dataset.features
-    texts = iter(features.texts)
+def cells_of(dataset: Dataset, names: Collection[str]) -> dict[str, Cells]:
+    """Those columns, whether they are inputs or not."""
+    found = {name: cells for name, cells in dataset.ignored.items() if name in names}
+    features, texts = dataset.features, iter(dataset.features.texts)
     for slot in lay_out(dataset.columns).slots:
-        column = slot.column
-        text = next(texts) if column.kind == "text" else None
-        if column.name != name:
+        name, kind = slot.column.name, slot.column.kind
+        text = next(texts) if kind == "text" else None
+        if name not in names:
             continue
         if text is not None:
-            return Cells("text", np.where(text == "", np.nan, text_numbers(text)))
-        if column.kind == "category":
+            values = np.where(text == "", np.nan, text_numbers(text))
+        elif kind == "category":
             # A negative code finds one of the two NaNs at the end.
-            hashes = np.append(text_numbers(column.values), [np.nan, np.nan])
-            return Cells("category", hashes[features.codes[:, slot.place]])
-        return Cells(column.kind, features.numbers[:, slot.place])
+            hashes = np.append(text_numbers(slot.column.values), [np.nan, np.nan])
+            values = hashes[features.codes[:, slot.place]]
+        else:
+            values = features.numbers[:, slot.place]
+        found[name] = Cells(kind, values)
+    return found
+
+
+def _column(dataset: Dataset, name: str) -> Cells:
+    if found := cells_of(dataset, [name]):
+        return found[name]
     names = [column.name for column in dataset.columns]
     detail = f"The network's `validation` names the column {name!r}, which no batch has."
     raise Invalid("invalid_validation", detail + suggestion(name, names), column=name)
@@ -192,7 +203,7 @@ def _units(dataset: Dataset, scheme: Scheme) -> Hashes:
     identities = _identities(dataset)
     if scheme.by != "group" or scheme.column is None:
         return identities
-    values = cells_of(dataset, scheme.column).values + 0.0  # -0.0 has other bits than 0.0
+    values = _column(dataset, scheme.column).values + 0.0  # -0.0 has other bits than 0.0
     return np.where(np.isnan(values), identities, scramble(values.view(np.uint64)))
 
 
@@ -236,12 +247,12 @@ def _arcs(
     return Holdout(salt, starts, lengths, scheme)
 
 
-def _times(dataset: Dataset, scheme: Scheme) -> Ranks:
+def times(dataset: Dataset, scheme: Scheme) -> Ranks:
     """Each row's rank in time. A repeat has that of its first copy, and no time comes first."""
     _, first_rows, copies = np.unique(_identities(dataset), return_index=True, return_inverse=True)
     if scheme.column is None:
         return first_rows[copies]
-    cells = cells_of(dataset, scheme.column)
+    cells = _column(dataset, scheme.column)
     if cells.kind not in ("date", "number"):
         detail = (
             f"`validation` by time needs dates or numbers, and {scheme.column!r} holds neither."
@@ -253,11 +264,11 @@ def _times(dataset: Dataset, scheme: Scheme) -> Ranks:
 
 def _latest(dataset: Dataset, scheme: Scheme, fraction: float, learned: Mask | None) -> Mask:
     """The latest rows, but at most half of any class: one that is new must be learned as well."""
-    times = _times(dataset, scheme)
-    cut = min(np.quantile(times, 1 - fraction, method="lower"), times.max() - 1)
+    ranks = times(dataset, scheme)
+    cut = min(np.quantile(ranks, 1 - fraction, method="lower"), ranks.max() - 1)
     if learned is not None:
-        cut = times[learned].max(initial=cut)
-    by_class = times[np.lexsort((times, dataset.targets))]
+        cut = ranks[learned].max(initial=cut)
+    by_class = ranks[np.lexsort((ranks, dataset.targets))]
     counts = np.bincount(dataset.targets)
     medians = by_class[(np.cumsum(counts) - counts // 2 - 1).clip(min=0)]
-    return np.asarray(times > np.maximum(medians, cut)[dataset.targets])
+    return np.asarray(ranks > np.maximum(medians, cut)[dataset.targets])

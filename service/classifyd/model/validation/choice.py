@@ -1,15 +1,25 @@
 """Which split a job is validated by, and which inputs that leaves it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from classifyd.errors import Invalid, TooLarge, TrainingFailed
 from classifyd.limits import Limits
 from classifyd.model.classifier import Classifier
 from classifyd.model.inputs.left_out import NOTHING, LeftOut
 from classifyd.model.splits import BY_ROWS, Scheme
+from classifyd.model.validation.evidence import candidates
+from classifyd.model.validation.probes import Prober
+from classifyd.policy import Validation
+from classifyd.tables.names import match_names
+from classifyd.tables.slots import lay_out
 from classifyd.tables.typed import Dataset
 
+_FEWEST_ROWS = 100
 _LATEST_SHARE = 0.2
 _ENOUGH_LATEST_ROWS = 50_000
 
@@ -32,7 +42,100 @@ class Choice:
         return {"validation_fraction": share, **given}
 
 
-def choose(
-    dataset: Dataset, wish: Mapping[str, Any], parent: Classifier | None, limits: Limits
+def choose(dataset: Dataset, wish: Validation, parent: Classifier | None, limits: Limits) -> Choice:
+    column = wish.get("column")
+    if column is not None:
+        column = match_names([column], [each.name for each in dataset.columns]).get(column, column)
+    asked = None if wish["by"] == "auto" else Scheme(wish["by"], column)
+    if parent:
+        return _inherited(dataset, asked, parent)
+    if asked == BY_ROWS:
+        return Choice(reason="Random rows, as the network's `validation` asks.")
+    # The probes have settings of their own, which the limits or the rows may not allow.
+    with suppress(TooLarge, TrainingFailed):
+        prober = Prober(dataset, limits)
+        if asked:
+            return _built_for(dataset, asked, asked, _as_asked(asked), prober)
+        return _hardest(dataset, prober)
+    return Choice(asked, _as_asked(asked), _entity(dataset, asked)) if asked else Choice()
+
+
+def _hardest(dataset: Dataset, prober: Prober) -> Choice:
+    schemes = candidates(dataset) if len(dataset.targets) >= _FEWEST_ROWS else []
+    if not schemes:
+        return Choice(reason="Random rows, since the rows show no sign of an order or of groups.")
+    # New groups are a part of later rows, so time must be much the harder to be the cause.
+    gaps = {scheme: prober.gap(scheme) / (2 if scheme.by == "time" else 1) for scheme in schemes}
+    scheme = max(gaps, key=gaps.__getitem__)
+    hard, easy = prober.probe(scheme), prober.familiar(scheme)
+    if gaps[scheme] and hard and easy:
+        reason = (
+            f"In a trial, {_rows_of(scheme)} were harder than random ones: {hard.accuracy:.0%} "
+            f"right against {easy.accuracy:.0%}, and a log loss of {hard.losses.mean():.2f} "
+            f"against {easy.losses.mean():.2f}."
+        )
+    else:
+        tried = " and ".join(map(_rows_of, schemes))
+        scheme, reason = BY_ROWS, f"Random rows, since {tried} proved no harder."
+    return _built_for(dataset, scheme, schemes[-1], reason, prober)
+
+
+def _built_for(
+    dataset: Dataset, scheme: Scheme, order: Scheme, reason: str, prober: Prober
 ) -> Choice:
-    return Choice()
+    """Where rows have an `order` in time, later ones will come, whichever split is harder."""
+    left_out = prober.unhelpful_later(order) if order.by == "time" else NOTHING
+    if scheme.by == "group":
+        left_out = replace(left_out, categories=_entity(dataset, scheme).categories)
+    if names := _names(dataset, left_out, but=scheme.column if scheme.by == "group" else None):
+        reason += f" Left out, as of no proven help for later rows: {names}."
+    easy = None if scheme == BY_ROWS else prober.familiar(scheme)
+    return Choice(scheme, reason, left_out, easy.scores if easy else None)
+
+
+def _inherited(dataset: Dataset, asked: Scheme | None, parent: Classifier) -> Choice:
+    """Any other split would hold out rows that the parent has learned; but later rows are new."""
+    scheme = asked or parent.holdout.scheme
+    if scheme.by != "time" and scheme != parent.holdout.scheme:
+        raise Invalid(
+            "changed_architecture",
+            f"from_version keeps that version's split, by {_rows_of(parent.holdout.scheme)}. "
+            "Train without it, or set the network's `validation` to auto.",
+        )
+    left_out = NOTHING
+    if scheme != BY_ROWS:
+        used = {parent.columns[owner].name for owner in np.unique(parent.inputs.owners)}
+        slots = [slot for slot in lay_out(parent.columns).slots if slot.column.kind == "category"]
+        unused = tuple(slot.place for slot in slots if slot.column.name not in used)
+        left_out = LeftOut(tuple(np.flatnonzero(parent.inputs.scales == 0).tolist()), unused)
+    reason = f"{_rows_of(scheme)} that the version it started from had not learned."
+    return Choice(scheme, reason[0].upper() + reason[1:], left_out)
+
+
+def _entity(dataset: Dataset, scheme: Scheme) -> LeftOut:
+    """The name of a new group says nothing, so weights that are meant for it do without."""
+    slots = [slot for slot in lay_out(dataset.columns).slots if slot.column.kind == "category"]
+    named = [slot.place for slot in slots if slot.column.name == scheme.column]
+    return LeftOut(categories=tuple(named))
+
+
+def _as_asked(scheme: Scheme) -> str:
+    return f"The network's `validation` asks for {_rows_of(scheme)}."
+
+
+def _rows_of(scheme: Scheme) -> str:
+    if scheme.by == "group":
+        return f"rows with a new {scheme.column!r}"
+    if scheme.by == "time":
+        return f"later rows by {scheme.column!r}" if scheme.column else "rows that arrived later"
+    return "random rows"
+
+
+def _names(dataset: Dataset, left_out: LeftOut, but: str | None) -> str:
+    names = []
+    for slot in lay_out(dataset.columns).slots:
+        kind, name = slot.column.kind, repr(slot.column.name)
+        places = {"category": left_out.categories, "text": ()}.get(kind, left_out.numbers)
+        if slot.place in places and slot.column.name != but:
+            names.append(f"the passing of {name}" if kind == "date" else name)
+    return ", ".join(names)

@@ -1,0 +1,170 @@
+"""Signs that a table's rows are not independent, and so that a random split would flatter it.
+
+This is a quick look, which nearly all shuffled tables pass. What it finds is then tried out.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.model.splits import Ranks, Scheme, cells_of, times
+from classifyd.tables.hashing import scramble
+from classifyd.tables.slots import lay_out
+from classifyd.tables.typed import Cells, Dataset
+
+_SAMPLE_ROWS = 20_000
+_MOST_PAIRS = 4_000
+_MOST_SIGNALS = 32
+_STRETCHES = 10
+_UNLIKELY = 4.5
+"""In standard errors. It is high, since many signals and columns are looked at."""
+_LEAST_LIKENESS = 0.2
+"""A correlation. Equal measurements are often a little more alike than close ones."""
+_HANDFUL = 200
+_FEWEST_GROUPS = 8
+_MOST_GROUP_COLUMNS = 3
+_OF_BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
+_OF_TIME = re.compile(
+    r"time|date|year|month|week|day|hour|step|period|epoch|tick|season|^ts?$", re.IGNORECASE
+)
+
+
+class _Signals(NamedTuple):
+    """Yes-or-no facts about some rows, standardised: their classes, and their larger cells."""
+
+    rows: Ranks
+    values: NDArray[np.float32]
+    """[rows, signals]"""
+    owners: NDArray[np.str_]
+
+    def apart_from(self, column: str | None) -> NDArray[np.float32]:
+        return self.values[:, self.owners != column]
+
+
+def candidates(dataset: Dataset) -> list[Scheme]:
+    """Splits that may be harder than a random one: by the likeliest groups, and then by time."""
+    distinct = np.sort(np.unique(dataset.row_keys, return_index=True)[1])
+    if len(distinct) > _SAMPLE_ROWS:
+        # In runs, so that neighbours stay neighbours.
+        runs = np.linspace(0, len(distinct) - 100, _SAMPLE_ROWS // 100).astype(np.int64)
+        sample = distinct[(runs[:, np.newaxis] + np.arange(100)).ravel()]
+    else:
+        sample = distinct
+    signals = _signals(dataset, sample)
+    rows = dataset.take(sample)
+    cells = cells_of(rows, {column.name for column in dataset.columns})
+    likeness = {
+        name: _likeness_in_groups(signals, name, each.values, ordered=each.kind == "number")
+        for name, each in cells.items()
+        if _may_name_groups(each, name in dataset.ignored)
+    }
+    likeliest = sorted(likeness, key=likeness.__getitem__, reverse=True)[:_MOST_GROUP_COLUMNS]
+    schemes = [Scheme("group", name) for name in likeliest if likeness[name]]
+    for scheme in _orders(rows, cells):
+        if _changes_along(signals, scheme.column, times(rows, scheme)):
+            return [*schemes, scheme]
+    return schemes
+
+
+def _signals(dataset: Dataset, rows: Ranks) -> _Signals:
+    targets, features = dataset.targets[rows], dataset.features
+    commonest = np.argsort(-np.bincount(targets))[: min(len(dataset.classes) - 1, 4)]
+    facts = [(dataset.label, targets == target) for target in commonest]
+    slots = [s for s in lay_out(dataset.columns).slots if s.column.kind in ("number", "category")]
+    for slot in slots[:: len(slots) // _MOST_SIGNALS + 1]:
+        if slot.column.kind == "number":
+            values = features.numbers[rows, slot.place]
+        else:
+            values = scramble(features.codes[rows, slot.place].astype(np.uint64))
+        middle = np.sort(values)[np.count_nonzero(values == values) // 2 - 1]
+        above = values > middle
+        facts.append((slot.column.name, above if above.any() else values >= middle))
+    values = np.array([fact for _, fact in facts], np.float32).T
+    return _Signals(rows, _standardised(values), np.array([owner for owner, _ in facts]))
+
+
+def _standardised(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A fact of very few rows is shrunk, or two of them side by side would look like a pattern."""
+    centred = values - values.mean(axis=0)
+    return np.ascontiguousarray(centred / np.maximum(centred.std(axis=0), 0.2))
+
+
+def _may_name_groups(cells: Cells, ignored: bool) -> bool:
+    """Each value covers a handful of rows, or a run. An input with a few values is a category."""
+    values = cells.values[~np.isnan(cells.values)]
+    counts = np.unique(values, return_counts=True)[1]
+    distinct = len(counts)
+    if cells.kind == "date" or distinct < _FEWEST_GROUPS or 2 * len(values) < len(cells.values):
+        return False
+    in_runs = np.count_nonzero(np.diff(values)) < 2 * distinct
+    if cells.kind == "number":
+        # A measurement also repeats, but far more at one value, such as 0, than at the rest.
+        are_handfuls = counts.max() <= min(_HANDFUL, 25 * counts.mean())
+    else:
+        are_handfuls = counts.mean() <= _HANDFUL / 2
+    return bool(ignored or in_runs or (distinct >= 20 and are_handfuls))
+
+
+def _likeness_in_groups(
+    signals: _Signals, column: str, values: NDArray[np.float64], ordered: bool
+) -> float:
+    """How much more alike rows of one value are than rows of adjacent values; 0 if by chance."""
+    shuffled = np.argsort(scramble(signals.rows.astype(np.uint64)))
+    order = shuffled[np.argsort(values[shuffled], kind="stable")]
+    steps = np.diff(values[order])
+    facts = signals.apart_from(column)
+
+    def correlation(chosen: NDArray[np.bool_]) -> tuple[NDArray[np.float32], int]:
+        pairs = np.flatnonzero(chosen)
+        pairs = pairs[:: len(pairs) // _MOST_PAIRS + 1]
+        products = facts[order[pairs]] * facts[order[pairs + 1]]
+        return products.sum(axis=0) / max(len(pairs), 1), max(len(pairs), 1)
+
+    within, pairs = correlation(steps == 0)
+    # Rows with close numbers are alike too, and a network rightly learns from that.
+    across, others = correlation(steps > 0) if ordered else (0 * within, np.inf)
+    excess = within - np.maximum(across, 0)
+    least = max(_UNLIKELY * np.sqrt(1 / pairs + 1 / others), _LEAST_LIKENESS * ordered)
+    # The label counts most: other columns may simply describe the group.
+    weights = np.where(signals.owners[signals.owners != column] == signals.owners[0], 10, 1)
+    return float(weights @ np.where(excess > least, excess, 0))
+
+
+def _orders(rows: Dataset, cells: dict[str, Cells]) -> list[Scheme]:
+    """The orders that may be those of time. Of several dates, the latest is that of the event."""
+    dates = {
+        name: float(np.nanmedian(each.values))
+        for name, each in cells.items()
+        if each.kind == "date" and np.isnan(each.values).mean() < 0.2 and not _OF_BIRTH.search(name)
+    }
+    follows_arrival = {name for name in dates if _is_sorted(cells[name])}
+    by_date = sorted(dates, key=lambda name: (name not in follows_arrival, -dates[name]))
+    label_runs = np.count_nonzero(np.diff(rows.targets)) + 1
+    was_sorted = label_runs <= 3 * len(rows.classes) or any(
+        _is_sorted(each) and name not in rows.ignored and not _OF_TIME.search(name)
+        for name, each in cells.items()
+    )
+    return [Scheme("time", name) for name in by_date[:1]] + [Scheme("time")] * (not was_sorted)
+
+
+def _is_sorted(cells: Cells) -> bool:
+    """A category counts if it is a few long runs. Many runs are entities, arriving in turn."""
+    values = cells.values[~np.isnan(cells.values)]
+    steps = np.diff(values)
+    changes = np.count_nonzero(steps)
+    if cells.kind in ("number", "date"):
+        return bool(changes and ((steps >= 0).all() or (steps <= 0).all()))
+    return bool(0 < changes < _FEWEST_GROUPS and changes < len(np.unique(values)))
+
+
+def _changes_along(signals: _Signals, column: str | None, ranks: Ranks) -> bool:
+    """Neighbours are alike; or a signal, or its bearing on the label, differs between stretches."""
+    shuffled = np.argsort(scramble(signals.rows.astype(np.uint64)))
+    facts = signals.apart_from(column)[shuffled[np.argsort(ranks[shuffled], kind="stable")]]
+    facts = np.hstack([facts, _standardised(facts[:, 1:] * facts[:, :1])])
+    neighbours = (facts[1:] * facts[:-1]).sum(axis=0) / np.sqrt(len(facts))
+    stretches = np.array_split(facts, _STRETCHES)
+    chi_squared = sum(each.sum(axis=0) ** 2 / len(each) for each in stretches)
+    return bool(neighbours.max() > _UNLIKELY or np.max(chi_squared) > 2 * _UNLIKELY**2)

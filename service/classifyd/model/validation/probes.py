@@ -1,0 +1,153 @@
+"""Small fits that show how hard a split is, and which inputs carry over to later rows.
+
+They have `auto`'s settings whatever the job's are, so the same rows always get the same split.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.limits import Limits
+from classifyd.model.chance import standard_error
+from classifyd.model.fitting.fit import Fit
+from classifyd.model.inputs.left_out import NOTHING, LeftOut
+from classifyd.model.metrics import log_losses
+from classifyd.model.splits import BY_ROWS, Ranks, Scheme, draws, sample, times
+from classifyd.tables.slots import lay_out
+from classifyd.tables.typed import DATE_PARTS, Dataset
+
+_MOST_ROWS = 40_000
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 5_000
+_SURE = 1.65
+"""In standard errors: 95%, on one side."""
+_LEAST_GAP = 0.05
+"""As a share of the log loss."""
+_YEAR = 365.25 * 86_400
+
+
+@dataclass(frozen=True)
+class Probe:
+    """How the held-out rows fared."""
+
+    rows: Ranks
+    losses: NDArray[np.float64]
+    accuracy: float
+    draws: Ranks
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return {"accuracy": self.accuracy, "log_loss": float(self.losses.mean())}
+
+
+class Prober:
+    """Works on a sample that keeps whole groups, or whole runs of time."""
+
+    def __init__(self, dataset: Dataset, limits: Limits) -> None:
+        self._dataset, self._limits = dataset, limits
+        self._share = _MOST_ROWS / len(dataset.targets)
+        self._probes: dict[tuple[Scheme | None, Scheme, LeftOut, float], Probe | None] = {}
+
+    def familiar(self, beside: Scheme) -> Probe | None:
+        return self._probe(beside, BY_ROWS)
+
+    def probe(self, scheme: Scheme) -> Probe | None:
+        return self._probe(scheme, scheme)
+
+    def gap(self, scheme: Scheme) -> float:
+        """How much higher the split's log loss is than that of random rows; 0 if by chance."""
+        hard, easy = self.probe(scheme), self.familiar(scheme)
+        if hard is None or easy is None:
+            return 0.0
+        _, in_hard, in_easy = np.intersect1d(hard.rows, easy.rows, return_indices=True)
+        # On the same rows; and against the figure that a random split would have reported.
+        gaps = (
+            _sure_mean(hard.losses[in_hard] - easy.losses[in_easy], hard.draws[in_hard]),
+            _sure_mean(hard.losses - easy.losses.mean(), hard.draws),
+        )
+        return max(gaps) if max(gaps) > _LEAST_GAP * max(easy.losses.mean(), 0.2) else 0.0
+
+    def unhelpful_later(self, scheme: Scheme) -> LeftOut:
+        """What cannot extrapolate, unless it helps on each of the last three fifths in turn.
+
+        One fifth is not enough: the time helps for as long as the latest state of things lasts.
+        """
+        doubtful = _cannot_extrapolate(self._rows(scheme), scheme)
+        if doubtful == NOTHING:
+            return NOTHING
+        for until in (1.0, 0.8, 0.6):
+            probes = (self._probe(scheme, scheme, each, until) for each in (NOTHING, doubtful))
+            kept, dropped = probes
+            if not (kept and dropped and _sure_mean(dropped.losses - kept.losses, kept.draws)):
+                return doubtful
+        return NOTHING
+
+    def _rows(self, scheme: Scheme) -> Dataset:
+        if self._share >= 1:
+            return self._dataset
+        return self._dataset.take(np.flatnonzero(sample(self._dataset, scheme, self._share)))
+
+    def _probe(
+        self, sampled_by: Scheme, scheme: Scheme, left_out: LeftOut = NOTHING, until: float = 1.0
+    ) -> Probe | None:
+        key = (sampled_by if self._share < 1 else None, scheme, left_out, until)
+        if key not in self._probes:
+            rows = self._rows(sampled_by)
+            if until < 1:
+                ranks = times(rows, scheme)
+                rows = rows.take(np.flatnonzero(ranks <= np.quantile(ranks, until)))
+            self._probes[key] = _fit(rows, scheme, left_out, 1 / _FOLDS / until, self._limits)
+        return self._probes[key]
+
+
+def _fit(
+    rows: Dataset, scheme: Scheme, left_out: LeftOut, fraction: float, limits: Limits
+) -> Probe | None:
+    folds = min(math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(rows.targets)), _FOLDS)
+    settings = {"members": 1 if scheme.by == "time" else folds, "validation_fraction": fraction}
+    fit = Fit(rows, settings, scheme=scheme, left_out=left_out, limits=limits)
+    while not fit.done:
+        fit.advance(math.inf, threads=1)
+    fitted = fit.finish()
+    if fitted.why_no_validation:
+        return None
+    targets = rows.targets[fitted.rows]
+    return Probe(
+        rows=fitted.rows.astype(np.int64),
+        losses=log_losses(fitted.prediction, targets),
+        accuracy=float((fitted.prediction.indices == targets).mean()),
+        draws=draws(rows, scheme, fitted.rows),
+    )
+
+
+def _sure_mean(values: NDArray[np.float64], own_draws: Ranks) -> float:
+    """The mean, if it is above 0 by more than chance; otherwise 0."""
+    is_sure = len(values) and values.mean() > _SURE * standard_error(values, own_draws)
+    return float(values.mean()) if is_sure else 0.0
+
+
+def _cannot_extrapolate(dataset: Dataset, scheme: Scheme) -> LeftOut:
+    """Numbers that move with time, seasons seen under twice, and values that do not come again."""
+    order = np.argsort(times(dataset, scheme), kind="stable")
+    earlier, later = np.split(order, [len(order) * (_FOLDS - 1) // _FOLDS])
+    features, numbers, categories = dataset.features, [], []
+    for slot in lay_out(dataset.columns).slots:
+        if slot.column.kind == "category":
+            codes = features.codes[:, slot.place]
+            if np.isin(codes[later], codes[earlier]).mean() < 0.5:
+                categories.append(slot.place)
+        elif slot.column.kind != "text" and _moves_on(
+            values := features.numbers[order, slot.place]
+        ):
+            numbers.append(slot.place)
+            if slot.column.kind == "date" and np.nanmax(values) - np.nanmin(values) < 2 * _YEAR:
+                numbers += [slot.place + DATE_PARTS.index(f"year_{f}") for f in ("sin", "cos")]
+    return LeftOut(tuple(numbers), tuple(categories))
+
+
+def _moves_on(values: NDArray[np.float64]) -> bool:
+    """Whether values in the order of time all but only rise, or only fall."""
+    ranks = np.unique(values[~np.isnan(values)], return_inverse=True)[1]
+    return bool(ranks.any() and abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > 0.85)
