@@ -218,6 +218,19 @@ _DECLARED = (
         _integer(1, 64),
         _by_recipe(FROM_THE_DATA, 1, 1),
     ),
+    Setting(
+        "pruning",
+        "The share by which the log loss may rise so that fewer members have to answer.",
+        _number(0, 1),
+        _by_recipe(0.003, 0.0, 0.0),
+    ),
+    Setting(
+        "linear_path",
+        "Add a linear path from the inputs to the outputs, and biases, weighted on held-out rows.",
+        {"type": "boolean"},
+        _by_recipe(True, False, False),
+        needs=("loss", "cross_entropy"),
+    ),
     Setting("steepness", "The factor on a sigmoid's net input.", _number(0.001, 1000), _always(1)),
     Setting(
         "sigmoid_range",

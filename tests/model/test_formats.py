@@ -32,7 +32,7 @@ def exported(classifier):
 
 @pytest.fixture(scope="module")
 def classifier():
-    return fit(DATA, **QUICK | {"hidden_layers": [3], "bins": 2}).classifier
+    return fit(DATA, **QUICK | {"hidden_layers": [3], "bins": 2}, class_weights={"a": 3}).classifier
 
 
 @pytest.mark.parametrize(
@@ -67,13 +67,17 @@ def test_the_export_alone_reproduces_the_predictions(classifier):
     words = has / np.sqrt((has @ (groups[:, None] == groups).astype(int)).clip(min=1))
     sparse = np.where(is_word, words, features.codes == inputs["keys"])
     nets = []
-    for member in document["members"]:
+    for member in document["members"][: document["voters"]]:
         values = np.hstack([dense, sparse])
         for layer in member["layers"]:
             net = values @ layer["weights"] + layer["biases"]
             values = np.maximum(net, 0)
         nets.append(net)
-    powers = np.exp(np.mean(nets, axis=0) / document["temperature"])
+    paths = [
+        np.hstack([dense, sparse]) @ path["weights"] + path["biases"] for path in document["linear"]
+    ]
+    net = np.mean(nets, axis=0) + np.mean(paths, axis=0)
+    powers = np.exp(net / document["temperature"]) / document["class_weights"]
     expected = powers / powers.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(classifier.predict(features).probabilities, expected, atol=1e-5)
 
@@ -100,6 +104,9 @@ LAYER = ("members", 0, "layers", 0)
         (("classes", 0), None, "cannot be a class"),
         (("classes", 0), "\ud800", "cannot be a class"),
         (("temperature",), 0, "temperature"),
+        (("voters",), 0, "voters"),
+        (("class_weights", 0), 0, "class weight"),
+        (("linear", 0, "biases"), [1.0], "shape"),
         (("settings", "activation"), "swish", "activation"),
         (("settings", "steepness"), None, "steepness"),
         (("settings", "hidden_layers"), [4], "shape"),

@@ -116,7 +116,9 @@ def test_a_child_of_a_version_trained_on_every_row_reports_no_metrics():
 @pytest.mark.parametrize("encoding", ["argmax", "floor"])
 def test_new_columns_and_values_start_at_zero(encoding):
     data = blobs()
-    parent = fit(data, encoding=encoding, **QUICK).classifier
+    # Each version fits its linear path and chooses its voters afresh.
+    layers_only = {"linear_path": False, "pruning": 0}
+    parent = fit(data, encoding=encoding, **QUICK, **layers_only).classifier
     old = data.features
     *numbers, category = data.columns
     category = replace(category, values=(*category.values, "new"))
@@ -124,7 +126,7 @@ def test_new_columns_and_values_start_at_zero(encoding):
     added = (Column("more", "number"), Column("other", "category", ("a", "b", "c")))
     features = Features(np.column_stack([old.numbers, data.targets]), codes.astype(np.int32))
     wider = replace(data, columns=(*numbers, category, *added), features=features)
-    child = fit(wider, parent, **FROZEN).classifier
+    child = fit(wider, parent, **FROZEN, **layers_only).classifier
     assert (child.inputs.dense, child.inputs.sparse) > (parent.inputs.dense, parent.inputs.sparse)
     expected = parent.predict(replace(old, codes=features.codes[:, :1].copy())).activations
     np.testing.assert_allclose(child.predict(features).activations, expected, atol=1e-5)

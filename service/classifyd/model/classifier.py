@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 from classifyd.model.held_out import NO_RECORD, HeldOut
 from classifyd.model.inputs.encoding import Inputs
 from classifyd.model.splits import Holdout, Mask
-from classifyd.network.architecture import Layer, Network, design, layers_of
-from classifyd.network.compiling import Indices, Matrix
-from classifyd.network.inference import Prediction, decode, net_inputs
+from classifyd.network.architecture import Layer, Network, design, layers_of, linear_network
+from classifyd.network.compiling import Doubles, Indices, Matrix
+from classifyd.network.ensemble import Ensemble
+from classifyd.network.inference import Prediction, decode, judged_net_inputs
 from classifyd.network.inputs import Rows
 from classifyd.tables.typed import Column, Features, Label
 
@@ -37,6 +39,12 @@ class Classifier:
     network: Network
     weights: Matrix
     """[members, stored size]"""
+    linear: Matrix | None
+    """[members, stored size of `linear_network`]: each member's path past its hidden layers."""
+    voters: int
+    """An answer averages the first so many members' layers, and every member's linear path."""
+    class_weights: Doubles
+    """As in training. They are divided out of the probabilities."""
     temperature: float
     """What the softmax divides the net inputs by; under floor, the ordinal spread."""
     holdout: Holdout
@@ -55,33 +63,41 @@ class Classifier:
         return [layers_of(self.network, weights) for weights in self.weights]
 
     @property
+    def linear_paths(self) -> list[Layer]:
+        network, paths = linear_network(self.network), () if self.linear is None else self.linear
+        return [layers_of(network, weights)[0] for weights in paths]
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        return Ensemble(self.network, self.inputs.encoder, self.weights[: self.voters], self.linear)
+
+    @property
     def nbytes(self) -> int:
         """About how much memory it holds."""
         values = sum(1 + len(column.values) for column in self.columns)
-        arrays = self.weights.nbytes + 2 * self.inputs.encoder.ramps.nbytes
+        arrays = self.weights.nbytes + 2 * self.inputs.encoder.ramps.nbytes + self._ensemble.nbytes
+        arrays += 0 if self.linear is None else self.linear.nbytes
         return arrays + values * _BYTES_PER_VALUE + self.held_out.nbytes
 
     def predict(self, features: Features) -> Prediction:
-        rows = self.inputs.rows(features)
-        every_row = np.arange(len(rows.numbers), dtype=np.int32)
-        nets = net_inputs(self.network, self.inputs.encoder, self.weights, rows, every_row)
-        return decode(self.network, nets, self.temperature)
+        return self.decode(self._ensemble.net_inputs(self.inputs.rows(features)))
+
+    def decode(self, nets: Matrix) -> Prediction:
+        return decode(self.network, nets, self.temperature, self.class_weights)
 
     def predict_by(self, features: Features, judges: Mask) -> tuple[Indices, Prediction]:
         """The rows that `judges`, of [members, rows], gives to any member; and their answers."""
         rows, nets = self.net_inputs_by(self.inputs.rows(features), judges)
-        return rows, decode(self.network, nets, self.temperature)
+        return rows, self.decode(nets)
 
     def net_inputs_by(self, rows: Rows, judges: Mask) -> tuple[Indices, Matrix]:
         """As `predict_by`: each row's net inputs are averaged over its own members alone."""
-        counts = judges.sum(axis=0)
-        judged = np.flatnonzero(counts).astype(np.int32)
-        sums = np.zeros((len(judged), self.network.strides[-1]), np.float32)
         encoder = self.inputs.encoder
-        for member, own in zip(self.weights, judges[:, judged], strict=True):
-            sums[own] += net_inputs(self.network, encoder, member[np.newaxis], rows, judged[own])
-        sums /= counts[judged, np.newaxis]
-        return judged, sums
+        judged, nets = judged_net_inputs(self.network, encoder, self.weights, rows, judges)
+        if self.linear is not None:
+            network = linear_network(self.network)
+            nets += judged_net_inputs(network, encoder, self.linear, rows, judges)[1]
+        return judged, nets
 
     def places_of(self, classes: Sequence[Label]) -> NDArray[np.int64]:
         """Each of those classes' index among its own, or -1. To Python, True equals 1."""

@@ -18,7 +18,7 @@ def column_importance(classifier: Classifier, sample: Features) -> dict[str, flo
     The rows of `sample` must be in random order.
     """
     # Members rely on much the same columns, so two speak for all.
-    classifier = replace(classifier, weights=classifier.weights[:2])
+    classifier = replace(classifier, voters=min(classifier.voters, 2))
     usual = classifier.predict(sample).probabilities
     moved = {
         name: float(np.abs(classifier.predict(swapped).probabilities - usual).sum())

@@ -88,14 +88,13 @@ def _describe(
 
 
 def _beats_guessing(dataset: Dataset, measured: Fitted) -> bool:
-    """By log loss, with classes weighted as in training, and by more than a standard error.
+    """By log loss, and by more than a standard error.
 
     The epoch and the calibration were chosen on these rows, so even noise wins by a hair.
     """
     targets = dataset.targets[measured.rows]
-    weights = measured.class_weights[targets]
-    shares = np.bincount(targets, weights) / weights.sum()
-    gains = weights * (-np.log(shares[targets]) - log_losses(measured.prediction, targets))
+    shares = np.bincount(targets) / len(targets)
+    gains = -np.log(shares[targets]) - log_losses(measured.prediction, targets)
     return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,16 +64,8 @@ def design(
     bias_input: int,
 ) -> Network:
     widths = [dense + sparse, *hidden_layers, 1 if encoding == "floor" else classes]
-    strides = [padded(width) for width in (dense, *widths[1:])]
-    sizes = [
-        (1 + padded(width)) * stride for width, stride in zip(widths, strides[1:], strict=False)
-    ]
     return Network(
-        widths=np.array(widths, np.int64),
-        strides=np.array(strides, np.int64),
-        level_starts=np.cumsum([0, *strides], dtype=np.int64),
-        layer_starts=np.cumsum([0, *sizes], dtype=np.int64),
-        dense=dense,
+        **_layout(dense, widths),
         classes=classes,
         floor=encoding == "floor",
         squared_error=loss == "squared_error",
@@ -83,6 +75,31 @@ def design(
         high=float(sigmoid_range[1]),
         bias_input=float(bias_input),
     )
+
+
+def with_layers(network: Network, dense: int, widths: Sequence[int]) -> Network:
+    """A network of the same kind, with other widths."""
+    return network._replace(**_layout(dense, widths))
+
+
+def linear_network(network: Network) -> Network:
+    """One layer from the same inputs to the same outputs. It always has biases."""
+    straight = with_layers(network, network.dense, network.widths[[0, -1]].tolist())
+    return straight._replace(bias_input=1.0)
+
+
+def _layout(dense: int, widths: Sequence[int]) -> dict[str, Any]:
+    strides = [padded(width) for width in (dense, *widths[1:])]
+    sizes = [
+        (1 + padded(width)) * stride for width, stride in zip(widths, strides[1:], strict=False)
+    ]
+    return {
+        "widths": np.array(widths, np.int64),
+        "strides": np.array(strides, np.int64),
+        "level_starts": np.cumsum([0, *strides], dtype=np.int64),
+        "layer_starts": np.cumsum([0, *sizes], dtype=np.int64),
+        "dense": dense,
+    }
 
 
 class Layer(NamedTuple):

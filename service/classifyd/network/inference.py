@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classifyd.network.architecture import CHUNK_ROWS, Network, scratch_size
 from classifyd.network.compiling import (
@@ -12,6 +13,7 @@ from classifyd.network.compiling import (
     Indices,
     Matrix,
     Offsets,
+    inlined,
     kernel,
     view,
 )
@@ -28,6 +30,7 @@ from classifyd.network.propagation import Chunk, forward, level
 from classifyd.network.vectors import LANES, clip, if_equal, load, store
 
 _LARGEST_NET = 1e30
+_UNWEIGHTED = np.empty(0)
 
 
 class Prediction(NamedTuple):
@@ -52,7 +55,23 @@ def net_inputs(
     return nets
 
 
-def decode(network: Network, nets: Matrix, temperature: float) -> Prediction:
+def judged_net_inputs(
+    network: Network, encoder: Encoder, members: Matrix, rows: Rows, judges: NDArray[np.bool_]
+) -> tuple[Indices, Matrix]:
+    """The rows that `judges`, of [members, rows], gives to any member; and their net inputs."""
+    counts = judges.sum(axis=0)
+    judged = np.flatnonzero(counts).astype(np.int32)
+    sums = np.zeros((len(judged), network.strides[-1]), np.float32)
+    for member, own in zip(members, judges[:, judged], strict=True):
+        sums[own] += net_inputs(network, encoder, member[np.newaxis], rows, judged[own])
+    sums /= counts[judged, np.newaxis]
+    return judged, sums
+
+
+def decode(
+    network: Network, nets: Matrix, temperature: float, class_weights: Doubles = _UNWEIGHTED
+) -> Prediction:
+    """Weighted classes move the labels. Any weights given are divided out of the probabilities."""
     count, stride = nets.shape
     outputs = 1 if network.floor else network.classes
     prediction = Prediction(
@@ -61,7 +80,7 @@ def decode(network: Network, nets: Matrix, temperature: float) -> Prediction:
         np.empty((count, network.classes)),
         np.empty((count, outputs)),
     )
-    _decode(network, nets, temperature, *prediction, np.empty(stride, np.float32))
+    _decode(network, nets, temperature, class_weights, *prediction, np.empty(stride, np.float32))
     return prediction
 
 
@@ -96,7 +115,8 @@ def _add_net_inputs(
         chunk = Chunk(chosen[start : start + CHUNK_ROWS], activations, 0.0, 0)
         count = len(chunk.chosen)
         spare = activations[count * network.level_starts[-1] :]
-        expand(encoder, rows, chunk.chosen, level(network, activations, 0, count), spare)
+        if network.dense:
+            expand(encoder, rows, chunk.chosen, level(network, activations, 0, count), spare)
         sums = matrix(out, start * out.shape[1], count, out.shape[1])
         nets = level(network, activations, len(network.widths) - 1, count)
         for member in range(len(members)):
@@ -107,20 +127,36 @@ def _add_net_inputs(
                 store(sums, at, load(sums, at) + if_equal(net, net, net, 0.0) * (1 / len(members)))
 
 
+@inlined
+def _divide_out(class_weights: Doubles, probabilities: Doubles) -> None:
+    total = 0.0
+    for index, weight in enumerate(class_weights):
+        probabilities[index] /= weight
+        total += probabilities[index]
+    for index in range(len(probabilities)):
+        probabilities[index] /= total
+
+
 @kernel
 def _decode(
     network: Network,
     nets: Matrix,
     temperature: float,
+    class_weights: Doubles,
     indices: Offsets,
     confidences: Doubles,
     probabilities: DoubleMatrix,
     activations: DoubleMatrix,
     spare: Floats,
 ) -> None:
+    weighted = False
+    for weight in class_weights:
+        weighted |= weight != 1
     for row in range(len(nets)):
         indices[row] = read_class(network, nets[row], activations[row], spare)
         read_probabilities(network, nets[row], temperature, probabilities[row], spare)
+        if weighted:
+            _divide_out(class_weights, probabilities[row])
         confidences[row] = probabilities[row, indices[row]]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from classifyd.network.compiling import (
     DoubleMatrix,
+    Doubles,
     Floats,
     IndexMatrix,
     Indices,
@@ -65,21 +66,28 @@ class Encoder(NamedTuple):
     """For each category: the input for code -1, then that for each code from 0; or NO_INPUT."""
 
 
+@inlined
+def scale_numbers(encoder: Encoder, numbers: Doubles, out: Floats) -> None:
+    """Writes one row's z. `out` is padded."""
+    centres, scales = encoder.scaling[0], encoder.scaling[1]
+    for column in range(len(numbers)):
+        out[column] = (numbers[column] - centres[column]) * scales[column]
+    for at in range(0, len(numbers), LANES):
+        z = clip(load(out, at), -LARGEST_INPUT, LARGEST_INPUT)
+        store(out, at, z / sqrt(1.0 + z * z * SQUASH_LIMIT**-2) if encoder.squash else z)
+
+
 @kernel
 def expand(encoder: Encoder, rows: Rows, chosen: Indices, out: Matrix, spare: Floats) -> None:
     """Writes the dense inputs of the chosen rows. `spare` holds one padded row of numbers."""
-    centres, scales, ramps = encoder.scaling[0], encoder.scaling[1], encoder.ramps
+    ramps = encoder.ramps
     for position, row in enumerate(chosen):
         # Shuffled rows lie far apart, where the CPU cannot guess them.
         coming = rows.numbers[chosen[min(position + _ROWS_AHEAD, len(chosen) - 1)]]
         for column in range(0, min(len(coming) + _CACHE_LINE, _MOST_PREFETCHED), _CACHE_LINE):
             prefetch(coming, column)
-        numbers, inputs = rows.numbers[row], out[position]
-        for column in range(len(numbers)):
-            spare[column] = (numbers[column] - centres[column]) * scales[column]
-        for at in range(0, len(numbers), LANES):
-            z = clip(load(spare, at), -LARGEST_INPUT, LARGEST_INPUT)
-            store(spare, at, z / sqrt(1.0 + z * z * SQUASH_LIMIT**-2) if encoder.squash else z)
+        scale_numbers(encoder, rows.numbers[row], spare)
+        inputs = out[position]
         for index in range(len(encoder.sources)):
             inputs[index] = spare[np.uint32(encoder.sources[index])]
     for position in range(len(out)):

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from classifyd.network.activations import activate, pass_back
 from classifyd.network.architecture import Network
 from classifyd.network.compiling import Floats, Indices, Matrix, inlined, view
@@ -14,7 +16,7 @@ from classifyd.network.matrices import (
     set_scaled,
     transpose,
 )
-from classifyd.network.vectors import LANES, splat, store
+from classifyd.network.vectors import LANES, Vector, load, splat, store
 
 
 class Chunk(NamedTuple):
@@ -58,6 +60,44 @@ def _dropout_key(network: Network, chunk: Chunk, index: int) -> int:
 
 
 @inlined
+def _plus_row(sums: Vector, stored: Matrix, places: Vector, index: int, value: float) -> Vector:
+    row = stored[np.uint64(1 + index)]
+    return (
+        sums[0] + value * load(row, places[0]),
+        sums[1] + value * load(row, places[1]),
+        sums[2] + value * load(row, places[2]),
+        sums[3] + value * load(row, places[3]),
+    )
+
+
+@inlined
+def _add_sparse(
+    encoder: Encoder, rows: Rows, chosen: Indices, stored: Matrix, nets: Matrix
+) -> None:
+    """Sums four vectors at a time in registers. Where fewer are left, the last is repeated."""
+    last = nets.shape[1] - LANES
+    for at in range(0, nets.shape[1], 4 * LANES):
+        a, b, c, d = at, min(at + LANES, last), min(at + 2 * LANES, last), min(at + 3 * LANES, last)
+        for position, row in enumerate(chosen):
+            net = nets[position]
+            sums = load(net, a), load(net, b), load(net, c), load(net, d)
+            for entry in range(rows.codes.shape[1]):
+                index, value = sparse_input(encoder, rows, row, entry)
+                if index != NO_INPUT:
+                    sums = _plus_row(sums, stored, (a, b, c, d), index, value)
+            if len(rows.word_starts):
+                for word in range(
+                    np.uint64(rows.word_starts[row]), np.uint64(rows.word_starts[row + 1])
+                ):
+                    index, value = rows.word_inputs[word], rows.word_values[word]
+                    sums = _plus_row(sums, stored, (a, b, c, d), index, value)
+            store(net, a, sums[0])
+            store(net, b, sums[1])
+            store(net, c, sums[2])
+            store(net, d, sums[3])
+
+
+@inlined
 def forward(network: Network, encoder: Encoder, rows: Rows, weights: Floats, chunk: Chunk) -> None:
     """From the dense inputs at level 0 to the output neurons' net inputs at the last level."""
     count, layers = len(chunk.chosen), len(network.widths) - 1
@@ -67,11 +107,7 @@ def forward(network: Network, encoder: Encoder, rows: Rows, weights: Floats, chu
         for position in range(count):
             set_scaled(nets[position], stored[0], network.bias_input)
         if layer == 0 and network.dense < network.widths[0]:
-            for position, row in enumerate(chunk.chosen):
-                for entry in range(sparse_count(rows, row)):
-                    index, value = sparse_input(encoder, rows, row, entry)
-                    if index != NO_INPUT:
-                        add_scaled(nets[position], stored[1 + index], value)
+            _add_sparse(encoder, rows, chunk.chosen, stored, nets)
         upstream = level(network, chunk.activations, layer, count)
         add_product(nets, upstream, _dense_part(network, stored, layer))
         if layer + 1 < layers:

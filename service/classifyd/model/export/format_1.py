@@ -15,6 +15,9 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
     return document | {
         "settings": {"text_encoder": False} | field(document, "settings", dict),
         "text_vectors": None,
+        "linear": [],
+        "voters": len(field(document, "members", list)),
+        "class_weights": np.ones(len(field(document, "classes", list))),
         "holdout": _holdout(document),
         "held_out": asdict(NO_RECORD),
     }

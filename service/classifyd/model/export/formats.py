@@ -24,7 +24,7 @@ from classifyd.model.inputs.terms import TERM_KEYS
 from classifyd.model.inputs.text_encoder import TextEncoder
 from classifyd.model.inputs.vectors import Vectors
 from classifyd.model.splits import CIRCLE, Holdout, Scheme
-from classifyd.network.architecture import Network, layers_of, zero_weights
+from classifyd.network.architecture import Network, layers_of, linear_network, zero_weights
 from classifyd.network.compiling import Matrix
 from classifyd.settings import SETTINGS, check_settings
 from classifyd.tables import column_from_json
@@ -33,7 +33,7 @@ from classifyd.tables.typed import MISSING, Column, Label
 FORMAT = 2
 
 _INPUT_ARRAYS = ("centres", "scales", "sources", *RAMP_FIELDS, "owners", "keys")
-_HOLD_ARRAYS = ("inputs", "text_vectors", "members", "holdout", "held_out")
+_HOLD_ARRAYS = ("inputs", "text_vectors", "members", "linear", "holdout", "held_out")
 _METADATA_KEY = "classifyd"
 
 FindEncoder = Callable[[str, str], TextEncoder]
@@ -60,6 +60,9 @@ def to_json(classifier: Classifier) -> dict[str, Any]:
             {"layers": [{"weights": w.copy(), "biases": b.copy()} for w, b in layers]}
             for layers in classifier.members
         ],
+        "linear": [{"weights": w.copy(), "biases": b.copy()} for w, b in classifier.linear_paths],
+        "voters": classifier.voters,
+        "class_weights": classifier.class_weights.tolist(),
         "temperature": classifier.temperature,
         "holdout": asdict(classifier.holdout),
         "held_out": asdict(classifier.held_out),
@@ -120,6 +123,17 @@ def from_json(document: Any, limits: Limits, find: FindEncoder | None = None) ->
         inputs = replace(inputs, vectors=_vectors(fields, columns, find))
     network = design_network(inputs.dense, inputs.sparse, len(classes), settings)
     check_parameters(network, settings["members"], limits)
+    members = [field(member, "layers", list) for member in field(document, "members", list)]
+    paths = [[layer] for layer in field(document, "linear", list)]
+    if paths:
+        check_parameters(linear_network(network), settings["members"], limits)
+    voters = field(document, "voters", int)
+    require(1 <= voters <= settings["members"], "'voters' must be from 1 to the number of members")
+    class_weights = floats(document, "class_weights", np.float64, (len(classes),))
+    require(
+        bool((abs(np.log10(class_weights.clip(1e-99))) < 30).all()),
+        "a class weight is out of range",
+    )
     temperature = field(document, "temperature", int, float)
     require(1e-6 <= temperature <= 1e6, "'temperature' must be from 1e-6 to 1e6")
     return Classifier(
@@ -128,7 +142,10 @@ def from_json(document: Any, limits: Limits, find: FindEncoder | None = None) ->
         settings=settings,
         inputs=inputs,
         network=network,
-        weights=_weights(field(document, "members", list), network, settings["members"]),
+        weights=_weights(members, network, settings["members"]),
+        linear=_weights(paths, linear_network(network), settings["members"]) if paths else None,
+        voters=voters,
+        class_weights=class_weights,
         temperature=float(temperature),
         holdout=_holdout(field(document, "holdout", dict), (settings["members"], len(classes))),
         held_out=_held_out(field(document, "held_out", dict), len(classes)),
@@ -204,11 +221,11 @@ def _vectors(
     return Vectors(encoder, *(floats(fields, n, np.float64, shape) for n in ("centres", "scales")))
 
 
-def _weights(members: list[Any], network: Network, count: int) -> Matrix:
+def _weights(members: list[list[Any]], network: Network, count: int) -> Matrix:
     require(len(members) == count, f"there must be {count} members, as the settings say")
     weights = zero_weights(network, count)
-    for member, stored in zip(members, weights, strict=True):
-        given, layers = field(member, "layers", list), layers_of(network, stored)
+    for given, stored in zip(members, weights, strict=True):
+        layers = layers_of(network, stored)
         require(len(given) == len(layers), f"each member must have {len(layers)} layers")
         for fields, layer in zip(given, layers, strict=True):
             for name, target in layer._asdict().items():

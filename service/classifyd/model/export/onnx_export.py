@@ -14,7 +14,7 @@ from classifyd.model.decision import WITHHELD, Decision
 from classifyd.model.export.class_array import class_array
 from classifyd.model.inputs.encoding import Inputs
 from classifyd.network.activations import LEAK
-from classifyd.network.architecture import Activation, Layer, Network
+from classifyd.network.architecture import Activation, Layer, Network, linear_network
 from classifyd.network.inputs import LARGEST_INPUT, SQUASH_LIMIT
 from classifyd.tables.categories import Lookup
 from classifyd.tables.typed import MISSING, Column
@@ -66,9 +66,15 @@ def to_onnx(classifier: Classifier, decision: Decision) -> bytes:
     graph, network, inputs = _Graph(), classifier.network, classifier.inputs
     dense = _dense_inputs(graph, inputs) if inputs.dense else None
     sparse = _sparse_inputs(graph, inputs)
-    members = [_member(graph, network, layers, dense, sparse) for layers in classifier.members]
+    voters = classifier.members[: classifier.voters]
+    nets = graph("Mean", *(_member(graph, network, layers, dense, sparse) for layers in voters))
+    if paths := classifier.linear_paths:
+        average = Layer(*(np.mean(part, axis=0) for part in zip(*paths, strict=True)))
+        nets = graph("Add", nets, _member(graph, linear_network(network), [average], dense, sparse))
     decode = _decode_floor if network.floor else _decode_argmax
-    indices, probabilities = decode(graph, network, graph("Mean", *members), classifier.temperature)
+    indices, weighted = decode(graph, network, nets, classifier.temperature)
+    shares = graph("Div", weighted, classifier.class_weights.astype(np.float32))
+    probabilities = graph("Div", shares, graph("ReduceSum", shares, np.array([1])))
     graph("Gather", classes, _decide(graph, decision, indices, probabilities), name="label")
     graph("Identity", probabilities, name="probabilities")
 

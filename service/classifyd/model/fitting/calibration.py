@@ -13,10 +13,13 @@ _MOST_CELLS = 200_000
 _TEMPERATURES = (1e-3, 1e3)
 
 
+def most_rows(network: Network) -> int:
+    """More would only take longer."""
+    return max(_MOST_CELLS // network.classes, 2_000)
+
+
 def fit_temperature(network: Network, nets: Matrix, targets: Indices, weights: Doubles) -> float:
     """The temperature, or under floor the spread, with the least log loss."""
-    stride = math.ceil(len(nets) / max(_MOST_CELLS // network.classes, 2_000))
-    nets, targets = np.ascontiguousarray(nets[::stride]), targets[::stride]
     rows, row_weights = np.arange(len(nets)), weights[targets] / weights[targets].sum()
     # By Laplace's rule, n rows without a mistake still leave this chance of one. Without it
     # the best temperature for such rows would be zero.

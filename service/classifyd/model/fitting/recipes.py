@@ -96,7 +96,7 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     dense = size.numbers * (1 + choose("bins", affordable_bins if affordable_bins > 1 else 0))
     dense += size.vectors * choose("text_encoder", size.vectors > 0)
     vocabulary = size.sparse_inputs > 4_096
-    width = 96 if rows < 8_000 and size.classes < 50 else 128
+    width = 64 if rows < 8_000 and size.classes < 50 else 128
     first_width = 64 if vocabulary else 256 if large else width
     # One output neuron has to rise in steps from class to class, and steps take depth.
     stepped = chosen["encoding"] == "floor" and size.classes > 2

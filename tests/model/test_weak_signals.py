@@ -1,0 +1,83 @@
+"""Where there is little to learn, the probabilities stay close to the true ones."""
+
+import numpy as np
+import pytest
+
+from tests.model.datasets import dataset, fit
+
+SMALL = {"hidden_layers": [16], "members": 4, "validation_fraction": 0.25, "epochs": 10}
+
+
+def drawn(log_odds, seed, **columns):
+    """Rows whose second class has those log-odds, and its true probabilities."""
+    truth = 1 / (1 + np.exp(-log_odds))
+    targets = np.random.default_rng([seed, 1]).random(len(truth)) < truth
+    return dataset(targets.astype(int), **columns), truth
+
+
+def divergence(classifier, data, truth):
+    """The log loss that is expected beyond that of the true probabilities."""
+    true = np.column_stack([1 - truth, truth])
+    return (true * np.log(true / classifier.predict(data.features).probabilities)).sum(1).mean()
+
+
+def rare_class(seed):
+    numbers = np.random.default_rng(seed).normal(size=(4_000, 6))
+    return drawn(numbers[:, 0] - numbers[:, 1] / 2 - 3.5, seed, numbers=numbers)
+
+
+@pytest.mark.parametrize("encoding", ["argmax", "floor"])
+def test_three_useful_columns_are_found_among_many(encoding):
+    def wide(seed):
+        numbers = np.random.default_rng(seed).normal(size=(300, 1_000))
+        return drawn(3 * numbers[:, [5, 500, 999]].sum(axis=1), seed, numbers=numbers)
+
+    outcome = fit(wide(0)[0], **SMALL, encoding=encoding)
+    assert divergence(outcome.classifier, *wide(1)) < 0.08
+    assert set(sorted(outcome.importance, key=outcome.importance.get)[-3:]) == {
+        "n5",
+        "n500",
+        "n999",
+    }
+
+
+def test_a_rare_value_moves_the_answer_less_than_a_common_one():
+    codes = np.concatenate([np.arange(2, 202).repeat(10), [0] * 40, [1] * 2])
+    data, _ = drawn(np.where(codes < 2, 30, np.sin(codes)), 0, codes=codes)
+    asked = dataset([0, 1, 0], codes=[0, 1, -2], values=202).features
+    common, rare, unseen = fit(data, **SMALL).classifier.predict(asked).probabilities[:, 1]
+    assert common > 0.8 and unseen < rare < 0.75 and unseen == pytest.approx(0.5, abs=0.07)
+
+
+@pytest.mark.parametrize("encoding", ["argmax", "floor"])
+def test_class_weights_move_the_labels_and_not_the_probabilities(encoding):
+    (data, _), (later, truth) = rare_class(0), rare_class(1)
+    plain, balanced = (
+        fit(data, **SMALL, encoding=encoding, class_weights=weights).classifier
+        for weights in (None, "balanced")
+    )
+    assert plain.predict(later.features).indices.mean() < 0.02
+    assert balanced.predict(later.features).indices.mean() > 0.2
+    for classifier in plain, balanced:
+        assert divergence(classifier, later, truth) < 0.004
+        chances = classifier.predict(later.features).probabilities[:, 1]
+        assert chances.mean() == pytest.approx(truth.mean(), rel=0.15)
+
+
+def test_members_that_agree_need_not_all_answer():
+    data, (later, truth) = rare_class(0)[0], rare_class(1)
+    pruned, whole = (fit(data, **SMALL, pruning=share).classifier for share in (0.003, 0))
+    assert pruned.voters < whole.voters == len(pruned.members)
+    assert divergence(pruned, later, truth) < divergence(whole, later, truth) + 0.001
+
+
+def test_members_that_differ_all_answer():
+    numbers = np.random.default_rng(0).normal(size=(600, 4))
+    data = dataset((numbers[:, 0] * numbers[:, 1] > 0).astype(int), numbers)
+    assert fit(data, **SMALL | {"epochs": 30}).classifier.voters == 4
+
+
+def test_a_member_judges_held_out_rows_without_the_other_members_paths():
+    random = np.random.default_rng(0)
+    data = dataset(random.integers(2, size=600), codes=np.arange(600) // 3)
+    assert fit(data, **SMALL).metrics["log_loss"] > 0.68
