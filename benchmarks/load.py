@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 import requests
 
 SERVER_CORE, CLIENT_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
@@ -26,6 +27,18 @@ class Call:
     def send(self) -> requests.Response:
         method = "POST" if self.body else "GET"
         return requests.request(method, self.url, data=self.body, headers=self.headers)
+
+
+def requests_per_cpu_second(call: Call, seconds: int, pid: int) -> float:
+    """By the time that the server's processes computed, which other work disturbs far less."""
+
+    def spent() -> float:
+        server = psutil.Process(pid)
+        return sum(sum(each.cpu_times()[:2]) for each in [server, *server.children(recursive=True)])
+
+    call.send().raise_for_status()
+    before = spent()
+    return requests_per_second(call, seconds) * seconds / (spent() - before)
 
 
 def requests_per_second(call: Call, seconds: int, connections: int = 8) -> float:

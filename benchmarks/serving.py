@@ -1,6 +1,8 @@
-"""Predictions per second, beside the peers: one worker on one core, wrk on another.
+"""The default model's predictions per second, beside the peers.
 
-python -m benchmarks.serving [--peers flask-sync mlserver ...] [--seconds 4]
+Each server has one worker on one core, and wrk runs on another.
+
+python -m benchmarks.serving [--peers flask-sync mlserver ...] [--seconds 3] [--by-cpu-time]
 """
 
 import argparse
@@ -10,7 +12,7 @@ from urllib.parse import urlencode
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.load import SERVER_CORE, Call, requests_per_second
+from benchmarks.load import SERVER_CORE, Call, requests_per_cpu_second, requests_per_second
 from benchmarks.service import started_service
 from benchmarks.serving_peers import PEERS, call_of, running_peer, tensor_body
 from tests.harness import Service
@@ -55,64 +57,75 @@ def binary_tensor(url: str, rows: np.ndarray) -> Call:
     return Call(url, header + data, {"Inference-Header-Content-Length": str(len(header))})
 
 
+def named(rows: list[list]) -> list[dict]:
+    return [dict(zip(NAMES, row, strict=True)) for row in rows]
+
+
 def our_calls(service: Service, rows: np.ndarray, labels: np.ndarray) -> list[tuple]:
     """Each call's name, its number of rows, its target over the fastest peer, and the call."""
-    network, mixed = trained(service, rows.tolist(), labels, PLAIN), with_categories(rows)
-    plain = f"{service.url}{network}/predictions"
-    auto = f"{service.url}{trained(service, mixed, labels, {})}/predictions"
+
+    def address(network: str) -> str:
+        return f"{service.url}{network}/predictions"
+
+    network, mixed = trained(service, rows.tolist(), labels, {}), with_categories(rows)
+    auto, worded = address(network), address(trained(service, mixed, labels, {}))
+    plain = address(trained(service, rows.tolist(), labels, PLAIN))
     infer = f"{service.url}/v2/models/{network.rsplit('/')[-1]}/infer"
     bulk, labels_only = rows[:1000], {"outputs": [{"name": "predict"}]}
-    named, named_mixed = (
-        [dict(zip(NAMES, row, strict=True)) for row in each]
-        for each in (bulk.tolist(), mixed[:1000])
-    )
-    csv = "\n".join(",".join(map(str, row)) for row in [NAMES, *bulk.tolist()]).encode()
+    listed, mixed = bulk.tolist(), mixed[:1000]
+    query = urlencode(named(listed)[0])
+    csv = "\n".join(",".join(map(str, row)) for row in [NAMES, *listed]).encode()
     return [
-        ("GET", 1, 2, Call(f"{plain}?{urlencode(named[0])}")),
-        ("POST named", 1, 2, Call.of_json(plain, {"rows": named[:1]})),
-        ("POST positional", 1, 2, Call.of_json(plain, {"rows": bulk[:1].tolist()})),
-        ("V2 JSON", 1, 2, Call.of_json(infer, tensor_body(bulk[:1]) | labels_only)),
-        ("auto, categories, GET", 1, 2, Call(f"{auto}?{urlencode(named_mixed[0])}")),
-        ("auto, categories, POST", 1, 2, Call.of_json(auto, {"rows": named_mixed[:1]})),
-        ("JSON positional", 1000, 2, Call.of_json(plain, {"rows": bulk.tolist()})),
-        ("JSON named", 1000, 2, Call.of_json(plain, {"rows": named})),
-        ("V2 JSON", 1000, 2, Call.of_json(infer, tensor_body(bulk) | labels_only)),
-        ("CSV", 1000, None, Call(plain, csv)),
-        ("Arrow", 1000, 4, Call(plain, arrow(bulk))),
-        ("V2 binary", 1000, 4, binary_tensor(infer, bulk)),
-        (
-            "auto, categories, JSON positional",
-            1000,
-            None,
-            Call.of_json(auto, {"rows": mixed[:1000]}),
-        ),
+        ("GET", 1, 2.5, Call(f"{auto}?{query}")),
+        ("POST, named", 1, 2.5, Call.of_json(auto, {"rows": named(listed[:1])})),
+        ("POST, positional", 1, 2.5, Call.of_json(auto, {"rows": listed[:1]})),
+        ("/v2, JSON", 1, 2.5, Call.of_json(infer, tensor_body(bulk[:1]) | labels_only)),
+        ("Four categories, GET", 1, 2.5, Call(f"{worded}?{urlencode(named(mixed)[0])}")),
+        ("Positional JSON", 1000, 2, Call.of_json(auto, {"rows": listed})),
+        ("Named JSON", 1000, 1.2, Call.of_json(auto, {"rows": named(listed)})),
+        ("CSV", 1000, 1.2, Call(auto, csv)),
+        ("Arrow", 1000, 3, Call(auto, arrow(bulk))),
+        ("/v2, JSON", 1000, None, Call.of_json(infer, tensor_body(bulk) | labels_only)),
+        ("/v2, binary tensors", 1000, None, binary_tensor(infer, bulk)),
+        ("Four categories, positional JSON", 1000, 2, Call.of_json(worded, {"rows": mixed})),
+        ("Four categories, named JSON", 1000, 1.2, Call.of_json(worded, {"rows": named(mixed)})),
+        ("One plain network, positional JSON", 1000, None, Call.of_json(plain, {"rows": listed})),
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS[:2])
-    parser.add_argument("--seconds", type=int, default=4)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--by-cpu-time", action="store_true", help="for a machine that is busy")
     options = parser.parse_args()
+
+    def rate_of(call: Call, pid: int) -> float:
+        if options.by_cpu_time:
+            return requests_per_cpu_second(call, options.seconds, pid)
+        return requests_per_second(call, options.seconds)
+
     rows, labels = letters(5000)
     fastest = {1: 0.0, 1000: 0.0}
-    print(f"{'':36}{'rows':>6}{'requests/s':>12}{'ratio':>8}{'target':>8}")
+    print("| Requests a second | 1 row | 1,000 rows, positional | 1,000 rows, named |")
+    print("|---|---|---|---|")
     for peer in options.peers:
-        with running_peer(peer, rows, labels) as url:
-            for count in fastest:
-                rate = requests_per_second(call_of(peer, url, rows[:count]), options.seconds)
-                fastest[count] = max(fastest[count], rate)
-                print(f"{peer:36}{count:6}{rate:12,.0f}", flush=True)
+        with running_peer(peer, rows, labels) as (url, pid):
+            calls = [call_of(peer, url, rows[:count]) for count in fastest]
             if peer.startswith("flask"):
-                named = [dict(zip(NAMES, row, strict=True)) for row in rows[:1000].tolist()]
-                call = Call.of_json(f"{url}/predict-named", {"rows": named})
-                rate = requests_per_second(call, options.seconds)
-                print(f"{peer + ', named':36}{1000:6}{rate:12,.0f}", flush=True)
+                body = {"rows": named(rows[:1000].tolist())}
+                calls.append(Call.of_json(f"{url}/predict-named", body))
+            rates = [rate_of(call, pid) for call in calls]
+        fastest = {1: max(fastest[1], rates[0]), 1000: max(fastest[1000], rates[1])}
+        cells = [f"{rate:,.0f}" for rate in rates] + [""] * (3 - len(rates))
+        print(f"| {peer} | {' | '.join(cells)} |", flush=True)
+    print("\n| classifyd | Rows | Requests a second | Over the fastest peer | Target |")
+    print("|---|---|---|---|---|")
     with started_service("--web-workers", "1", cores=[SERVER_CORE]) as service:
         for name, count, target, call in our_calls(service, rows, labels):
-            rate = requests_per_second(call, options.seconds)
-            ratio = rate / fastest[count]
-            print(f"{name:36}{count:6}{rate:12,.0f}{ratio:8.2f}{target or '':8}", flush=True)
+            rate = rate_of(call, service.process.pid)
+            cells = f"{rate:,.0f} | {rate / fastest[count]:.2f}× | {f'{target}×' if target else ''}"
+            print(f"| {name} | {count:,} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The serving peers, each with one worker and scikit-learn's network of the same shape."""
+"""The serving peers, each with one worker: scikit-learn's 128-128 network, or CatBoost."""
 
 import json
 import os
@@ -17,16 +17,25 @@ import requests
 from benchmarks.load import SERVER_CORE, Call
 from tests.harness import eventually, free_ports
 
-PEERS = ("flask-sync", "flask-gthread", "mlserver", "bentoml")
+PEERS = ("flask-sync", "flask-gthread", "mlserver", "bentoml", "flask-catboost")
 # Their requirements clash with ours, so each gets an environment of its own on first use.
-_PACKAGES = {"mlserver": ["mlserver", "mlserver-sklearn"], "bentoml": ["bentoml", "scikit-learn"]}
+_PACKAGES = {
+    "mlserver": ["mlserver", "mlserver-sklearn"],
+    "bentoml": ["bentoml", "scikit-learn"],
+    "flask-catboost": ["catboost", "flask", "gunicorn", "scikit-learn"],
+}
 _ENVIRONMENTS = Path.home() / ".cache" / "classifyd" / "peers"
 _FIT = """
 import joblib, numpy as np
-from sklearn.neural_network import MLPClassifier
+{}
 data = np.load("data.npz")
-joblib.dump(MLPClassifier((128, 128), max_iter=2).fit(data["rows"], data["labels"]), "model.joblib")
+joblib.dump(model.fit(data["rows"], data["labels"]), "model.joblib")
 """
+_NETWORK = (
+    "from sklearn.neural_network import MLPClassifier as M; model = M((128, 128), max_iter=2)"
+)
+# Its default 1,000 trees of depth 6. Few borders make them quick to train, and no slower to run.
+_TREES = "from catboost import CatBoostClassifier as M; model = M(border_count=8, verbose=0)"
 
 
 def tensor_body(rows: np.ndarray) -> dict:
@@ -38,7 +47,7 @@ def _programs(peer: str) -> Path:
     if peer not in _PACKAGES:
         return Path(sys.executable).parent
     programs = _ENVIRONMENTS / peer / "bin"
-    if not (programs / peer).exists():
+    if not (programs / ("gunicorn" if peer.startswith("flask") else peer)).exists():
         subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
         subprocess.run([programs / "pip", "install", "-q", *_PACKAGES[peer]], check=True)
     return programs
@@ -56,7 +65,7 @@ def _command(peer: str, folder: Path, port: int) -> list:
         return ["mlserver", "start", "."]
     if peer == "bentoml":
         return ["bentoml", "serve", "bentoml_peer:Classifier", "--host=127.0.0.1", f"--port={port}"]
-    kind = peer.removeprefix("flask-")
+    kind = "gthread" if peer == "flask-gthread" else "sync"
     return ["gunicorn", f"-b127.0.0.1:{port}", f"-k{kind}", "--no-control-socket", "flask_peer:app"]
 
 
@@ -67,7 +76,8 @@ def call_of(peer: str, url: str, rows: np.ndarray) -> Call:
 
 
 @contextmanager
-def running_peer(peer: str, rows: np.ndarray, labels: np.ndarray) -> Iterator[str]:
+def running_peer(peer: str, rows: np.ndarray, labels: np.ndarray) -> Iterator[tuple[str, int]]:
+    """Gives its address and its process's id."""
     programs, [port] = _programs(peer), free_ports(1)
     url = f"http://127.0.0.1:{port}"
     env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "BENTOML_DO_NOT_TRACK": "True"}
@@ -81,7 +91,8 @@ def running_peer(peer: str, rows: np.ndarray, labels: np.ndarray) -> Iterator[st
     with TemporaryDirectory() as name:
         folder = shutil.copytree(Path(__file__).with_name("peer_servers"), Path(name) / "peer")
         np.savez(folder / "data.npz", rows=rows, labels=labels)
-        subprocess.run([programs / "python", "-Wignore", "-c", _FIT], cwd=folder, check=True)
+        fit = _FIT.format(_TREES if peer == "flask-catboost" else _NETWORK)
+        subprocess.run([programs / "python", "-Wignore", "-c", fit], cwd=folder, check=True)
         program, *arguments = _command(peer, folder, port)
         log = folder / "log"
         with log.open("w") as output:
@@ -95,7 +106,7 @@ def running_peer(peer: str, rows: np.ndarray, labels: np.ndarray) -> Iterator[st
             )
         try:
             eventually(answers, 120)
-            yield url
+            yield url, server.pid
         finally:
             # BentoML's workers leave its process group.
             parent = psutil.Process(server.pid)

@@ -1,4 +1,4 @@
-"""scikit-learn behind a Flask view, as people write it by hand."""
+"""A model behind a Flask view, as people write it by hand."""
 
 import joblib
 import numpy as np
@@ -12,10 +12,10 @@ model = joblib.load("model.joblib")
 
 @app.post("/predict")
 def predict():
-    return {"labels": model.predict(np.array(request.json["rows"])).tolist()}
+    return {"labels": model.predict(np.array(request.json["rows"])).ravel().tolist()}
 
 
 @app.post("/predict-named")
 def predict_named():
     rows = [[row[name] for name in NAMES] for row in request.json["rows"]]
-    return {"labels": model.predict(np.array(rows)).tolist()}
+    return {"labels": model.predict(np.array(rows)).ravel().tolist()}
