@@ -61,7 +61,9 @@ def _typed_dict(name: str, schema: dict) -> str:
     return "\n".join(lines)
 
 
-def _annotation(schema: dict) -> str:
+def _annotation(schema: dict | bool) -> str:
+    if isinstance(schema, bool):
+        return "Any"
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
         return _RENAMED.get(name, name)
@@ -72,7 +74,7 @@ def _annotation(schema: dict) -> str:
     if "enum" in schema:
         return f"Literal[{', '.join(map(repr, schema['enum']))}]"
     kinds = schema.get("type", ())
-    kinds = [kinds] if isinstance(kinds, str) else dict.fromkeys(kinds)
+    kinds = [kinds] if isinstance(kinds, str) else kinds
     union = " | ".join(_annotation_of_type(kind, schema) for kind in kinds)
     return union.replace("str | float | bool", "Label") or "Any"
 
@@ -81,5 +83,5 @@ def _annotation_of_type(kind: str, schema: dict) -> str:
     if kind == "array":
         return f"list[{_annotation(schema.get('items', {}))}]"
     if kind == "object":
-        return f"dict[str, {_annotation(schema.get('additionalProperties') or {})}]"
+        return f"dict[str, {_annotation(schema.get('additionalProperties', True))}]"
     return _SCALARS[kind]

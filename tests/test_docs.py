@@ -7,10 +7,12 @@ import subprocess
 import sys
 from urllib.parse import urlsplit
 
+import jsonschema_rs
 import pytest
 
+from classifyd.web.examples import REPLIES, REQUESTS
 from docs.generate import fresh_pages
-from tests.harness import ROOT, Service
+from tests.harness import ROOT, Service, ok
 
 RUNNERS = {
     "sh": ["bash", "-e", "-o", "pipefail", "-c"],
@@ -69,6 +71,44 @@ def test_the_api_pages_examples(after_readme):
 def test_the_examples_for_other_clients(after_readme):
     assert len(examples("docs/interop.md", "python")) == 2
     run(after_readme, "docs/interop.md", "python")  # They assert their own results.
+
+
+@pytest.mark.package_index
+def test_the_generated_typescript_client_compiles_strictly_and_runs(after_readme, tmp_path):
+    if not shutil.which("npm"):
+        pytest.skip("npm is not installed")
+    [code] = examples("docs/interop.md", "ts")
+    (tmp_path / "main.mts").write_text(code.replace("http://localhost:8000", after_readme.url))
+    (tmp_path / "api.json").write_bytes(after_readme.get("/openapi.json").content)
+    (tmp_path / "package.json").write_text("{}")
+    packages = "openapi-fetch@0.17.0 openapi-typescript@7.13.0 typescript@5.9.3"
+    script = f"""
+        npm install --silent --prefer-offline --no-audit --ignore-scripts {packages}
+        node_modules/.bin/openapi-typescript api.json -o classifyd.ts
+        node_modules/.bin/tsc --strict --skipLibCheck --target es2022 --module nodenext main.mts
+        node main.mjs
+    """
+    done = subprocess.run([*RUNNERS["sh"], script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.endswith("apple grape\n"), done.stdout + done.stderr
+
+
+def test_the_examples_in_openapi_work_in_the_order_of_its_page(start_service):
+    service = start_service("--web-workers", 1, "--train-workers", 1)
+    document, tried = ok(service.get("/openapi.json")), set()
+    for template, item in document["paths"].items():
+        values = {each["name"]: each.get("example") for each in item.pop("parameters", ())}
+        for method, operation in item.items():
+            for kind, content in operation.get("requestBody", {}).get("content", {}).items():
+                if example := content.get("example"):
+                    body = {"json" if kind == "application/json" else "data": example}
+                    response = service.request(method.upper(), template.format(**values), **body)
+                    assert response.ok, response.text
+                    tried.add(operation["operationId"])
+                    if response.status_code == 202:
+                        assert service.ended(response.headers["Location"])["version"] == 1
+    assert tried == REQUESTS.keys()
+    for name, example in REPLIES.items():
+        jsonschema_rs.validate({"$ref": f"#/components/schemas/{name}", **document}, example)
 
 
 def test_the_example_of_both_encodings(after_readme):

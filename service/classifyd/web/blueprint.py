@@ -63,12 +63,16 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
         def register(view: View) -> View:
             manual = {"operationId": view.__name__, **documentation}
             manual["responses"] = {**manual.get("responses", {}), "default": self._error}
+            # Given parameters take the place of those that `arguments` has documented.
+            query = [{"in": "query", "schema": each} for each in getattr(view, "query_schemas", ())]
+            manual["parameters"] = [*query, *manual.get("parameters", ())]
             if access in (Access.PROBE, Access.PAGE):
                 manual["security"] = []
+            query_options = _query_options(manual["parameters"])
             documented = self.doc(**manual)(view)
             documented.access, documented.heavy_from = access, heavy_from
             documented.never_blocks = never_blocks
-            documented.query_options = _query_options(view, manual.get("parameters", ()))
+            documented.query_options = query_options
             self.route(rule, methods=[method])(documented)
             return view
 
@@ -91,20 +95,23 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
         return "ProtocolError" if self.url_prefix == "/v2" else "Problem"
 
 
-def _query_options(view: object, parameters: Iterable[dict[str, Any]]) -> frozenset[str] | None:
+def _query_options(parameters: Iterable[dict[str, Any]]) -> frozenset[str] | None:
     """The names that the route's query may have, or None if it holds a row's cells too."""
-    documented = [each["schema"] for each in parameters if each["in"] == "query"]
-    schemas = [*getattr(view, "query_schemas", ()), *documented]
+    schemas = [each["schema"] for each in parameters if each["in"] == "query"]
     if any(isinstance(schema, dict) for schema in schemas):
         return None
     return frozenset().union(*map(option_names, schemas))
 
 
 def answers(status: int, schema: Any = None, **other_types: Any) -> dict[int, Any]:
-    """One documented response: JSON of that schema, and any other content types."""
-    content = {"application/json": schema, **other_types} if schema else other_types
+    """One documented response: JSON of that schema, or else of the other content types.
+
+    Beside JSON they are only described, or a generated client would expect them of every call.
+    """
     response: dict[str, Any] = {"description": HTTPStatus(status).phrase}
-    if content:
+    if schema and other_types:
+        response["description"] += f". It is {' or '.join(other_types)} if that is asked for."
+    if content := {"application/json": schema} if schema else other_types:
         response["content"] = {kind: {"schema": shape} for kind, shape in content.items()}
     return {status: response}
 

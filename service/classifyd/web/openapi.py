@@ -1,6 +1,7 @@
 """The OpenAPI document, made from the schemas that validate requests."""
 
 from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -9,11 +10,11 @@ from flask_smorest import Api
 from marshmallow import fields
 from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
-from classifyd.web import schemas
+from classifyd.web import examples, schemas
 from classifyd.web.blueprint import Blueprint
 from classifyd.web.bodies import request
 from classifyd.web.problems import PROBLEM
-from classifyd.web.replies import JSON, reply
+from classifyd.web.replies import JSON, dump, reply
 
 
 class _Name(BaseConverter):
@@ -53,9 +54,48 @@ def register_api(app: Flask, blueprints: Iterable[Blueprint]) -> None:
     for blueprint in blueprints:
         api.register_blueprint(blueprint)
 
+    @cache
+    def document() -> dict[str, Any]:
+        return _with_examples(_for_generators(api.spec.to_dict()))
+
     @app.get("/openapi.json")
     def openapi() -> Response:
-        return reply(api.spec.to_dict() | {"servers": [{"url": request.script_root or "/"}]})
+        return reply(document() | {"servers": [{"url": request.script_root or "/"}]})
+
+
+def _for_generators(part: Any) -> Any:
+    """A copy, with what client generators take more strictly than JSON Schema does spelled out."""
+    if isinstance(part, list):
+        return list(map(_for_generators, part))
+    if not isinstance(part, dict):
+        return part
+    part = {key: _for_generators(value) for key, value in part.items()}
+    kinds = part.get("type")
+    if isinstance(kinds, list):
+        part["type"] = list(dict.fromkeys(kinds))
+    if (kinds == "object" or (isinstance(kinds, list) and "object" in kinds)) and (
+        "properties" not in part
+    ):
+        part.setdefault("additionalProperties", True)  # or it could hold nothing
+    for member in part.get("properties", {}).values():
+        # A member with a default would be required.
+        if (default := member.pop("default", None)) is not None:
+            said = f"{member.get('description', '')} By default, {dump(default).decode()}."
+            member["description"] = said.strip()
+    return part
+
+
+def _with_examples(document: dict[str, Any]) -> dict[str, Any]:
+    for name, example in examples.REPLIES.items():
+        document["components"]["schemas"][name]["examples"] = [example]
+    for path in document["paths"].values():
+        for parameter in path.get("parameters", ()):
+            if parameter["name"] in examples.PATH_VALUES:
+                parameter["example"] = examples.PATH_VALUES[parameter["name"]]
+        for operation in (each for key, each in path.items() if key != "parameters"):
+            for kind, example in examples.REQUESTS.get(operation["operationId"], {}).items():
+                operation["requestBody"]["content"][kind]["example"] = example
+    return document
 
 
 class _Api(Api):  # type: ignore[misc]

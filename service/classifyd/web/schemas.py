@@ -188,7 +188,10 @@ ROWS_BODY = {
                         "type": "object",
                         "required": ["rows"],
                         "properties": {
-                            "rows": {"type": "array", "items": {"type": ["object", "array"]}},
+                            "rows": {
+                                "type": "array",
+                                "items": {"anyOf": [_NAMED_ROW, {"type": "array"}]},
+                            },
                             "labels": {"type": "array"},
                             "columns": {"type": "array", "items": {"type": "string"}},
                         },
@@ -197,7 +200,6 @@ ROWS_BODY = {
                     _NAMED_ROW,
                 ]
             },
-            "example": {"rows": [{"island": "Dream", "bill_length_mm": 49.5}]},
         },
         "text/csv": {"schema": {"type": "string"}},
         "multipart/form-data": {

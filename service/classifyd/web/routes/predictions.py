@@ -1,5 +1,6 @@
 """/v1/networks/{name}/predictions and /evaluations"""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -9,7 +10,7 @@ from marshmallow import Schema, ValidationError, fields, validate
 from classifyd.serving.options import PredictOptions
 from classifyd.serving.predict import evaluate, predict
 from classifyd.tables import ReadOptions, table_from_query
-from classifyd.web import schemas
+from classifyd.web import examples, schemas
 from classifyd.web.access import Access
 from classifyd.web.answers import csv_reply, row_reply, rows_reply
 from classifyd.web.blueprint import Blueprint, answers, refusal
@@ -88,6 +89,7 @@ class _Options:
 
 _QUERY = PredictionQuery()
 _ROW_OPTIONS = option_names(RowQuery)
+_ROW_MEMBER = re.compile(r"^row\[(.+)]$")
 _TEXT = {"text/csv": {"type": "string"}}
 
 
@@ -116,10 +118,13 @@ def _body_options() -> _Options:
             "name": "row",
             "in": "query",
             "description": "The row: a parameter for each column.",
-            "schema": {"type": "object", "additionalProperties": {"type": "string"}},
+            "schema": {
+                "type": "object",
+                "additionalProperties": {"type": ["string", "number", "boolean"]},
+            },
             "style": "form",
             "explode": True,
-            "example": {"island": "Dream", "bill_length_mm": "49.5"},
+            "example": examples.ROW,
         },
         {"in": "query", "schema": RowQuery},
     ],
@@ -128,6 +133,8 @@ def _body_options() -> _Options:
 def predict_row(name: str) -> Response:
     """Predict the class of the one row in the query"""
     pairs = query_pairs(request.environ["QUERY_STRING"])
+    if b"row[" in request.query_string:  # as generated clients write the parameter `row`
+        pairs = [(_ROW_MEMBER.sub(r"\1", key), cell) for key, cell in pairs]
     marked = [pair for pair in pairs if pair[0].startswith("_")]
     options = _parse_options(tuple(pair for pair in marked if pair[0] in _ROW_OPTIONS))
     predictor = loaded_predictor(name, options.version)
