@@ -98,6 +98,19 @@ class Reference:
             f"{shares[text][0]:.0%} of its cells {text}, against {shares[text][1]:.0%} in training"
         )
 
+    def missing_share(self, column: int) -> float:
+        return float(self.counts[column, MISSING_BIN] / self.counts[column].sum())
+
+    def typical_size(self, column: int) -> tuple[float, float]:
+        """Bounds on the median size of a column's numbers other than 0. Both are 0 if none is."""
+        edges = self.edges[column][np.isfinite(self.edges[column])]
+        ends = np.abs([edges[:-1], edges[1:]])
+        least, most = ends.min(axis=0) * (edges[:-1] * edges[1:] > 0), ends.max(axis=0)
+        counts = np.rint(self.counts[column, 1 : len(edges)] * (most > _ROUNDING**2)).astype(int)
+        if not counts.any():
+            return 0.0, 0.0
+        return float(np.median(least.repeat(counts))), float(np.median(most.repeat(counts)))
+
     def to_json(self) -> dict[str, Any]:
         return {
             "columns": list(self.kinds.items()),

@@ -1,5 +1,6 @@
 """Loads what a job trains on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from classifyd.model import Classifier
 from classifyd.store import Store, records
 from classifyd.store.records.jobs import Job
 from classifyd.tables import build_dataset
-from classifyd.tables.typed import Dataset
+from classifyd.tables.typed import Dataset, Label
 
 
 @dataclass(frozen=True)
@@ -19,21 +20,27 @@ class TrainingData:
 
 
 def load_training_data(store: Store, job: Job) -> TrainingData:
-    start = job.plan.from_version
+    parent = None
+    if start := job.plan.from_version:
+        parent = versions.load(store, versions.locate(store, job.network, start))
+    return TrainingData(load_dataset(store, job, parent, job.plan.policy.class_map), parent)
+
+
+def load_dataset(
+    store: Store, job: Job, parent: Classifier | None, class_map: Mapping[str, Label]
+) -> Dataset:
     with store.reading() as transaction:
         blobs = records.batches.contents_at(transaction, job.network_id, job.clock)
         sources = records.past_batches.at(transaction, job.network_id, job.clock)
-        weights = records.versions.weights(transaction, job.network, start) if start else None
-    parent = versions.load(store, weights) if weights else None
     dataset = build_dataset(
         (store.blobs.read(blob, f"batch {batch_id!r}") for batch_id, blob in blobs.items()),
         label=job.plan.label,
         classes=job.plan.classes,
         columns=job.plan.kinds,
-        class_map=job.plan.policy.class_map,
+        class_map=class_map,
         parent_columns=parent.columns if parent else None,
         parent_classes=parent.classes if parent else None,
     )
     # A revision names the same rows in every job, which a place among the batches does not.
     dataset.origins[:, 0] = np.array([batch.added for batch in sources])[dataset.origins[:, 0]]
-    return TrainingData(dataset, parent)
+    return dataset

@@ -98,7 +98,7 @@ def _may_name_groups(cells: Cells, ignored: bool) -> bool:
     distinct = len(counts)
     if cells.kind == "date" or distinct < _FEWEST_GROUPS or 2 * len(values) < len(cells.values):
         return False
-    in_runs = np.count_nonzero(np.diff(values)) < 2 * distinct
+    in_runs = np.count_nonzero(np.diff(values)) < min(2 * distinct, len(values) / 2)
     if cells.kind == "number":
         # A measurement also repeats, but far more at one value, such as 0, than at the rest.
         are_handfuls = counts.max() <= min(_HANDFUL, 25 * counts.mean())

@@ -1,0 +1,1 @@
+"""Whether a new version may take the live one's place."""

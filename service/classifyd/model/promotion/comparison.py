@@ -1,0 +1,112 @@
+"""A new version against the live one, on the same rows, by weights that learned none of them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classifyd.model.chance import standard_error
+from classifyd.model.held_out import short_hashes
+from classifyd.model.outcome import Outcome
+from classifyd.model.promotion.rival import Rival
+from classifyd.model.splits import Mask, Ranks, Scheme, draws
+from classifyd.tables.typed import Dataset
+
+_FEWEST_ROWS = 20
+_SURE = 2.33
+"""In standard errors: 99%, on one side."""
+_LEAST_SHARE = 0.01
+"""Of the log loss. Another seed changes it as much, however many rows there are."""
+
+
+class _Answers(NamedTuple):
+    rows: Ranks
+    right: Mask
+    losses: NDArray[np.float64]
+
+    def scores(self) -> dict[str, float]:
+        return {"accuracy": float(self.right.mean()), "log_loss": float(self.losses.mean())}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rows: int
+    live: dict[str, float]
+    new: dict[str, float]
+    is_worse: bool
+    """By more than chance."""
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        return {"rows": self.rows, "live": self.live, "new": self.new}
+
+
+def compare(live: Rival, new: Outcome, dataset: Dataset) -> Comparison | None:
+    """Only the classes that both have count. None if there are too few such rows."""
+    measured, scheme = new.measured, new.classifier.holdout.scheme
+    becomes = live.classes_in(new.classifier)
+    usable = np.zeros(len(dataset.targets), bool)
+    usable[measured.rows] = True
+    usable &= np.isin(dataset.targets, becomes) & (live.targets >= 0)
+    if usable.sum() < _FEWEST_ROWS:
+        return None
+    old = _recalled(live, scheme, usable, becomes)
+    if len(old.rows) < _FEWEST_ROWS:
+        old = _predicted(live, scheme, usable, becomes, dataset)
+    if len(old.rows) < _FEWEST_ROWS:
+        return None
+    shared = np.isin(np.arange(len(dataset.classes)), becomes)
+    probabilities = measured.prediction.probabilities[measured.rows.searchsorted(old.rows)] * shared
+    ours = _answers(old.rows, probabilities, dataset)
+    if shared.all():  # Under floor, the label need not be the likeliest class.
+        labels = measured.prediction.indices[measured.rows.searchsorted(old.rows)]
+        ours = ours._replace(right=labels == dataset.targets[old.rows])
+    excess = ours.losses - old.losses
+    chance = _SURE * standard_error(excess, draws(dataset, scheme, old.rows))
+    is_worse = excess.mean() > max(chance, _LEAST_SHARE * old.losses.mean())
+    return Comparison(len(old.rows), old.scores(), ours.scores(), bool(is_worse))
+
+
+def _recalled(live: Rival, scheme: Scheme, usable: Mask, becomes: Ranks) -> _Answers:
+    """After a split by time, the weights went on to learn every row. Only the record can tell."""
+    record, hashes = live.classifier.held_out, short_hashes(live.dataset)
+    alike = scheme.by == "time" and live.classifier.holdout.scheme == scheme
+    merged = len(np.unique(becomes)) < len(becomes)
+    recorded = record.hashes[: record.sampled if alike and not merged else 0]
+    _, rows, entries = np.intersect1d(hashes, recorded, return_indices=True)
+    kept = usable[rows] & (record.targets[entries] == live.targets[rows])
+    rows, entries = rows[kept], entries[kept]
+    right = record.predicted[entries] == record.targets[entries]
+    return _Answers(rows, right, _losses(record.label_probabilities[entries].astype(np.float64)))
+
+
+def _predicted(
+    live: Rival, scheme: Scheme, usable: Mask, becomes: Ranks, dataset: Dataset
+) -> _Answers:
+    """By as many members as the new version's rows are: one, or after a split by time, all."""
+    classifier, rows = live.classifier, np.flatnonzero(usable)
+    holdout, record = classifier.holdout, classifier.held_out
+    judges = np.zeros((len(holdout.starts), len(rows)), bool)
+    if holdout.scheme == scheme and scheme.by != "time":
+        places = classifier.places_of(live.dataset.classes)
+        judges = holdout.for_classes(places).held_out(live.dataset)[:, rows]
+    # A row is as good as seen if others of its group, or of its stretch of time, were.
+    own_draws = draws(dataset, scheme, rows)
+    seen = np.isin(own_draws, own_draws[record.has_learned(live.dataset)[rows]])
+    unseen = record.never_saw(live.dataset)[rows] & ~seen & ~judges.any(axis=0)
+    judges[: None if scheme.by == "time" else 1] |= unseen
+    judged, prediction = classifier.predict_by(live.features(rows), judges)
+    sums = becomes[:, np.newaxis] == np.arange(len(dataset.classes))
+    answers = _answers(rows[judged], prediction.probabilities @ sums, dataset)
+    return answers._replace(right=becomes[prediction.indices] == dataset.targets[answers.rows])
+
+
+def _answers(rows: Ranks, shares: NDArray[np.float64], dataset: Dataset) -> _Answers:
+    targets = dataset.targets[rows]
+    chances = shares[np.arange(len(rows)), targets] / shares.sum(axis=1).clip(min=1e-300)
+    return _Answers(rows, shares.argmax(axis=1) == targets, _losses(chances))
+
+
+def _losses(chances: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.asarray(-np.log(chances.clip(1e-15, 1)))
