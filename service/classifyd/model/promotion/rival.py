@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classifyd.model.classifier import Classifier
 from classifyd.model.splits import Ranks
@@ -30,7 +29,7 @@ class Rival:
         """For each of its classes, the place among the other's of the one it has become, or -1."""
         return other.places_of(renamed(self.classifier.classes, self.class_map))
 
-    def features(self, rows: NDArray[np.integer]) -> Features:
+    def features(self, rows: Ranks) -> Features:
         """Without the columns and the values that have come since."""
         features, columns = self.dataset.features.take(rows), self.classifier.columns
         layout = lay_out(columns)
