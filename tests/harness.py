@@ -71,7 +71,7 @@ class Service:
         if key := self.env.get("CLASSIFYD_API_KEY"):
             self.session.headers["Authorization"] = f"Bearer {key}"
 
-    def start(self):
+    def start(self, probe="/readyz"):
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.log_file.open("w") as log:
             self.process = subprocess.Popen(
@@ -81,7 +81,7 @@ class Service:
         assert self.process.poll() is None, self.log
         if address := re.search(r"listening on (\S+)", self.log):
             self.url = address[1]
-            ok(self.get("/readyz"))
+            ok(self.get(probe))
         return self
 
     def stop(self):

@@ -71,7 +71,7 @@ def test_deleting_works_on_a_full_disk_and_frees_it(small_disk, start_service):
     assert not list(small_disk.glob("files/*"))
     fill()
     service.kill()
-    service = start_service("--web-workers", 1, "--train-workers", 0)
+    service.start(probe="/healthz")
     ok(service.delete(small), 204)
     assert (small_disk / "classifyd.db").stat().st_size < 2**19
     ok(service.get("/readyz"))

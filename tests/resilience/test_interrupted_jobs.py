@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from hashlib import sha256
 
 import pytest
 
@@ -65,6 +66,17 @@ def test_a_worker_that_was_frozen_and_replaced_cannot_write(start_service, unint
     assert weights(service, network, ended) == uninterrupted
 
 
+def test_a_checkpoint_that_does_not_fit_restarts_its_job(start_service):
+    service = start_service("--web-workers", 1, "--train-workers", 0)
+    job, stale = service.submit(service.penguins(), settings={"epochs": 2}), b"another release's"
+    (service.store / "files" / "stale").write_bytes(stale)
+    with closing(sqlite3.connect(service.store / "classifyd.db")) as database, database:
+        database.execute("UPDATE jobs SET file = 'stale', sha256 = ?", [sha256(stale).hexdigest()])
+    worker = start_service("--train-workers", 1, command="worker")
+    assert service.ended(job)["state"] == "succeeded"
+    assert "job_restarted" in worker.log
+
+
 def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(start_service):
     service = start_service("--train-workers", 1, "--lease-seconds", 1)
     job = service.submit(service.penguins(), settings=ENDLESS)
@@ -97,7 +109,7 @@ def test_a_long_job_makes_way_for_a_waiting_one(start_service):
 def test_a_job_whose_message_was_lost_still_runs(start_service):
     service = start_service("--train-workers", 0)
     job = service.submit(service.penguins())
-    with closing(sqlite3.connect(service.store / "queue.db")) as queue, queue:
+    with closing(sqlite3.connect(service.store / "classifyd.db")) as queue, queue:
         assert queue.execute("DELETE FROM task").rowcount == 1
     start_service(command="worker")
     assert service.ended(job)["state"] == "succeeded"
