@@ -7,7 +7,9 @@ from classifyd.catalog.replies import Page, Reply, moment, page_of, without
 from classifyd.errors import Conflict
 from classifyd.limits import Limits
 from classifyd.model import Classifier, from_safetensors
-from classifyd.policy import Policy
+from classifyd.model.decision import NEVER_ANSWERED, broken_promises, unknown_classes
+from classifyd.model.tradeoffs import coverage, most_promised
+from classifyd.policy import DecisionPolicy, Policy
 from classifyd.store import Store, records
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.paging import Window
@@ -36,6 +38,7 @@ def description(classifier: Classifier, **report: Any) -> dict[str, Any]:
             if column.kind == "category"
         },
         "settings": dict(classifier.settings),
+        "promisable_accuracy": most_promised(coverage(classifier.held_out)),
         "job": None,
         "rows": None,
         "validation": None,
@@ -53,6 +56,7 @@ def describe(network: NetworkRecord, version: Version, sources: Sequence[Source]
         "live": version.number == network.live_version,
         "created_at": moment(version.created_at),
         "validation": None,
+        "promisable_accuracy": None,
         "batches": [batch.id for batch in sources],
         "contents": [
             {
@@ -65,7 +69,17 @@ def describe(network: NetworkRecord, version: Version, sources: Sequence[Source]
             for batch in sources
         ],
         **version.description,
+        "warnings": _warnings(version.description, network.policy.decision),
     }
+
+
+def _warnings(description: dict[str, Any], decision: DecisionPolicy | None) -> list[Reply]:
+    """Its own, but for advice that has been taken; and those about today's decision."""
+    taken = NEVER_ANSWERED if decision and "miss_costs" in decision else None
+    current = unknown_classes(decision, description["classes"])
+    current += broken_promises(decision, description.get("promisable_accuracy"))
+    own = [warning for warning in description["warnings"] if warning["code"] != taken]
+    return own + [notice.to_json() for notice in current]
 
 
 def read(store: Store, name: str, number: int) -> Reply:

@@ -11,6 +11,7 @@ from classifyd.cli.terminal import counted, say, say_table
 if TYPE_CHECKING:
     from classifyd.client.replies import (
         Batch,
+        Evaluation,
         Label,
         ListedVersion,
         Metrics,
@@ -76,7 +77,7 @@ def show_version(version: Version, leaderboard: Sequence[Trial] | None) -> None:
         _section(header, list(map(_trial_line, leaderboard)), "><>>><")
 
 
-def show_metrics(metrics: Metrics) -> None:
+def show_metrics(metrics: Metrics | Evaluation) -> None:
     commonest, guessing = _percent(metrics["baseline_accuracy"]), metrics["baseline_log_loss"]
     figures = [
         ("Accuracy", _percent(metrics["accuracy"]), f"always the commonest class: {commonest}"),
@@ -105,7 +106,7 @@ def show_metrics(metrics: Metrics) -> None:
     _show_confusion(metrics)
 
 
-def _show_confusion(metrics: Metrics) -> None:
+def _show_confusion(metrics: Metrics | Evaluation) -> None:
     names = [_spelled(each["label"]) for each in metrics["per_class"]]
     matrix = list(zip(names, metrics["confusion_matrix"], strict=True))
     width = max(map(len, names)) + sum(max(len(name), 4) + 2 for name in names)

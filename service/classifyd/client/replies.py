@@ -183,6 +183,7 @@ class ListedVersion(TypedDict):
     rows: int | None
     validation: Validation | None
     metrics: ListedMetrics | None
+    promisable_accuracy: float | None
     importance: dict[str, float]
     warnings: list[Notice]
 
@@ -234,8 +235,60 @@ class Version(TypedDict):
     contents: list[Content]
     validation: Validation | None
     metrics: Metrics | None
+    promisable_accuracy: float | None
     importance: dict[str, float]
     warnings: list[Notice]
+
+
+class CoveragePoint(TypedDict):
+    confidence: float
+    answered: float
+    accuracy: float
+    promised: float
+
+
+class ThresholdPoint(TypedDict):
+    threshold: float
+    precision: float
+    recall: float
+
+
+class DecidedMetrics(TypedDict):
+    rows: int
+    accuracy: float | None
+    accuracy_interval: NotRequired[list[float] | None]
+    balanced_accuracy: float | None
+    macro_f1: float | None
+    log_loss: float
+    baseline_accuracy: float | None
+    baseline_log_loss: float
+    roc_auc: NotRequired[float | None]
+    average_precision: NotRequired[float | None]
+    per_class: list[ClassMetrics]
+    confusion_matrix: list[list[int]]
+    answered: float
+    cost: NotRequired[float | None]
+
+
+class Tradeoffs(TypedDict):
+    version: int
+    rows: int
+    coverage: list[CoveragePoint]
+    label: NotRequired[Label]
+    share: NotRequired[float]
+    thresholds: NotRequired[list[ThresholdPoint]]
+    decided: NotRequired[DecidedMetrics | None]
+
+
+class LikelyClass(TypedDict):
+    label: Label
+    probability: float
+
+
+class Reason(TypedDict):
+    column: str
+    value: str | float | None
+    effect: float
 
 
 class Prediction(TypedDict):
@@ -245,6 +298,8 @@ class Prediction(TypedDict):
     classes: list[Label]
     probabilities: list[float]
     activations: NotRequired[list[float]]
+    top: NotRequired[list[LikelyClass]]
+    reasons: NotRequired[list[Reason]]
     warnings: list[Notice]
 
 
@@ -255,22 +310,26 @@ class Predictions(TypedDict):
     classes: NotRequired[list[Label]]
     probabilities: NotRequired[list[list[float]]]
     activations: NotRequired[list[list[float]]]
+    top: NotRequired[list[list[LikelyClass]]]
+    reasons: NotRequired[list[list[Reason]]]
     warnings: list[Notice]
 
 
 class Evaluation(TypedDict):
     rows: int
-    accuracy: float
+    accuracy: float | None
     accuracy_interval: NotRequired[list[float] | None]
-    balanced_accuracy: float
-    macro_f1: float
+    balanced_accuracy: float | None
+    macro_f1: float | None
     log_loss: float
-    baseline_accuracy: float
+    baseline_accuracy: float | None
     baseline_log_loss: float
     roc_auc: NotRequired[float | None]
     average_precision: NotRequired[float | None]
     per_class: list[ClassMetrics]
     confusion_matrix: list[list[int]]
+    answered: float
+    cost: NotRequired[float | None]
     version: int
     classes: list[Label]
     warnings: list[Notice]

@@ -18,13 +18,15 @@ def standard_error(values: NDArray[np.float64], draws: NDArray[np.int64]) -> flo
     return float(math.sqrt(variance) * (1 + 1.4 / (count - 1)))
 
 
-def interval(right: NDArray[np.bool_], draws: NDArray[np.int64]) -> list[float] | None:
-    """Wilson's 95% interval for a share, as if from as many rows as its standard error implies."""
+def interval(
+    right: NDArray[np.bool_], draws: NDArray[np.int64], z: float = _Z_95
+) -> list[float] | None:
+    """Wilson's interval for a share, as if from as many rows as its standard error implies."""
     if not len(right):
         return None
     share, error = float(right.mean()), standard_error(right.astype(np.float64), draws)
     rows = share * (1 - share) / error**2 if error else np.count_nonzero(np.bincount(draws))
-    pull = _Z_95**2 / min(max(rows, 1), len(right))
+    pull = z**2 / min(max(rows, 1), len(right))
     half = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
     low, high = ((share + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
-    return [max(low, 0.0), min(high, 1.0)]
+    return [max(float(low), 0.0), min(float(high), 1.0)]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from classifyd.model.held_out import NO_RECORD, HeldOut
 from classifyd.model.inputs.encoding import Inputs
+from classifyd.model.ranges import NO_RANGES, Ranges
 from classifyd.model.splits import Holdout, Mask
 from classifyd.network.architecture import Layer, Network, design, layers_of, linear_network
 from classifyd.network.compiling import Doubles, Indices, Matrix
@@ -49,6 +50,8 @@ class Classifier:
     """What the softmax divides the net inputs by; under floor, the ordinal spread."""
     holdout: Holdout
     held_out: HeldOut = NO_RECORD
+    ranges: Ranges = NO_RANGES
+    """Like `held_out`, it is filled in when the job ends."""
 
     @property
     def columns(self) -> tuple[Column, ...]:

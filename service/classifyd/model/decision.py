@@ -3,21 +3,28 @@
 Every route, evaluations and the ONNX export follow the `Decision` that is made here.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from classifyd.errors import Notice, suggestion
 from classifyd.model.class_names import indices_by_name
 from classifyd.model.classifier import Classifier
+from classifyd.model.tradeoffs import coverage, most_promised
 from classifyd.network.compiling import Doubles, Offsets
 from classifyd.network.inference import Prediction
 from classifyd.policy import DecisionPolicy
+from classifyd.tables.cells import quoted, spell
 from classifyd.tables.typed import Label
 
 WITHHELD = -1
 """In place of a class's index, for a row whose label is null."""
+NEVER_ANSWERED = "class_never_answered"
+
+_LEAST_RECALL = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +32,7 @@ class Decision:
     miss_costs: Doubles | None = None
     """For each class: the cost of answering one of its rows with another."""
     min_confidence: float = 0.0
-    warnings: tuple[Notice, ...] = ()
+    warnings: Sequence[Notice] = ()
 
     def choose(self, prediction: Prediction) -> Prediction:
         """The prediction, with the class of least expected cost and that class's probability."""
@@ -54,15 +61,57 @@ class Decision:
 
 
 def decision_for(classifier: Classifier, policy: DecisionPolicy | None) -> Decision:
-    warnings = tuple(unknown_classes(policy, classifier.classes))
-    if policy and "miss_costs" in policy:
+    if not policy:
+        return Decision()
+    if "miss_costs" in policy:
         costs, known = np.ones(len(classifier.classes)), indices_by_name(classifier.classes)
         for name in policy["miss_costs"].keys() & known.keys():
             costs[known[name]] = policy["miss_costs"][name]
-        return Decision(costs, warnings=warnings)
-    if policy:
-        return Decision(min_confidence=policy["min_accuracy"])
-    return Decision()
+        return Decision(costs, warnings=unknown_classes(policy, classifier.classes))
+    points, promise = coverage(classifier.held_out), policy["min_accuracy"]
+    if not points:
+        # As far as its probabilities can be trusted, each such answer keeps the promise by itself.
+        return Decision(min_confidence=promise)
+    enough = [point["confidence"] for point in points if point["promised"] >= promise]
+    if not enough:
+        return Decision(None, math.inf, broken_promises(policy, most_promised(points)))
+    return Decision(min_confidence=min(enough))
+
+
+def broken_promises(policy: DecisionPolicy | None, most: float | None) -> list[Notice]:
+    """A warning if a version that can promise at most this cannot vouch for `min_accuracy`."""
+    if not policy or not (promise := policy.get("min_accuracy")):
+        return []
+    if most is None:
+        message = (
+            "The version has no held-out predictions by which to check the `min_accuracy` of the "
+            f"`decision`. It answers where its confidence is at least {promise:g}."
+        )
+        return [Notice("accuracy_unchecked", message)]
+    if most < promise:
+        message = (
+            f"The version answers no row, because it cannot promise an accuracy of {promise:g}. "
+            f"Its held-out rows vouch for {math.floor(most * 1000) / 1000:g} at most. Lower "
+            "`min_accuracy` in the `decision`, or train on more rows."
+        )
+        return [Notice("accuracy_unreachable", message)]
+    return []
+
+
+def unanswered_classes(per_class: Sequence[Mapping[str, Any]]) -> list[Notice]:
+    """A warning about the classes that were all but never found among the held-out rows."""
+    lost = [each for each in per_class if each["support"] and each["recall"] < _LEAST_RECALL]
+    if not lost:
+        return []
+    rows = sum(each["support"] for each in lost)
+    found = sum(round(each["recall"] * each["support"]) for each in lost)
+    message = (
+        f"Left to itself, the version {'almost ' * bool(found)}never rightly answers "
+        f"{quoted([spell(each['label']) for each in lost], most=5)}: it found {found:,} of the "
+        f"{rows:,} held out. If missing one is costly, say how costly in the network's "
+        "`decision`, under `miss_costs`."
+    )
+    return [Notice(NEVER_ANSWERED, message)]
 
 
 def unknown_classes(policy: DecisionPolicy | None, classes: Sequence[Label]) -> list[Notice]:

@@ -27,6 +27,8 @@ class HeldOut:
     batches: NDArray[np.int64]
     """With `numbers`, the two halves of `Dataset.origins`."""
     numbers: NDArray[np.int64]
+    draws: NDArray[np.int64]
+    """Rows of one group, or of one stretch of time, share a number here."""
     targets: NDArray[np.int64]
     predicted: NDArray[np.int64]
     confidences: NDArray[np.float32]
@@ -50,11 +52,16 @@ class HeldOut:
 
 
 _NO_INTEGERS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0, np.float32)
-NO_RECORD = HeldOut(0, *(_NO_INTEGERS,) * 5, *(_NO_FLOATS,) * 2, _NO_INTEGERS)
+NO_RECORD = HeldOut(0, *(_NO_INTEGERS,) * 6, *(_NO_FLOATS,) * 2, _NO_INTEGERS)
 
 
-def record(dataset: Dataset, rows: NDArray[np.integer[Any]], prediction: Prediction) -> HeldOut:
-    """`prediction` is for those rows of the dataset."""
+def record(
+    dataset: Dataset,
+    rows: NDArray[np.integer[Any]],
+    prediction: Prediction,
+    draws: NDArray[np.int64],
+) -> HeldOut:
+    """`prediction` and `draws` are for those rows of the dataset."""
     hashes, targets = short_hashes(dataset), dataset.targets[rows]
     chances = prediction.probabilities[np.arange(len(rows)), targets]
     sample, others = np.split(np.argsort(hashes[rows], kind="stable"), [_SAMPLE_ROWS])
@@ -65,6 +72,7 @@ def record(dataset: Dataset, rows: NDArray[np.integer[Any]], prediction: Predict
         hashes=hashes[rows[kept]],
         batches=batches,
         numbers=numbers,
+        draws=np.unique(draws[kept], return_inverse=True)[1],
         targets=targets[kept].astype(np.int64),
         predicted=prediction.indices[kept],
         confidences=prediction.confidences[kept].astype(np.float32),

@@ -8,10 +8,12 @@ import numpy as np
 
 from classifyd.errors import Notice
 from classifyd.model.classifier import Classifier
+from classifyd.model.decision import unanswered_classes
 from classifyd.model.fitting.fitted import Fitted
 from classifyd.model.held_out import record
 from classifyd.model.importance import column_importance
 from classifyd.model.metrics import log_losses, score
+from classifyd.model.ranges import ranges_of
 from classifyd.model.splits import Mask, draws
 from classifyd.model.validation.choice import Choice
 from classifyd.tables.typed import Dataset
@@ -39,7 +41,12 @@ def conclude(
     dataset: Dataset, choice: Choice, validated: Fitted, final: Classifier, among: Mask | None
 ) -> Outcome:
     """`final` is what will answer. Only the held-out rows `among` those given are measured."""
-    classifier = replace(final, held_out=record(dataset, validated.rows, validated.prediction))
+    rows = validated.rows
+    classifier = replace(
+        final,
+        held_out=record(dataset, rows, validated.prediction, draws(dataset, choice.scheme, rows)),
+        ranges=ranges_of(dataset.columns, dataset.features.numbers),
+    )
     measured = validated if among is None else validated.restricted(among)
     why_none = measured.why_no_validation or _too_few(dataset, measured)
     metrics = beats_guessing = None
@@ -55,7 +62,8 @@ def conclude(
         metrics=metrics,
         beats_guessing=beats_guessing,
         importance=_importance(dataset, classifier, validated.epochs),
-        warnings=_warnings(dataset, classifier, why_none, beats_guessing),
+        warnings=_warnings(dataset, classifier, why_none, beats_guessing)
+        + unanswered_classes(metrics["per_class"] if metrics else ()),
     )
 
 

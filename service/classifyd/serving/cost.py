@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from classifyd.model import Classifier
+from classifyd.model.explain import most_steps
 from classifyd.serving.options import PredictOptions
 
 # Seconds for one of each, on one core.
@@ -13,6 +14,7 @@ _CELL = 20e-9
 _PROBABILITY = 5e-9
 _NUMBER_AS_JSON = 50e-9
 _OBJECT_OR_CSV_CELL = 300e-9
+_EXPLAINING = 200e-6
 
 
 class Cost:
@@ -22,6 +24,7 @@ class Cost:
         multiplications = len(classifier.weights) * sum(before * after for before, after in layers)
         self._row = multiplications * _MULTIPLICATION
         self._row += self._columns * _CELL + self._classes * _PROBABILITY
+        self._explaining_steps = most_steps(classifier)
         reads_text = any(column.kind == "text" for column in classifier.columns)
         self._byte = _BYTE_OF_TEXT if reads_text else _BYTE
 
@@ -30,6 +33,8 @@ class Cost:
         listed = self._classes * (options.probabilities + options.activations + bool(options.top))
         row = self._row + listed * _NUMBER_AS_JSON
         row += min(options.top, self._classes) * _OBJECT_OR_CSV_CELL
+        if options.explain:
+            row += _EXPLAINING + self._explaining_steps * self._row
         if as_csv:
             row += (self._columns + listed) * _OBJECT_OR_CSV_CELL
         return rows * row + size * self._byte

@@ -10,3 +10,4 @@ class PredictOptions:
     activations: bool = False
     min_confidence: float = 0
     top: int = 0
+    explain: int = 0

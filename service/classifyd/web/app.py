@@ -20,6 +20,7 @@ from classifyd.web.problems import respond_to
 from classifyd.web.queries import check_options, query_pairs
 from classifyd.web.routes import (
     batches,
+    held_out,
     inference_protocol,
     jobs,
     monitor,
@@ -40,6 +41,7 @@ _RESOURCES = (
     batches,
     jobs,
     versions,
+    held_out,
     predictions,
     previews,
     monitor,

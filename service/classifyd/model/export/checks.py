@@ -31,7 +31,7 @@ def _array(fields: Any, name: str, kinds: str, shape: tuple[int, ...] | None) ->
     return array
 
 
-def floats(fields: Any, name: str, dtype: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+def floats(fields: Any, name: str, dtype: Any, shape: tuple[int, ...] | None) -> NDArray[Any]:
     with np.errstate(over="ignore", invalid="ignore"):
         array: NDArray[Any] = _array(fields, name, "fiu", shape).astype(dtype)
     require(bool(np.isfinite(array).all()), f"{name!r} holds a number that is not finite")

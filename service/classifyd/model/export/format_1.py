@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from classifyd.model.export.checks import field, indices
+from classifyd.model.export.checks import field, floats, indices
 from classifyd.model.held_out import NO_RECORD
+from classifyd.model.ranges import unbounded
 from classifyd.model.splits import BY_ROWS, CIRCLE
 
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
     """Each field that it lacks gets the value with which it answers as it did."""
+    inputs = field(document, "inputs", dict)
+    centres = floats(inputs, "centres", np.float64, None)
     return document | {
         "settings": {"text_encoder": False} | field(document, "settings", dict),
         "text_vectors": None,
@@ -20,6 +23,7 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
         "class_weights": np.ones(len(field(document, "classes", list))),
         "holdout": _holdout(document),
         "held_out": asdict(NO_RECORD),
+        "ranges": unbounded(centres)._asdict(),
     }
 
 

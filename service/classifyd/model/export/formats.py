@@ -23,6 +23,7 @@ from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs, number_count
 from classifyd.model.inputs.terms import TERM_KEYS
 from classifyd.model.inputs.text_encoder import TextEncoder
 from classifyd.model.inputs.vectors import Vectors
+from classifyd.model.ranges import Ranges
 from classifyd.model.splits import CIRCLE, Holdout, Scheme
 from classifyd.network.architecture import Network, layers_of, linear_network, zero_weights
 from classifyd.network.compiling import Matrix
@@ -33,7 +34,7 @@ from classifyd.tables.typed import MISSING, Column, Label
 FORMAT = 2
 
 _INPUT_ARRAYS = ("centres", "scales", "sources", *RAMP_FIELDS, "owners", "keys")
-_HOLD_ARRAYS = ("inputs", "text_vectors", "members", "linear", "holdout", "held_out")
+_HOLD_ARRAYS = ("inputs", "text_vectors", "members", "linear", "holdout", "held_out", "ranges")
 _METADATA_KEY = "classifyd"
 
 FindEncoder = Callable[[str, str], TextEncoder]
@@ -66,6 +67,7 @@ def to_json(classifier: Classifier) -> dict[str, Any]:
         "temperature": classifier.temperature,
         "holdout": asdict(classifier.holdout),
         "held_out": asdict(classifier.held_out),
+        "ranges": classifier.ranges._asdict(),
     }
 
 
@@ -149,6 +151,7 @@ def from_json(document: Any, limits: Limits, find: FindEncoder | None = None) ->
         temperature=float(temperature),
         holdout=_holdout(field(document, "holdout", dict), (settings["members"], len(classes))),
         held_out=_held_out(field(document, "held_out", dict), len(classes)),
+        ranges=_ranges(field(document, "ranges", dict), inputs.centres.shape),
     )
 
 
@@ -244,9 +247,13 @@ def _holdout(fields: dict[str, Any], shape: tuple[int, int]) -> Holdout:
     return Holdout(salt, starts, lengths, Scheme(by, column))
 
 
+def _ranges(fields: dict[str, Any], shape: tuple[int, ...]) -> Ranges:
+    return Ranges._make(floats(fields, name, np.float64, shape) for name in Ranges._fields)
+
+
 def _held_out(fields: dict[str, Any], classes: int) -> HeldOut:
     shape = indices(fields, "hashes", np.int64, None, 0, 2**53).shape
-    ends = {"hashes": 2**53, "batches": 2**53, "numbers": 2**53}
+    ends = {"hashes": 2**53, "batches": 2**53, "numbers": 2**53, "draws": shape[0]}
     ends |= {"targets": classes, "predicted": classes}
     arrays = {name: indices(fields, name, np.int64, shape, 0, end) for name, end in ends.items()}
     for name in ("confidences", "label_probabilities"):

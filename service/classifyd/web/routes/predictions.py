@@ -32,16 +32,16 @@ def _flag(name: str, meaning: str) -> fields.Boolean:
     return fields.Boolean(data_key=f"_{name}", metadata={"description": meaning})
 
 
+def _count(name: str, meaning: str) -> fields.Integer:
+    limits = validate.Range(1, 2**31 - 1)
+    return fields.Integer(data_key=f"_{name}", validate=limits, metadata={"description": meaning})
+
+
 class EvaluationQuery(schemas.ReadQuery):
     version = schemas.version_number(
         data_key="_version", metadata={"description": "This version in place of the live one."}
     )
     strict = _flag("strict", "What would be a warning is a 422.")
-
-
-class PredictionQuery(EvaluationQuery):
-    probabilities = _flag("probabilities", "POST adds `classes` and `probabilities`.")
-    activations = _flag("activations", "Adds the output neurons' values.")
     min_confidence = fields.Float(
         data_key="_min_confidence",
         validate=validate.Range(0, 1),
@@ -49,9 +49,37 @@ class PredictionQuery(EvaluationQuery):
     )
 
 
+class PredictionQuery(EvaluationQuery):
+    probabilities = _flag("probabilities", "POST adds `classes` and `probabilities`.")
+    activations = _flag("activations", "Adds the output neurons' values.")
+    top = _count("top", "Adds `top`: this many of the likeliest classes.")
+    explain = _count("explain", "Adds `reasons`: this many of the columns that count most.")
+
+
 class RowQuery(PredictionQuery):
     class Meta:
         exclude = ("sheet", "header_row", "separator")
+
+
+class LikelyClassSchema(Schema):
+    label = schemas.label(required=True)
+    probability = fields.Float(required=True)
+
+
+class ReasonSchema(Schema):
+    column = fields.String(required=True)
+    value = fields.Raw(
+        required=True,
+        allow_none=True,
+        metadata={
+            "type": ["string", "number"],
+            "description": "The cell; of a text, the words that count most.",
+        },
+    )
+    effect = fields.Float(
+        required=True,
+        metadata={"description": "On the log-odds of the class, against a typical row."},
+    )
 
 
 class PredictionSchema(Schema):
@@ -61,6 +89,8 @@ class PredictionSchema(Schema):
     classes = fields.List(schemas.label(), required=True)
     probabilities = fields.List(fields.Float(), required=True)
     activations = fields.List(fields.Float())
+    top = fields.List(fields.Nested(LikelyClassSchema))
+    reasons = fields.List(fields.Nested(ReasonSchema))
     warnings = schemas.warnings()
 
 
@@ -71,10 +101,26 @@ class PredictionsSchema(Schema):
     classes = fields.List(schemas.label())
     probabilities = fields.List(fields.List(fields.Float()))
     activations = fields.List(fields.List(fields.Float()))
+    top = fields.List(fields.List(fields.Nested(LikelyClassSchema)))
+    reasons = fields.List(fields.List(fields.Nested(ReasonSchema)))
     warnings = schemas.warnings()
 
 
-class EvaluationSchema(schemas.MetricsSchema):
+def _of_answers(required: bool = True) -> fields.Float:
+    meaning = "Of the rows that were answered; null if none was."
+    return fields.Float(required=required, allow_none=True, metadata={"description": meaning})
+
+
+class DecidedMetricsSchema(schemas.MetricsSchema):
+    answered = fields.Float(required=True, metadata={"description": "The share of the rows."})
+    accuracy = _of_answers()
+    balanced_accuracy = _of_answers()
+    macro_f1 = _of_answers()
+    baseline_accuracy = _of_answers()
+    cost = _of_answers(required=False)
+
+
+class EvaluationSchema(DecidedMetricsSchema):
     version = fields.Integer(required=True)
     classes = fields.List(schemas.label(), required=True)
     warnings = schemas.warnings()

@@ -83,6 +83,11 @@ class VersionSchema(Schema):
     contents = fields.List(fields.Nested(ContentSchema), required=True)
     validation = fields.Nested(ValidationSchema, required=True, allow_none=True)
     metrics = fields.Nested(schemas.MetricsSchema, required=True, allow_none=True)
+    promisable_accuracy = fields.Float(
+        required=True,
+        allow_none=True,
+        metadata={"description": "The highest `min_accuracy` that its held-out rows vouch for."},
+    )
     importance = fields.Dict(values=fields.Float(), required=True)
     warnings = schemas.warnings()
 

@@ -1,0 +1,58 @@
+"""/v1/networks/{name}/versions/{number}/tradeoffs and /suspects"""
+
+from flask import Response
+from marshmallow import Schema, fields
+
+from classifyd.catalog import tradeoffs
+from classifyd.web import schemas
+from classifyd.web.blueprint import Blueprint, answers
+from classifyd.web.replies import reply
+from classifyd.web.routes.predictions import DecidedMetricsSchema
+from classifyd.web.server.relay import ALWAYS
+from classifyd.web.service import service
+
+blueprint = Blueprint(
+    "held-out rows",
+    __name__,
+    url_prefix="/v1/networks/<name:name>/versions/<number:number>",
+    description="What a version's predictions for its held-out rows show.",
+)
+
+
+def _figure(meaning: str) -> fields.Float:
+    return fields.Float(required=True, metadata={"description": meaning})
+
+
+class CoveragePointSchema(Schema):
+    confidence = _figure("The least that is answered.")
+    answered = _figure("The share of the rows.")
+    accuracy = _figure("Of those answers.")
+    promised = _figure("`min_accuracy` takes the first point that promises enough.")
+
+
+class ThresholdPointSchema(Schema):
+    threshold = _figure("The least probability that is flagged. A cost c flags from 1 / (1 + c).")
+    precision = _figure("The share of the flagged rows that have the class.")
+    recall = _figure("The share of the class that is flagged.")
+
+
+class TradeoffsSchema(Schema):
+    version = fields.Integer(required=True)
+    rows = fields.Integer(required=True)
+    coverage = fields.List(fields.Nested(CoveragePointSchema), required=True)
+    label = schemas.label()
+    share = fields.Float(metadata={"description": "That of `label`, the rarer of two classes."})
+    thresholds = fields.List(fields.Nested(ThresholdPointSchema))
+    decided = fields.Nested(
+        DecidedMetricsSchema,
+        allow_none=True,
+        metadata={"description": "For two classes: the figures under the network's `decision`."},
+    )
+
+
+@blueprint.operation(
+    "GET", "/tradeoffs", heavy_from=ALWAYS, responses=answers(200, TradeoffsSchema)
+)
+def read_tradeoffs(name: str, number: int) -> Response:
+    """What answering fewer rows, or finding more of a rare class, would do"""
+    return reply(tradeoffs.read(service().store, name, number))
