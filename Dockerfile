@@ -3,7 +3,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY service service
 RUN python -m venv /opt/classifyd \
-    && /opt/classifyd/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,s3]"
+    && /opt/classifyd/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,s3,text]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/classifyd /opt/classifyd

@@ -2,10 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: serve test lint docs bench pins
+.PHONY: serve serve-text test lint docs bench pins
 
 # For instance: make serve ARGS="--port 8080"
 serve: .venv/installed
+	@exec $(BIN)/classifyd serve $(ARGS)
+
+# With a text encoder, which the first start downloads.
+serve-text: export CLASSIFYD_TEXT_ENCODER ?= Xenova/all-MiniLM-L6-v2
+serve-text: .venv/installed-text
 	@exec $(BIN)/classifyd serve $(ARGS)
 
 test: .venv/installed-dev
@@ -26,7 +31,7 @@ bench: .venv/installed-bench
 
 pins:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dev --extra postgres --extra s3 pyproject.toml -o constraints.txt
+		--extra dev --extra postgres --extra s3 --extra text pyproject.toml -o constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'classifyd needs Python 3.11 or newer: set PYTHON')"

@@ -52,7 +52,9 @@ services:
   worker:
     <<: *node
     command: [worker, --train-workers, "1"]
-    environment: *database
+    environment:
+      <<: *database
+      CLASSIFYD_TEXT_ENCODER: ${CLASSIFYD_TEXT_ENCODER:-}
     deploy:
       replicas: 2
     # A worker answers no requests. The web node's /readyz counts those that are alive.

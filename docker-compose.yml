@@ -12,6 +12,8 @@ services:
     environment:
       CLASSIFYD_API_KEY: ${CLASSIFYD_API_KEY:?set it to a secret, such as the output of openssl rand -hex 32}
       CLASSIFYD_PREDICT_KEY: ${CLASSIFYD_PREDICT_KEY:-}
+      # For text columns, such as Xenova/all-MiniLM-L6-v2. The first start downloads it.
+      CLASSIFYD_TEXT_ENCODER: ${CLASSIFYD_TEXT_ENCODER:-}
     ports:
       - ${PUBLISH_AT:-127.0.0.1:8000}:8000
     volumes:

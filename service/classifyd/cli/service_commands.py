@@ -40,6 +40,12 @@ _shared_options = together(
         default=_DEFAULT_WORKERS,
         help="Jobs that can run at once. A job uses the cores that the others leave.",
     ),
+    option(
+        "--text-encoder",
+        metavar="NAME_OR_FOLDER",
+        help="A sentence encoder for text columns, such as Xenova/all-MiniLM-L6-v2 on the Hugging "
+        "Face hub. It needs the `text` extra.",
+    ),
     option("--log-level", type=click.Choice(["info", "warning", "error"]), default="info"),
     option("--log-format", type=click.Choice(["text", "json"]), default="text"),
     *_options_of(Limits, click.IntRange(min=1)),

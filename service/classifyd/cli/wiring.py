@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+from classifyd.catalog import encoders
 from classifyd.cli.supervisor import Child, Supervisor
 from classifyd.errors import Invalid, Unavailable
 from classifyd.limits import MEBIBYTE, Limits
@@ -20,6 +21,7 @@ from classifyd.logs import configure_logs
 from classifyd.serving.cache import VersionCache
 from classifyd.store import Store
 from classifyd.store.files.folder import clear_disk_errors
+from classifyd.store.forking import run_apart
 from classifyd.training.janitor import run_janitor
 from classifyd.training.pacing import Cores, Pacing
 from classifyd.training.worker import TrainingWorker
@@ -49,10 +51,14 @@ def run(options: dict[str, Any]) -> None:
     with clear_disk_errors():
         store.prepare()
 
+    encoder = None
+    if source := options["text_encoder"]:
+        encoder = run_apart(partial(encoders.install, store, source))
+
     cores = Cores(options["train_workers"])
 
     def train(index: int, stopping: Event) -> None:
-        TrainingWorker(store, limits, pacing, cores, index, stopping).run()
+        TrainingWorker(store, limits, pacing, cores, index, stopping, encoder).run()
 
     for index in range(options["train_workers"]):
         children.append(Child("training", partial(train, index), niceness=_TRAINING_NICENESS))

@@ -1,6 +1,7 @@
 """One worker's hold on one job, and every write that it makes to the job."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from classifyd.catalog import searches
@@ -54,6 +55,13 @@ class Attempt:
         if self._checkpoint:
             self.store.blobs.discard([self._checkpoint.file])
         self._checkpoint = blob
+
+    def amend_plan(self, **changes: Any) -> None:
+        """Record a choice that the job's later attempts must keep to."""
+        plan = replace(self.job.plan, **changes)
+        with self.store.writing(self.job.network) as transaction:
+            records.jobs.change(transaction, self.job, plan=plan)
+        self.job = replace(self.job, plan=plan)
 
     def put_off(self) -> None:
         """Queue the job again, which counts as no crash. The janitor offers it after a pause."""

@@ -32,36 +32,44 @@ class JobRunner:
         self, attempt: Attempt, limits: Limits, pacing: Pacing, cores: Cores, stopping: Event
     ) -> None:
         self.attempt = attempt
-        self._limits = limits
+        self.limits = limits
         self._pacing = pacing
         self._cores = cores
         self._stopping = stopping
         self._started = time.monotonic()
         self._ends: float | None = None
 
+    @property
+    def threads(self) -> int:
+        return self._cores.share()
+
     def train(self, start: Callable[..., Sliced], report: Callable[[Sliced], None]) -> Sliced:
         """Train from the job's checkpoint to the end, reporting often. May raise Preempted."""
         try:
-            fit = start(limits=self._limits, checkpoint=self.attempt.last_checkpoint())
+            fit = start(limits=self.limits, checkpoint=self.attempt.last_checkpoint())
         except Damaged:
             # Damaged, or from a release that trained otherwise. It costs only the time spent.
             log("job_restarted", job=self.attempt.job.search_id or self.attempt.job.id)
-            fit = start(limits=self._limits, checkpoint=None)
-        self._ends = self._ends or self._after(time.monotonic() - self._started)
+            fit = start(limits=self.limits, checkpoint=None)
         next_checkpoint = self._after(0)
         while True:
-            fit.advance(_SLICE_SECONDS, self._cores.share())
+            fit.advance(_SLICE_SECONDS, self.threads)
             if fit.done:
                 return fit
             report(fit)
             moment = time.monotonic()
-            if self._stopping.is_set() or (moment > self._ends and self._others_wait()):
-                self.attempt.save_checkpoint(fit.checkpoint())
-                self.attempt.yield_to_others()
-                raise Preempted
+            self.yield_if_due(lambda: self.attempt.save_checkpoint(fit.checkpoint()))
             if moment > next_checkpoint:
                 self.attempt.save_checkpoint(fit.checkpoint())
                 next_checkpoint = self._after(time.monotonic() - moment)
+
+    def yield_if_due(self, save: Callable[[], None] = lambda: None) -> None:
+        """Call between slices. Raises Preempted if the service stops, or the job's turn is over."""
+        self._ends = self._ends or self._after(time.monotonic() - self._started)
+        if self._stopping.is_set() or (time.monotonic() > self._ends and self._others_wait()):
+            save()
+            self.attempt.yield_to_others()
+            raise Preempted
 
     def _after(self, cost_seconds: float) -> float:
         return time.monotonic() + max(self._pacing.checkpoint_seconds, cost_seconds / _OVERHEAD)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from uuid import uuid4
 
@@ -12,6 +12,7 @@ from classifyd.errors import ClassifydError, TrainingFailed, Unavailable
 from classifyd.limits import Limits
 from classifyd.logs import log, log_failure
 from classifyd.model import Training
+from classifyd.model.inputs.text_encoder import encoder_of
 from classifyd.model.validation.choice import Choice, choose
 from classifyd.store import Store, records
 from classifyd.store.records.jobs import Job, JobKind, LeaseLost
@@ -24,6 +25,7 @@ from classifyd.training.search.design import Design, design_search
 from classifyd.training.search.proposals import planned_trials
 from classifyd.training.search.trial import run_trial
 from classifyd.training.search.winner import train_winner
+from classifyd.training.vectors import ENCODING_SHARE, with_vectors
 
 # A search's rows stay in an idle worker's memory this long, in case more trials come.
 _LINGER_SECONDS = 10
@@ -37,6 +39,8 @@ class TrainingWorker:
     cores: Cores
     index: int
     stopping: threading.Event
+    text_encoder: str | None = None
+    """The checksum of the one that it gives to new jobs."""
     _id: str = field(default_factory=lambda: uuid4().hex)
     _attempt: Attempt | None = None
     _idle_since: float = 0.0
@@ -133,37 +137,45 @@ class TrainingWorker:
     def _train(self, runner: JobRunner) -> None:
         self._designs.clear()
         attempt = runner.attempt
-        data = load_training_data(self.store, attempt.job)
+        data = self._load(runner, attempt.job)
         settings, choice = attempt.job.plan.settings, self._choose(attempt.job, data)
 
+        before = ENCODING_SHARE if encoder_of(data.dataset) else 0
+
         def report(training: Training) -> None:
-            attempt.report(progress=training.progress, history=training.history)
+            progress = before + (1 - before) * training.progress
+            attempt.report(progress=progress, history=training.history)
 
         start = partial(Training, data.dataset, settings, choice, parent=data.parent)
         training = runner.train(start, report)
         publish(self.store, attempt.job, data, training.finish(), training.history)
+
+    def _load(self, runner: JobRunner, job: Job) -> TrainingData:
+        data = load_training_data(self.store, job)
+        dataset = with_vectors(runner, job, data.dataset, data.parent, self.text_encoder)
+        return replace(data, dataset=dataset)
 
     def _choose(self, job: Job, data: TrainingData) -> Choice:
         return choose(data.dataset, job.plan.policy.validation, data.parent, self.limits)
 
     def _open_search(self, runner: JobRunner) -> None:
         job = runner.attempt.job
-        _, design = self._design_of(job)
+        _, design = self._design_of(runner, job)
         runner.attempt.open_search(planned_trials(design, job.plan.search["trials"]))
 
     def _run_trial(self, runner: JobRunner) -> None:
         with self.store.reading() as transaction:
             search = records.jobs.by_id(transaction, runner.attempt.job.search_id or "")
-        run_trial(runner, search, *self._design_of(search))
+        run_trial(runner, search, *self._design_of(runner, search))
 
     def _finish_search(self, runner: JobRunner) -> None:
-        train_winner(runner, *self._design_of(runner.attempt.job))
+        train_winner(runner, *self._design_of(runner, runner.attempt.job))
 
-    def _design_of(self, search: Job) -> tuple[TrainingData, Design]:
+    def _design_of(self, runner: JobRunner, search: Job) -> tuple[TrainingData, Design]:
         """The last one is kept, so that a run of trials loads its rows once."""
         if search.id not in self._designs:
             self._designs.clear()
-            data = load_training_data(self.store, search)
+            data = self._load(runner, search)
             design = design_search(
                 data.dataset, self._choose(search, data), data.parent, search.plan
             )

@@ -208,6 +208,25 @@ erasures = Table(
     Index("erasures_by_age", "network_id", "erased_at"),
 )
 
+encoders = Table(
+    "encoders",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    _required("file", Text),
+    _required("name", Text),
+    _required("width", Integer),
+)
+
+vectors = Table(
+    "vectors",
+    metadata,
+    Column("batch_key", Text, ForeignKey("batches.key", ondelete="CASCADE"), nullable=False),
+    _required("encoder", Text),
+    _required("digest", LargeBinary),
+    _required("vector", LargeBinary),
+    PrimaryKeyConstraint("batch_key", "encoder", "digest"),
+)
+
 retries = Table(
     "retries",
     metadata,

@@ -112,7 +112,7 @@ def named_files(transaction: Transaction, network_id: str | None = None) -> set[
 
 def checksums(transaction: Transaction, network_id: str | None = None) -> dict[str, str]:
     """Those of the files that rows refer to, by name."""
-    queries = []
+    queries = [] if network_id else [select(*schema.encoders.c["file", "sha256"])]
     for table in (schema.batches, schema.versions, schema.jobs):
         query = select(table.c.file, table.c.sha256).where(table.c.file.is_not(None))
         queries.append(query.where(table.c.network_id == network_id) if network_id else query)

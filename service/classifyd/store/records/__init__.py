@@ -2,6 +2,7 @@
 
 from classifyd.store.records import (
     batches,
+    encoders,
     jobs,
     networks,
     past_batches,
@@ -16,6 +17,7 @@ from classifyd.store.records import (
 
 __all__ = [
     "batches",
+    "encoders",
     "jobs",
     "networks",
     "past_batches",

@@ -46,6 +46,8 @@ class Plan:
     search: dict[str, Any] = field(default_factory=dict)
     """Empty unless the job is a search, or one of its trials."""
     planned_trials: int = 0
+    text_encoder: str | None = None
+    """The checksum of its first worker's encoder, or "" for none, once a worker has needed one."""
 
 
 @dataclass(frozen=True)

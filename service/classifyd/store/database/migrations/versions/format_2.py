@@ -19,6 +19,7 @@ def upgrade() -> None:
     _add_monitoring()
     _add_row_keys()
     _add_recording()
+    _add_text_encoders()
     _restart_unfinished_jobs()
     _give_retries_subjects()
     _give_versions_clocks()
@@ -39,6 +40,24 @@ def _give_jobs_kinds() -> None:
         kind = "finish_search" if planned else "open_search" if plan["search"] else "train"
         op.execute(jobs.update().where(jobs.c.id == job_id).values(kind=kind, plan=plan))
         op.execute(jobs.update().where(jobs.c.search_id == job_id).values(kind="trial", plan=plan))
+
+
+def _add_text_encoders() -> None:
+    op.create_table(
+        "encoders",
+        sa.Column("sha256", sa.Text, primary_key=True),
+        sa.Column("file", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("width", sa.Integer, nullable=False),
+    )
+    batch = sa.ForeignKey("batches.key", ondelete="CASCADE")
+    op.create_table(
+        "vectors",
+        sa.Column("batch_key", sa.Text, batch, primary_key=True),
+        sa.Column("encoder", sa.Text, primary_key=True),
+        sa.Column("digest", sa.LargeBinary, primary_key=True),
+        sa.Column("vector", sa.LargeBinary, nullable=False),
+    )
 
 
 def _restart_unfinished_jobs() -> None:

@@ -1,0 +1,63 @@
+"""The store's text encoders. Each is kept once, by checksum, for every version that needs it."""
+
+import hashlib
+from functools import partial
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from classifyd.catalog import encoder_source
+from classifyd.errors import Conflict
+from classifyd.model.inputs.text_encoder import TextEncoder
+from classifyd.store import Store, records
+from classifyd.store.records.encoders import EncoderRecord
+
+# A process loads an encoder once, however many versions use it.
+_in_use: WeakValueDictionary[tuple[Store, str], TextEncoder] = WeakValueDictionary()
+
+
+def install(store: Store, source: str) -> str:
+    """The checksum of the encoder in that folder, or of that name on the hub.
+
+    A name is downloaded only once, so it means the same on every node and with the hub away.
+    """
+    with store.reading() as transaction:
+        stored = records.encoders.every(transaction)
+    if (folder := Path(source).expanduser()).is_dir():
+        name = folder.resolve().name
+    else:
+        for record in stored.values():
+            if source == record.name or record.name.startswith(f"{source}@"):
+                return record.sha256
+        folder = encoder_source.download(source)
+        name = f"{source.partition('@')[0]}@{folder.name}"
+    files, width = encoder_source.read_folder(folder, source)
+    data = files.to_bytes()
+    sha256 = hashlib.sha256(data).hexdigest()
+    if sha256 not in stored:
+        with store.blobs.staged(data, "encoder") as blob, store.writing() as transaction:
+            store.blobs.confirm(blob)
+            # If another node was sooner, the sweeper removes this copy.
+            if blob.file and sha256 not in records.encoders.every(transaction):
+                records.encoders.add(transaction, EncoderRecord(sha256, blob.file, name, width))
+    return sha256
+
+
+def find(store: Store, sha256: str, name: str = "") -> TextEncoder:
+    """`name` is what a version calls it, for the refusal."""
+    if encoder := _in_use.get((store, sha256)):
+        return encoder
+    with store.reading() as transaction:
+        record = records.encoders.every(transaction).get(sha256)
+    if record is None:
+        raise Conflict(
+            "text_encoder_missing",
+            f"The version needs the text encoder {name!r:.200} (SHA-256 {sha256:.64}), which this "
+            "store lacks. Start the service once with --text-encoder naming it.",
+        )
+    read = partial(store.blobs.read, record.blob, f"the text encoder {record.name!r}")
+    return _in_use.setdefault((store, sha256), TextEncoder(record.name, sha256, record.width, read))
+
+
+def digest(text: str) -> bytes:
+    """What a text's vector is stored under."""
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
