@@ -12,7 +12,11 @@ def _limit(default: int, meaning: str) -> int:
 @dataclass(frozen=True)
 class Limits:
     max_body_mb: int = _limit(1024, "Size of a request body in MiB, after decompression too.")
-    max_columns: int = _limit(10_000, "Columns in a table, and in a network.")
+    max_document_mb: int = _limit(
+        128, "Size of one JSON document in MiB. A workbook may unpack to twice that."
+    )
+    max_rows: int = _limit(20_000_000, "Rows in a table.")
+    max_columns: int = _limit(10_000, "Columns in a table and in a network, besides the label.")
     max_classes: int = _limit(2_000, "Classes in a network.")
     max_json_depth: int = _limit(32, "Nesting of JSON objects and lists.")
     max_parameters: int = _limit(50_000_000, "Weights and biases in a network, over all members.")

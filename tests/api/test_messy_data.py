@@ -43,9 +43,13 @@ def test_the_same_rows_get_the_same_predictions_in_every_form(service, shop):
     assert expected["warnings"] == []
     for name, save in FORMS.items():
         wrong_type = {"Content-Type": "application/x-www-form-urlencoded"}
-        assert (
-            predict_file(service, shop, data=body_of(save(ORDERS)), headers=wrong_type) == expected
-        ), name
+        reply = predict_file(service, shop, data=body_of(save(ORDERS)), headers=wrong_type)
+        codes = [warning["code"] for warning in reply["warnings"]]
+        assert reply | {"warnings": []} == expected, name
+        assert codes == ["guessed_charset"] * (name == "Windows-1252")
+    declared = {"Content-Type": "text/csv; charset=windows-1252"}
+    western = FORMS["Windows-1252"](ORDERS)
+    assert predict_file(service, shop, data=western, headers=declared) == expected
     zipped = {"data": gzip.compress(plain), "headers": {"Content-Encoding": "gzip"}}
     assert predict_file(service, shop, **zipped) == expected
     assert predict_file(service, shop, files={"file": ("rows.json", plain)}) == expected

@@ -11,7 +11,6 @@ import pytest
 
 from classifyd.errors import Damaged, Invalid
 from classifyd.tables import column_from_json, load_batch
-from classifyd.tables.categories import MOST_VALUES
 from classifyd.tables.typed import MISSING, UNSEEN
 from tests.tables.pipeline import Network, as_csv, by_code, cells, labelled, same_features
 from tests.tables.test_formats import as_parquet
@@ -60,7 +59,7 @@ def values_of(dataset):
         ("paid", SHUFFLED[:500], "number"),
         ("heat_index", SHUFFLED[:500], "number"),
         ("year", list(range(1950, 2020)), "number"),
-        ("x", list(range(500)), "number"),
+        ("x", list(range(500)), "ignore"),
     ],
 )
 def test_a_kind_is_guessed_alike_in_any_format_and_any_number_of_batches(name, column, kind):
@@ -139,13 +138,12 @@ def test_infinity_never_becomes_a_feature():
     assert "not_a_number" in by_code(dataset.warnings)
 
 
-def test_a_huge_category_keeps_its_commonest_values():
-    column = [f"v{value}" for value in range(50_000)] * 2 + ["usual"] * 100
-    dataset = Network(as_csv(labelled(x=column))).dataset()
-    assert len(dataset.columns[0].values) == MOST_VALUES
-    assert "usual" in dataset.columns[0].values
-    assert np.count_nonzero(dataset.features.codes == UNSEEN) == 2 * (50_001 - MOST_VALUES)
-    assert "50,001" in by_code(dataset.warnings)["many_categories"].message
+def test_a_huge_category_leaves_out_the_values_seen_once():
+    column = [f"v{value}" for value in [*range(3000), *range(9000)]]
+    dataset = Network(as_csv(labelled(x=column + ["usual"] * 9000))).dataset()
+    assert len(dataset.columns[0].values) == 3001
+    assert np.count_nonzero(dataset.features.codes == UNSEEN) == 6000
+    assert "9,001" in by_code(dataset.warnings)["many_categories"].message
 
 
 def test_a_long_batch_is_judged_by_a_sample_and_still_finds_ids_strays_and_rare_cells():
@@ -181,8 +179,8 @@ def test_a_batch_keeps_its_cells_as_sent(repeats):
     assert repr(stored) == repr({name: [row[name] for row in rows] for name in ("x", "label")})
 
 
-def test_a_batch_from_a_later_format_is_not_guessed_at():
-    with pytest.raises(Damaged, match="format 2"):
+def test_a_batch_of_another_format_is_not_guessed_at():
+    with pytest.raises(Damaged, match="cannot be read"):
         load_batch(b'{"format": 2}')
 
 

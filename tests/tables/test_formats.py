@@ -187,7 +187,7 @@ def test_every_form_trains_and_predicts_as_the_plain_file_does(plain, form):
 
     features, warnings = network.convert(body)
     same_features(features, expected.features)
-    assert warnings == {}
+    assert list(warnings) == ["guessed_charset"] * (form == "Windows-1252")
 
 
 def test_tensors_read_as_rows_do():
@@ -222,10 +222,9 @@ def test_tensors_of_different_lengths_are_refused():
     ids=["CSV", "JSON Lines", "Parquet", "Arrow"],
 )
 def test_a_large_file_comes_in_chunks_that_know_their_rows(save, monkeypatch):
-    monkeypatch.setattr("classifyd.tables.formats.columnar.CHUNK_CELLS", 2000)
-    monkeypatch.setattr("classifyd.tables.formats.blocks.CHUNK_CELLS", 2000)
-    monkeypatch.setattr("classifyd.tables.formats.delimited._BLOCK_BYTES", 2**13)
-    monkeypatch.setattr("classifyd.tables.formats.json_rows._CHUNK_BYTES", 2**14)
+    monkeypatch.setattr("classifyd.tables.read.columnar._CHUNK_BYTES", 2**14)
+    monkeypatch.setattr("classifyd.tables.read.delimited._BLOCK_BYTES", 2**13)
+    monkeypatch.setattr("classifyd.tables.read.json_rows._CHUNK_BYTES", 2**14)
     # Only the first row shows that the day comes first.
     rows = [{"n": n, "x": "1", "day": "01/02/2024" if n else "31/01/2024"} for n in range(5000)]
     rows[4321]["x"] = "oops"
@@ -249,14 +248,15 @@ def test_a_large_file_comes_in_chunks_that_know_their_rows(save, monkeypatch):
 def test_a_very_long_file_goes_by_way_of_the_disk_and_a_sample(plain, form, monkeypatch):
     rows, network = plain
     expected = network.dataset()
-    monkeypatch.setattr("classifyd.tables.formats.blocks._MOST_BYTES_IN_MEMORY", 0)
-    monkeypatch.setattr("classifyd.tables.stored._PARQUET_FROM_BYTES", 0)
-    monkeypatch.setattr("classifyd.tables.profile._SAMPLE_ROWS", 24)
+    monkeypatch.setattr("classifyd.tables.read.columnar._CHUNK_BYTES", 2**11)
+    monkeypatch.setattr("classifyd.tables.read.delimited._BLOCK_BYTES", 2**11)
+    monkeypatch.setattr("classifyd.tables.batch_file._SPAN_ROWS", 70)
+    monkeypatch.setattr("classifyd.tables.infer.profile._SAMPLE_ROWS", 24)
     same_features(Network(FORMS[form](rows)).dataset().features, expected.features)
 
 
 def test_chunks_of_sparse_json_lines_all_have_the_same_columns(monkeypatch):
-    monkeypatch.setattr("classifyd.tables.formats.json_rows._CHUNK_BYTES", 64)
+    monkeypatch.setattr("classifyd.tables.read.json_rows._CHUNK_BYTES", 64)
     file = io.BytesIO(b'{"a": 1}\n' * 50 + b'{"b": 2}\n')
     assert {chunk.names for chunk in read_chunks(file, ReadOptions(), LIMITS)} == {("a", "b")}
 

@@ -78,7 +78,9 @@ def test_declared_classes_fix_the_set_the_order_and_the_type():
         network.summary.class_counts(["low", "1"])
 
 
-@pytest.mark.parametrize("classes", [["a"], ["a", " "], [1, "1.0"], ["Yes", "yes"], [True, "true"]])
+@pytest.mark.parametrize(
+    "classes", [["a"], ["a", " "], [1, "1.0"], ["a b", "a  b"], [True, "true"]]
+)
 def test_a_class_list_with_repeats_or_blanks_is_refused(classes):
     with pytest.raises(Invalid):
         check_classes(classes)
@@ -102,7 +104,7 @@ def test_rows_that_cannot_be_learned_from_are_refused(body, words):
 
 def test_an_evaluation_leaves_out_rows_that_cannot_be_scored_and_says_so():
     converter, notes = Network("x,label\n1,0\n2,1\n").converter(), Notes()
-    features, targets = converter.labelled(read("x,label\n5,1.0\n6,\n7,2\noops,0\n"), notes)
+    _, features, targets = converter.labelled(read("x,label\n5,1.0\n6,\n7,2\noops,0\n"), notes)
     np.testing.assert_array_equal(features.numbers[:, 0], [5, np.nan])
     assert targets.tolist() == [1, 0]
     messages = {code: warning.message for code, warning in by_code(notes.to_list()).items()}

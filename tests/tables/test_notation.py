@@ -6,7 +6,7 @@ import pytest
 
 from classifyd.errors import Invalid
 from classifyd.tables import load_batch, to_csv
-from classifyd.tables.dates import DAY, read_date
+from classifyd.tables.parse.dates import DAY, read_date
 from tests.tables.pipeline import Network, labelled
 
 OCTOBER_2 = datetime(2024, 10, 2, tzinfo=UTC).timestamp() / DAY

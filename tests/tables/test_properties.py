@@ -15,8 +15,9 @@ from classifyd.errors import ClassifydError
 from classifyd.limits import Limits
 from classifyd.tables import Notes, ReadOptions, load_batch, read_chunks, to_csv
 from classifyd.tables.cells import spell
-from classifyd.tables.reading import Reading
-from classifyd.tables.table import Table
+from classifyd.tables.parse.column import ParsedColumn
+from classifyd.tables.parse.notation import Notation
+from classifyd.tables.parse.numbers import read_number
 from tests.tables.pipeline import Network, as_csv, cells, labelled, read, same_features
 from tests.tables.test_formats import FORMS, orders
 
@@ -83,7 +84,7 @@ def use_in_every_way(body):
                 assert not np.isinf(CONVERTER.features(chunk, Notes()).numbers).any()
                 to_csv(chunk)
             with contextlib.suppress(ClassifydError):
-                features, targets = CONVERTER.labelled(chunk, Notes())
+                _, features, targets = CONVERTER.labelled(chunk, Notes())
                 assert len(features) == len(targets)
         network = Network()
         batch = network.upload(body, limits=LIMITS)
@@ -141,12 +142,12 @@ def test_any_text_survives_a_csv_file(texts, separator, encoding):
 @given(st.lists(numerals | markers, min_size=1, max_size=5), st.sampled_from(".,"))
 def test_numbers_read_in_bulk_are_those_read_one_by_one(texts, mark):
     def numbers(column):
-        table = Table(("x",), [column], len(column), ReadOptions(decimal=mark))
-        return Reading(table, 0).measurements("number").values
+        return (
+            ParsedColumn("x", pa.array(column), Notation(mark), int).measurements("number").values
+        )
 
-    one_by_one = [numbers([text, "word"])[0] for text in texts]
-    np.testing.assert_array_equal(numbers(texts), one_by_one)
-    np.testing.assert_array_equal(numbers(pa.array(texts)), one_by_one)
+    one_by_one = [read_number(spell(text), mark) for text in texts]
+    np.testing.assert_array_equal(numbers(texts), np.array(one_by_one, float))
 
 
 @seeded

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from classifyd.errors import Invalid
-from classifyd.tables.dates import date_from_number, date_parts, read_date
-from classifyd.tables.numerals import read_number
+from classifyd.tables.parse.dates import date_from_number, date_parts, read_date
+from classifyd.tables.parse.numbers import read_number
 from classifyd.tables.typed import DATE_PARTS
 from tests.tables.pipeline import Network, labelled
 
@@ -142,9 +142,28 @@ def test_a_percentage_without_its_sign_draws_a_warning():
     assert list(signed.query(rate="12")[1]) == list(bare.query(rate="12%")[1]) == ["percent_sign"]
 
 
-def test_numbers_with_units_are_not_silently_learned_as_words():
-    dataset = Network(labelled(weight=[f"{n}.5 kg" for n in range(30)])).dataset()
-    assert [warning.code for warning in dataset.warnings] == ["units_in_cells"]
+def test_numbers_with_one_unit_are_numbers():
+    network = Network("weight;label\n1.250 kg;a\n12,5 kg;b\nn/a;a\n3kg;b\n")
+    np.testing.assert_array_equal(first_column(network.dataset().features), [1250, 12.5, np.nan, 3])
+    features, warnings = network.convert([{"weight": cell} for cell in ("2,5 kg", 4, "9 lb")])
+    np.testing.assert_array_equal(first_column(features), [2.5, 4, np.nan])
+    assert "'9 lb'" in warnings["not_a_number"].message
+
+
+@pytest.mark.parametrize(
+    "column", [["5 kg", "300 g"], ["5k", "500"], ["12B", "3B"], ["1st", "2nd"]]
+)
+def test_numbers_with_several_units_stay_words(column):
+    assert Network(labelled(size=column * 9)).kinds() == {"size": "category"}
+
+
+def test_a_bound_is_its_number_among_measurements_and_a_word_among_grades():
+    network = Network(
+        labelled(level=["<5", "> 200", "≤0.5", 7.5, 90.1], grade=["<5", ">5", 5, 5, "<5"])
+    )
+    assert network.kinds() == {"level": "number", "grade": "category"}
+    assert first_column(network.dataset().features) == [5, 200, 0.5, 7.5, 90.1]
+    assert first_column(network.query(level=">200", grade="5")[0]) == [200]
 
 
 def test_a_lone_ambiguous_date_is_refused_when_training_gave_no_clue():

@@ -52,9 +52,10 @@ def put(
         columns=network.kinds,
         known=known,
         limits=limits,
+        class_map=network.policy.class_map,
     )
     with (
-        store.blobs.staged(prepared.data, "batch", _INLINE_BYTES) as blob,
+        store.blobs.staged(prepared.data, "arrows", _INLINE_BYTES) as blob,
         store.writing(name) as transaction,
     ):
         records.retries.refuse_repeat(transaction, retry)

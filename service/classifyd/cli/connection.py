@@ -27,7 +27,9 @@ _ADVICE = {
     "network_not_found": "`classifyd list` shows the networks.",
     "other_label": "For another label, choose another --name.",
 }
-_QUERY_OPTION = re.compile(r"(?<![\w'\"])_(sheet|header_row|separator|decimal|date_order)\b")
+_QUERY_OPTION = re.compile(
+    r"(?<![\w'\"])_(sheet|header_row|skip_rows|separator|escape|charset|decimal|date_order)\b"
+)
 
 ROWS_FILE = click.Path(exists=True, dir_okay=False, readable=True, allow_dash=True)
 VERSION = click.IntRange(min=1)
@@ -35,7 +37,10 @@ VERSION = click.IntRange(min=1)
 read_options: Callable[[Any], Any] = together(
     click.option("--sheet", help="Which sheet of a workbook holds the rows."),
     click.option("--header-row", type=int, help="Which row holds the column names; 0 for none."),
+    click.option("--skip-rows", type=int, help="How many rows below the header to leave out."),
     click.option("--separator", help="The character between cells, or tab."),
+    click.option("--escape", metavar="backslash", help="How a quote inside a cell is marked."),
+    click.option("--charset", help="The text's encoding, such as windows-1251."),
     click.option("--decimal", metavar="point|comma", help="The decimal mark."),
     click.option("--date-order", metavar="dmy|mdy|ymd", help="The order of day, month and year."),
 )

@@ -11,7 +11,10 @@ class ReadOptions(TypedDict, total=False):
 
     sheet: str | None
     header_row: int | None
+    skip_rows: int | None
     separator: str | None
+    escape: str | None
+    charset: str | None
     decimal: str | None
     date_order: str | None
 

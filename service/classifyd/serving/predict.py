@@ -74,7 +74,7 @@ def predict(predictor: Predictor, tables: Iterable[Table], options: PredictOptio
     notes = Notes()
 
     def pieces() -> Iterator[Piece]:
-        for table in tables:
+        for table in map(predictor.converter.shaped, tables):
             features = predictor.converter.features(table, notes)
             for piece in _pieces(predictor, table, features, options, notes):
                 predictor.watch.count(piece.features, piece.prediction, piece.choices)
@@ -91,8 +91,10 @@ def evaluate(
 
     def scored() -> Iterator[tuple[Prediction, NDArray[np.int32]]]:
         rows = 0
-        for table in tables:
-            features, targets = predictor.converter.labelled(table, notes)
+        for sent in tables:
+            table, features, targets = predictor.converter.labelled(
+                sent, notes, predictor.policy.class_map
+            )
             rows += len(targets)
             for piece in _pieces(predictor, table, features, options, notes):
                 answers = piece.prediction._replace(indices=piece.choices)

@@ -11,6 +11,11 @@ SCALARS = frozenset({str, int, float, bool, type(None)})
 FORMULA_STARTS = "=+-@\t\r"
 EXACT_DIGITS = 15
 """A double, and so any JavaScript client, holds this many digits without rounding."""
+TOTAL = re.compile(
+    r"(?i)(?:(?:grand|sub)[ -]?)?(?:total(?:s|e|es|t| général)?|sum|summe|somme|suma|totaal"
+    r"|gesamt(?:summe|ergebnis)?|average|mean|итого|всего|合计|总计|合計)\W*(?:\(.*\))?$"
+)
+"""What a spreadsheet's row of totals is called."""
 
 _ERROR_MARKERS = {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _MARKERS = frozenset({"n/a", "n.a.", "?", "<na>", "\\n", "null", "nan", "nat"} | _ERROR_MARKERS)
@@ -18,6 +23,7 @@ _MARKERS_AMONG_NUMBERS = _MARKERS | {"", "na", "none", "nil", "missing", ".", "-
 _GUARD = re.compile(rf"^(?:'+(?=[{re.escape(FORMULA_STARTS)}])\s*)+")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+_LETTERS = re.compile(r"[^\W\d_]+")
 _CAPITALS = re.compile(r"[A-Z]{2,5}")
 _CASED_CODE = re.compile(r"..?|(?:([a-z])\1)+", re.IGNORECASE)
 _SHORT_WORDS = frozenset({"no", "ok", "on", "ja", "si", "sí"})
@@ -58,10 +64,19 @@ def comma_to_point(text: str) -> str:
 
 
 def value_key(text: str) -> str:
-    """Equal for two spellings of one category or class.
+    """Equal for the lower, UPPER and Title forms of one category or class. tAp is not tap."""
+    key = caseless_key(text)
+    if key == text or text.isupper() or all(map(_is_plainly_cased, _LETTERS.findall(text))):
+        return key
+    return plain_form(text)
 
-    Letter case is dropped, except in codes such as a and A, or the genotypes AaBb and AABb.
-    """
+
+def _is_plainly_cased(word: str) -> bool:
+    return word.isupper() or word[1:] == word[1:].lower()
+
+
+def caseless_key(text: str) -> str:
+    """Without letter case, except in codes such as a and A, or the genotypes AABB and Aabb."""
     text = plain_form(text)
     folded = text.casefold()
     if folded != text and folded not in _SHORT_WORDS and _CASED_CODE.fullmatch(text):

@@ -1,23 +1,41 @@
 """Tables as CSV that is safe to open in a spreadsheet, and that reads back as the same rows."""
 
-import csv
-import io
 import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
+from typing import Any
 
-from classifyd.tables.arrays import Cells, count_matches, first_match, is_arrow, to_list
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from classifyd.tables.arrays import (
+    MIXED,
+    Cells,
+    flags,
+    from_numpy,
+    from_values,
+    matches,
+    take,
+    text_bytes,
+    to_floats,
+    to_list,
+)
 from classifyd.tables.cells import FORMULA_STARTS, Cell, spell
-from classifyd.tables.reading import Reading
+from classifyd.tables.parse.column import portable_cells
 from classifyd.tables.table import Table
 
 _FORMULA = rf"^ *[{re.escape(FORMULA_STARTS)}]"
 _SIGNED_NUMBER = r"^ *[+-][0-9]*[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%? *$"
+_NOTHING, _COMMA, _QUOTE, _APOSTROPHE, _LINE_END = from_values(["", ",", '"', "'", "\r\n"])
+_ROWS_AT_ONCE = 2**16
+
+Added = Mapping[str, Sequence[Cell] | NDArray[Any]]
 
 
-def to_csv(
-    table: Table, added: Mapping[str, Sequence[Cell]] = MappingProxyType({}), *, header: bool = True
-) -> bytes:
+def to_csv(table: Table, added: Added = MappingProxyType({}), *, header: bool = True) -> bytes:
     """The table's columns, then the added ones. Where names clash, the table's gets a prefix."""
     positions = range(len(table.columns))
     names = list(map(table.name, positions))
@@ -26,40 +44,55 @@ def to_csv(
             taken = {*names, *added}
             while names[position] in taken:
                 names[position] = f"input_{names[position]}"
-    columns = [*(_portable(table, position) for position in positions), *added.values()]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    if header:
-        writer.writerow(_written([*names, *added]))
-    writer.writerows(zip(*map(_written, columns), strict=True))
-    return text.getvalue().encode()
+    columns = [portable_cells(table, position) for position in positions]
+    columns += [
+        from_numpy(cells) if isinstance(cells, np.ndarray) else from_values(cells)
+        for cells in added.values()
+    ]
+    lines = [f"{','.join(_written(from_values([*names, *added])).tolist())}\r\n".encode()] * header
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        *others, last = (_written(cells[start : start + _ROWS_AT_ONCE]) for cells in columns)
+        lines.append(text_bytes(_joined(*others, _joined(last, _LINE_END, _NOTHING), _COMMA)))
+    return b"".join(lines)
 
 
-def _portable(table: Table, position: int) -> Cells:
-    """The cells, respelled if they could be misread without the options that they came with."""
-    reading = Reading(table, position)
-    cells = reading.unambiguous()
-    return reading.cells if cells is None else cells.spread(cells.texts, object).tolist()
+def _joined(*texts_then_separator: Any) -> Cells:
+    return pc.binary_join_element_wise(*texts_then_separator, null_handling="replace")
 
 
-def _written(cells: Cells) -> Sequence[Cell]:
-    values = to_list(cells)
-    types = set(map(type, values))
-    if bool in types or (float in types and any(value != value for value in values)):
-        values = [value if isinstance(value, str) else spell(value) for value in values]
-    if str in types and _may_hold_formulas(cells):
-        values = [_guarded(value) if isinstance(value, str) else value for value in values]
-    return values
+def _written(cells: Cells) -> Cells:
+    if isinstance(cells, pa.FloatingPointArray):
+        numbers = to_floats(cells)
+        if ((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)).all():
+            return _written(from_numpy(numbers.astype(np.int64)))
+        # orjson spells floats several times as fast as Arrow does.
+        listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
+        texts = pc.split_pattern(from_values([listed]), ",").flatten()
+        return take(texts, np.where(np.isfinite(numbers), np.arange(len(numbers)), -1))
+    if cells.type == MIXED:
+        cells = from_values(
+            [str(one) if type(one) in (str, float) else spell(one) for one in to_list(cells)]
+        )
+    if not isinstance(cells, pa.StringArray):
+        return cells.cast(pa.string())
+    text = text_bytes(cells)
+    # Most columns with a minus sign hold only numbers, which one look at all their bytes shows.
+    if any(map(text.__contains__, FORMULA_STARTS.encode())) and not _are_numbers(cells, text):
+        formulas = matches(cells, _FORMULA) & ~matches(cells, _SIGNED_NUMBER)
+        if formulas.any():
+            guarded = _joined(_APOSTROPHE, pc.utf8_ltrim(cells, " "), _NOTHING)
+            cells = _where(formulas, guarded, cells)
+    if any(map(text.__contains__, b',"\r\n')):
+        enclosed = _joined(_QUOTE, pc.replace_substring(cells, '"', '""'), _QUOTE, _NOTHING)
+        cells = _where(matches(cells, '[,"\r\n]'), enclosed, cells)
+    return cells
 
 
-def _may_hold_formulas(cells: Cells) -> bool:
-    if not first_match(cells, _FORMULA):
-        return False
-    return not is_arrow(cells) or count_matches(cells, _FORMULA) > count_matches(
-        cells, _SIGNED_NUMBER
-    )
+def _are_numbers(cells: Cells, text: bytes) -> bool:
+    """Whether there are only digits and points, apart from a minus sign at the start of a cell."""
+    signs = text.translate(None, b"0123456789.")
+    return signs == b"-" * int(flags(pc.starts_with(cells, "-")).sum())
 
 
-def _guarded(text: str) -> str:
-    is_formula = re.match(_FORMULA, text) and not re.fullmatch(_SIGNED_NUMBER, text)
-    return f"'{text.lstrip(' ')}" if is_formula else text
+def _where(chosen: NDArray[np.bool_], cells: Cells, others: Cells) -> Cells:
+    return pc.if_else(from_numpy(chosen.view(np.uint8)).cast(pa.bool_()), cells, others)

@@ -1,7 +1,7 @@
 """From a job's batches to its typed rows. Kinds are decided here, once, over all of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Notice
-from classifyd.tables import advice
-from classifyd.tables.arrays import Distinct, distinct
-from classifyd.tables.categories import MOST_VALUES, Lookup, case_notices, choose_values
-from classifyd.tables.cells import free_text, is_missing_category, quoted, value_key
-from classifyd.tables.dates import date_parts
+from classifyd.tables.arrays import Distinct, Rows
+from classifyd.tables.batch_set import BatchSet
+from classifyd.tables.cells import caseless_key, free_text, is_missing_category, quoted, value_key
 from classifyd.tables.hashing import hash_texts, number_bits, scramble, text_numbers
-from classifyd.tables.labels import class_indices, label_key, renamed
+from classifyd.tables.infer import advice
+from classifyd.tables.infer.summary import Summary
 from classifyd.tables.notes import Notes, examples
-from classifyd.tables.parts import Batches, Part, open_batches
-from classifyd.tables.reading import Reading
+from classifyd.tables.parse.categories import Lookup, case_notices, choose_values
+from classifyd.tables.parse.dates import date_parts
+from classifyd.tables.parse.labels import classes_of, exact_key, label_places, renamed
+from classifyd.tables.parse.notation import UNCLEAR
 from classifyd.tables.slots import Slot, lay_out
-from classifyd.tables.summary import Summary
 from classifyd.tables.typed import MISSING, Cells, Column, Dataset, Features, Kind, Label, Texts
 
 
@@ -33,17 +33,15 @@ def build_dataset(
     class_map: Mapping[str, Label] | None = None,
     parent_columns: tuple[Column, ...] | None = None,
     parent_classes: tuple[Label, ...] | None = None,
+    keep: Sequence[Rows | None] | None = None,
 ) -> Dataset:
-    """A parent's columns keep their places, kinds and codes, and its classes stay known."""
+    """A parent's columns keep their places, kinds and codes, and its classes stay known.
+
+    `keep` has, for each batch, the numbers of the rows to learn from, or None for all.
+    """
     inherited = {column.name: column for column in parent_columns or ()}
-    opened = open_batches(batches, list(inherited))
+    opened = BatchSet(batches, list(inherited), keep)
     summary = opened.summary
-    if not summary.rows:
-        raise Invalid("no_batches", "There is nothing to train on: upload a batch first.")
-    stored = [name for name, _ in summary.labels]
-    stored_targets = np.empty(summary.rows, np.int32)
-    for part in opened.parts:
-        stored_targets[part.rows] = class_indices(distinct(part.table.columns[-1]), stored, True)
     class_counts, places = _classes(summary, label, classes, parent_classes or (), class_map or {})
 
     described = [
@@ -51,24 +49,22 @@ def build_dataset(
         for name, kind in summary.kinds(columns).items()
     ]
     reader = _ColumnReader(opened, described)
-    batch = np.searchsorted(opened.starts, np.arange(summary.rows), side="right") - 1
-    number = np.arange(summary.rows) - opened.starts[batch] + 1
     dataset = Dataset(
         columns=tuple(reader.columns.values()),
         label=label,
         classes=tuple(name for name, _ in class_counts),
         classes_declared=bool(classes),
         features=Features(reader.numbers, reader.codes, tuple(reader.texts)),
-        targets=places[stored_targets],
+        targets=places[opened.targets],
         row_keys=reader.row_keys,
-        origins=np.column_stack([batch, number]).astype(np.int32),
+        origins=opened.origins,
         ignored={each.name: reader.ignored(each) for each in described if each.kind == "ignore"},
     )
     warnings = (
         *advice.on_columns(dataset.columns, summary, columns, label),
         *reader.notes.to_list(),
         *advice.on_classes(label, class_counts),
-        *advice.on_repeats(dataset, opened.starts),
+        *advice.on_repeats(dataset),
         *advice.on_giveaways(dataset),
     )
     return replace(dataset, warnings=warnings)
@@ -85,18 +81,17 @@ def _classes(
     known = [*(declared or inherited), *(name for name, _ in summary.labels)]
     names = renamed(known, class_map)
     listed, stored = names[: len(declared or inherited)], names[len(declared or inherited) :]
-    sizes = [(name, count) for name, (_, count) in zip(stored, summary.labels, strict=True)]
-    summary = Summary.merge([Summary(labels=[(name, 0) for name in listed] + sizes)])
-    order = list({label_key(name): name for name in listed}.values()) if declared else None
-    counts = summary.class_counts(order)
+    classes = {exact_key(name): name for name in listed}.values() if declared else classes_of(names)
+    places = label_places(stored, [*classes])
+    sizes = np.bincount(places, [count for _, count in summary.labels], len(classes))
+    counts = list(zip(classes, map(int, sizes), strict=True))
     present = [name for name, count in counts if count]
     if len(counts) < 2 or (len(present) < 2 and not inherited):
         detail = (
             f"Every row has the label {quoted(present)}. Upload rows of at least one more class."
         )
         raise Invalid("one_class", detail, column=label)
-    places = {label_key(name): place for place, (name, _) in enumerate(counts)}
-    return counts, np.array([places[label_key(name)] for name in stored], np.int32)
+    return counts, places
 
 
 def _describe(
@@ -110,13 +105,14 @@ def _describe(
         and (column.percent or 2 * profile.percents > profile.numbers),
         decimal=profile.decimal or column.decimal,
         date_order=profile.date_order or column.date_order,
+        unit=(column.unit or profile.unit) if column.kind == "number" else None,
     )
 
 
 class _ColumnReader:
     """Reads one column at a time into the features, so that memory holds little else."""
 
-    def __init__(self, batches: Batches, columns: Sequence[Column]) -> None:
+    def __init__(self, batches: BatchSet, columns: Sequence[Column]) -> None:
         self.columns = {column.name: column for column in columns}
         layout = lay_out(columns)
         if not layout.slots:
@@ -149,39 +145,36 @@ class _ColumnReader:
         profile = self._batches.summary.profiles[column.name]
         kind: Kind = "date" if profile.dates > profile.numbers else "number"
         if 2 * max(profile.dates, profile.numbers) > profile.filled and not profile.codes:
-            values = np.full(self._rows, np.nan)
             # An unclear notation is no reason to refuse a column that is no input.
             with suppress(Invalid):
-                for part, reading in self._readings(column):
-                    values[part.rows] = reading.measurements(kind).values
-                return Cells(kind, values)
+                return Cells(
+                    kind, self._measure(replace(column, kind=kind, unit=profile.unit), Notes())
+                )
         cells = self._texts(column)
         hashes = text_numbers(map(value_key, cells.texts))
         hashes[list(map(is_missing_category, cells.texts))] = np.nan
         return Cells("category", hashes[cells.index])
 
-    def _readings(self, column: Column) -> Iterator[tuple[Part, Reading]]:
-        for part in self._batches.parts:
-            if (position := part.positions.get(column.name)) is not None:
-                # A batch's decimal mark was settled on upload, whatever later ones use.
-                yield part, Reading(part.table, position, date_order=column.date_order)
-
-    def _read_measurements(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
-        column = slot.column
+    def _measure(self, column: Column, notes: Notes) -> NDArray[np.float64]:
         values = np.full(self._rows, np.nan)
-        for part, reading in self._readings(column):
+        for rows, piece in self._batches.pieces(column.name):
+            # A batch's notation was settled on upload, whatever later ones use.
+            order = piece.notation.date_order or column.date_order or UNCLEAR
+            notation = replace(piece.notation, date_order=order, unit=column.unit)
             try:
-                found = reading.measurements(column.kind)
+                found = replace(piece, notation=notation).measurements(column.kind)
             except Invalid as unclear:
                 detail = f"{unclear.detail} That batch must be uploaded again, with that option."
                 raise Invalid(unclear.code, detail, column=column.name) from None
-            values[part.rows] = found.values
-            if len(found.stray_rows):
-                first = self._batches.describe_row(
-                    np.arange(self._rows)[part.rows][found.stray_rows[0]]
-                )
-                count, texts = len(found.stray_rows), examples(found.strays)
-                self.notes.count(f"not_a_{column.kind}", column.name, count, first, texts)
+            values[rows] = found.values
+            if len(strays := rows[found.stray_rows]):
+                first, texts = self._batches.describe_row(strays.min()), examples(found.strays)
+                notes.count(f"not_a_{column.kind}", column.name, len(strays), first, texts)
+        return values
+
+    def _read_measurements(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
+        column = slot.column
+        values = self._measure(column, self.notes)
         self.numbers[:, slot.places] = (
             date_parts(values) if column.kind == "date" else values[:, None]
         )
@@ -202,24 +195,24 @@ class _ColumnReader:
         if left_out:
             message = (
                 f"The column {column.name!r} has {len(values) + left_out:,} different values. "
-                f"The commonest {MOST_VALUES:,} are told apart, and the others count as one."
+                f"The commonest {len(values):,} are told apart, and the others count as one."
             )
             self.notes.add(Notice("many_categories", message, column.name))
         codes = cells.spread(list(map(Lookup(values).code, cells.texts)), np.int32)
         self.codes[:, slot.place] = codes
-        return hash_texts(map(value_key, cells.texts))[cells.index], codes == MISSING
+        return hash_texts(map(caseless_key, cells.texts))[cells.index], codes == MISSING
 
     def _read_text(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
         cells = self._texts(slot.column)
         self.texts.append(texts := cells.spread(list(map(free_text, cells.texts)), object))
-        return hash_texts(map(value_key, cells.texts))[cells.index], texts == ""
+        return hash_texts(map(caseless_key, cells.texts))[cells.index], texts == ""
 
     def _texts(self, column: Column) -> Distinct:
-        """The column over all the parts, blank where a part lacks it."""
+        """The column over all the batches, blank where a batch lacks it."""
         positions = {"": 0}
         index = np.zeros(self._rows, np.int32)
-        for part, reading in self._readings(column):
-            cells = reading.values()
+        for rows, piece in self._batches.pieces(column.name):
+            cells = piece.categories()
             places = [positions.setdefault(text, len(positions)) for text in cells.texts]
-            index[part.rows] = cells.spread(places, np.int32)
+            index[rows] = cells.spread(places, np.int32)
         return Distinct(list(positions), index)

@@ -1,45 +1,29 @@
 """Columns from an imported version, which are checked like any other input."""
 
-from collections.abc import Callable
-from typing import Any, get_args
+from dataclasses import fields
+
+import msgspec
 
 from classifyd.errors import Invalid
 from classifyd.tables.cells import quoted
-from classifyd.tables.typed import Column, Kind
-
-
-def _are_values(values: Any) -> bool:
-    is_texts = isinstance(values, list | tuple) and all(isinstance(text, str) for text in values)
-    return is_texts and len(set(values)) == len(values)
-
-
-_FLAG = (lambda flag: isinstance(flag, bool), "true or false")
-_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "name": (lambda name: isinstance(name, str) and bool(name), "a name"),
-    "kind": (lambda kind: kind in get_args(Kind), f"one of {quoted(get_args(Kind), most=5)}"),
-    "values": (_are_values, "a list of different strings"),
-    "saw_missing": _FLAG,
-    "required": _FLAG,
-    "percent": _FLAG,
-    "keyed": _FLAG,
-    "decimal": (lambda mark: mark in (None, ".", ","), "null, a point or a comma"),
-    "date_order": (lambda order: order in (None, "dmy", "mdy", "ymd"), "null, dmy, mdy or ymd"),
-}
+from classifyd.tables.typed import Column
 
 
 def column_from_json(document: object) -> Column:
     """The inverse of dataclasses.asdict."""
-    if not isinstance(document, dict) or not document.keys() >= {"name", "kind"}:
-        raise Invalid("invalid_export", 'Each column must be an object with "name" and "kind".')
-    name = quoted([document["name"]])
-    for key, value in document.items():
-        if key not in _RULES:
-            raise Invalid(
-                "invalid_export", f"The column {name} has the unknown key {quoted([key])}."
-            )
-        is_valid, expected = _RULES[key]
-        if not is_valid(value):
-            raise Invalid("invalid_export", f"In the column {name}, {key!r} must be {expected}.")
-    if document.get("values") and document["kind"] != "category":
-        raise Invalid("invalid_export", f"The column {name} has values, and is not a category.")
-    return Column(**{**document, "values": tuple(document.get("values", ()))})
+    try:
+        column = msgspec.convert(document, Column)
+    except msgspec.ValidationError as error:
+        raise Invalid("invalid_export", f"A column is not valid: {error}.") from None
+    faults = {
+        "an unknown key": set(document) - {field.name for field in fields(Column)},  # type: ignore[call-overload]
+        "no name": not column.name,
+        "a value twice": len(set(column.values)) < len(column.values),
+        "values, and is not a category": column.values and column.kind != "category",
+        "an unknown decimal mark": column.decimal not in (None, ".", ","),
+        "an unknown date order": column.date_order not in (None, "dmy", "mdy", "ymd"),
+        "a unit of over 12 characters": len(column.unit or "") > 12,
+    }
+    for fault in filter(faults.get, faults):
+        raise Invalid("invalid_export", f"The column {quoted([column.name])} has {fault}.")
+    return column

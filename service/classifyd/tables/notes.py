@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from classifyd.errors import Notice
 from classifyd.tables.arrays import Distinct
 from classifyd.tables.cells import counted, quoted
-from classifyd.tables.reading import Measurements
+from classifyd.tables.parse.column import Measurements, ParsedColumn
 from classifyd.tables.table import Table
 from classifyd.tables.typed import Kind
 
@@ -20,6 +20,8 @@ _MESSAGES = {
     "missing_value": "The column {column} is missing in {rows}, and never was in training.",
     "unseen_category": "Training learned nothing about {texts} in the column {column}, in {rows}.",
     "case_folded": "In the column {column}, {texts} matched in another case or padding, in {rows}.",
+    "out_of_range": "The column {column} has {texts}, far outside what was trained on, in {rows}.",
+    "unfamiliar_text": "The column {column} has nothing that training knew, in {rows}.",
     "missing_label": "Left out, as {texts} in the column {column} is no label: {rows}.",
     "unknown_class": "Left out of the metrics, as the version has no class {texts}: {rows}.",
 }
@@ -35,11 +37,16 @@ class _Tally:
 class Notes:
     """The warnings of one request or job, over all its chunks or batches."""
 
-    def __init__(self) -> None:
+    def __init__(self, notices: Iterable[Notice] = ()) -> None:
         self._notes: dict[tuple[str, str | None], Notice | _Tally] = {}
+        self.extend(notices)
 
     def add(self, notice: Notice) -> None:
         self._notes.setdefault((notice.code, notice.column), notice)
+
+    def extend(self, notices: Iterable[Notice]) -> None:
+        for notice in notices:
+            self.add(notice)
 
     def count(
         self, code: str, column: str, rows: int, first: str, texts: Iterable[str] = ()
@@ -66,10 +73,10 @@ class Notes:
             texts = examples(Distinct(cells.texts, cells.index[rows])) if cells else ()
             self.count(code, column, len(rows), f"row {table.row_number(rows[0])}", texts)
 
-    def count_strays(self, kind: Kind, column: str, table: Table, found: Measurements) -> None:
+    def count_strays(self, kind: Kind, column: ParsedColumn, found: Measurements) -> None:
         if len(rows := found.stray_rows):
-            first = f"row {table.row_number(rows[0])}"
-            self.count(f"not_a_{kind}", column, len(rows), first, examples(found.strays))
+            first = f"row {column.row_number(rows[0])}"
+            self.count(f"not_a_{kind}", column.name, len(rows), first, examples(found.strays))
 
     def to_list(self) -> list[Notice]:
         return [

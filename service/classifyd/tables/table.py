@@ -5,42 +5,92 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from classifyd.errors import Invalid, TooLarge
+from classifyd.errors import Invalid, Notice, TooLarge
 from classifyd.limits import Limits
-from classifyd.tables.arrays import Cells, Rows, take
+from classifyd.tables.arrays import Cells, Rows, from_numpy, from_values, take
 from classifyd.tables.cells import Cell, counted, quoted
-from classifyd.tables.options import ReadOptions
+from classifyd.tables.options import NO_OPTIONS, ReadOptions
 
-NO_OPTIONS = ReadOptions()
+_ALL_ROWS = slice(None)
+
+
+@dataclass(slots=True, eq=False)
+class Columns(Sequence[Cells]):
+    """Columns that are made when asked for, so that a large table is never held twice."""
+
+    width: int
+    part: Callable[[int, slice], Cells]
+    """Makes a span of rows of the column at a position."""
+    row: Sequence[Cell] | None = None
+    matrix: NDArray[Any] | None = None
+    """The one row, or the [rows, columns] of numbers, that they are made from, if they are.
+
+    Prediction reads those as they are, since making the arrays would take longer than answering.
+    """
+
+    @staticmethod
+    def of(arrays: Sequence[Cells]) -> "Columns":
+        return Columns(
+            len(arrays), lambda at, span: arrays[at] if span is _ALL_ROWS else arrays[at][span]
+        )
+
+    @staticmethod
+    def of_row(row: Sequence[Cell]) -> "Columns":
+        return Columns(len(row), lambda at, span: from_values([row[at]][span]), row=row)
+
+    @staticmethod
+    def of_matrix(matrix: NDArray[Any]) -> "Columns":
+        if len(matrix) == 1:
+            return Columns.of_row(matrix[0].tolist())
+        return Columns(matrix.shape[1], lambda at, span: from_numpy(matrix[span, at]), None, matrix)
+
+    def __len__(self) -> int:
+        return self.width
+
+    def __getitem__(self, position: Any) -> Cells:
+        return self.part(range(self.width)[position], _ALL_ROWS)
+
+    def select(self, positions: Sequence[int]) -> "Columns":
+        return Columns(len(positions), lambda at, span: self.part(positions[at], span))
+
+    def take(self, rows: Rows) -> "Columns":
+        def part(position: int, span: slice) -> Cells:
+            wanted = rows[span]
+            first, last = (wanted.min(), wanted.max()) if len(wanted) else (0, 0)
+            return take(self.part(position, slice(first, last + 1)), wanted - first)
+
+        return Columns(self.width, part)
 
 
 @dataclass(slots=True, eq=False)
 class Table:
     names: tuple[str, ...] | None
     """None for positional rows, which follow the network's columns."""
-    columns: Sequence[Cells] | NDArray[Any]
-    """A table that is all numbers may be one array of [columns, rows]."""
+    columns: Columns
     rows: int
     options: ReadOptions = NO_OPTIONS
-    labels: Sequence[Cell] | None = None
+    labels: Cells | None = None
     """Labels that were sent beside the rows."""
     has_header: bool = False
     """A file lists its columns. JSON rows and queries may leave out what they do not have."""
     separator: str | None = None
     """Set for delimited text, where every cell is a string whatever it means."""
+    nested: frozenset[str] = frozenset()
+    """The names under which lists or objects were sent."""
+    as_one_row: "Table | None" = None
+    """A JSON object of lists may mean columns, as here, or one row whose values are lists."""
     first_row: int = 1
-    origin: Rows | None = None
+    places: Rows | None = None
     """Where each row stood before others were left out."""
-    settled: dict[str, dict[str, str]] = field(default_factory=dict)
-    """Decimal marks and date orders, by option and column. The chunks of a file share them."""
-    clues: dict[str, set[str]] = field(default_factory=dict)
-    """What the cells of all columns say about each of those options, once it has been asked."""
-    witnesses: Sequence[int] | None = None
-    """The columns that may be asked, if not all."""
-    rows_apart: bool = False
-    """No cell says anything of another, so that a row reads the same alone as among others."""
+    warnings: tuple[Notice, ...] = ()
+    notation: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The decimal marks and date orders that the file has shown, by option and column name.
+
+    The chunks of a file share it, so that what an early row shows holds for the later ones.
+    """
 
     def __len__(self) -> int:
         return self.rows
@@ -50,32 +100,29 @@ class Table:
 
     def row_number(self, row: int) -> int:
         """The number by which the user knows a row: 1 is the first below the header."""
-        return self.first_row + int(row if self.origin is None else self.origin[row])
+        return self.first_row + int(row if self.places is None else self.places[row])
+
+    def row_numbers(self) -> Rows:
+        return self.first_row + (np.arange(self.rows) if self.places is None else self.places)
 
     def take(self, rows: Rows) -> "Table":
-        columns = LazyColumns(len(self.columns), lambda at: take(self.columns[at], rows))
-        origin = rows if self.origin is None else self.origin[rows]
-        return replace(self, columns=columns, rows=len(rows), labels=None, origin=origin)
+        return replace(
+            self,
+            columns=self.columns.take(rows),
+            rows=len(rows),
+            labels=None if self.labels is None else take(self.labels, rows),
+            places=rows if self.places is None else self.places[rows],
+        )
 
 
-class LazyColumns(Sequence[Cells]):
-    """Columns that are made when asked for, so that a large table is never held twice."""
-
-    def __init__(self, count: int, make: Callable[[int], Cells]) -> None:
-        self._positions = range(count)
-        self._make = make
-
-    def __len__(self) -> int:
-        return len(self._positions)
-
-    def __getitem__(self, position: Any) -> Any:
-        return self._make(self._positions[position])
+def unnamed(position: int) -> str:
+    """The name that pandas gives a column with an empty header, so that its files match too."""
+    return f"Unnamed: {position}"
 
 
 def no_rows() -> Invalid:
-    return Invalid(
-        "no_rows", "There are no rows: send a header and at least one row, or JSON rows."
-    )
+    detail = "There are no rows: send a header and at least one row, or JSON rows."
+    return Invalid("no_rows", detail)
 
 
 def ragged_row(row: int, found: int, expected: int, cells: object = None) -> Invalid:
@@ -84,10 +131,17 @@ def ragged_row(row: int, found: int, expected: int, cells: object = None) -> Inv
     return Invalid("ragged_row", detail, row=row)
 
 
-def check_width(columns: int, limits: Limits) -> None:
-    if columns > limits.max_columns:
+def check_width(columns: int, limits: Limits, label: bool = True) -> None:
+    """The limit does not count the label, which may be among the columns."""
+    if columns > limits.max_columns + label:
         detail = f"There are {columns:,} columns, and the limit is {limits.max_columns:,}."
         raise TooLarge("too_many_columns", detail)
+
+
+def check_length(rows: int, limits: Limits) -> None:
+    if rows > limits.max_rows:
+        detail = f"The table has more than the limit of {limits.max_rows:,} rows."
+        raise TooLarge("too_many_rows", f"{detail} Send it in several parts.")
 
 
 def check_size(size: int, limits: Limits) -> None:

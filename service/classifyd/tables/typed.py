@@ -35,6 +35,8 @@ class Column:
     """How training wrote numbers and dates, for a row that cannot show it alone."""
     percent: bool = False
     """Training wrote the numbers as percentages."""
+    unit: str | None = None
+    """Training wrote it after every number, as in 12 kg."""
     keyed: bool = True
     """It is part of the rows' hashes, which a job that starts from this version must reproduce."""
 

@@ -14,7 +14,7 @@ from classifyd.store import Store, records
 from classifyd.store.records.jobs import Job
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.versions import Version
-from classifyd.tables.labels import label_key
+from classifyd.tables.parse.labels import label_key
 from classifyd.tables.typed import Dataset
 from classifyd.training.data import load_dataset
 

@@ -4,7 +4,8 @@ import hashlib
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO
@@ -16,6 +17,7 @@ from werkzeug.formparser import MultiPartParser
 from classifyd.errors import Invalid, Malformed, TooLarge
 from classifyd.limits import MEBIBYTE, Limits
 from classifyd.store.records.retries import Retry
+from classifyd.tables import ReadOptions
 
 IN_MEMORY_BYTES = MEBIBYTE
 _DOCUMENT_BYTES = 16 * MEBIBYTE
@@ -38,6 +40,15 @@ class Request(flask.Request):
         if self.environ.get("CONTENT_TYPE", "").lower().startswith("multipart/form-data"):
             return self._uploaded_file(source)
         return source
+
+    def with_charset(self, options: ReadOptions) -> ReadOptions:
+        """The options, with the content type's charset. UTF-8 is often declared and not true."""
+        declared = "charset" in self.environ.get("CONTENT_TYPE", "").lower()
+        if declared and not options.charset:
+            with suppress(Invalid):  # such as "binary"
+                stated = replace(options, charset=self.mimetype_params.get("charset"))
+                return options if stated.charset == "utf-8" else stated
+        return options
 
     @property
     def declared_length(self) -> int:

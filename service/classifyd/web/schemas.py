@@ -163,7 +163,10 @@ class ReadQuery(Schema):
 
     sheet = _read_option("sheet", "Which sheet of a workbook holds the rows.")
     header_row = _read_option("header_row", "Which row of the file holds the column names.")
+    skip_rows = _read_option("skip_rows", "How many rows below the header to leave out.")
     separator = _read_option("separator", "The character between cells.")
+    escape = _read_option("escape", "`backslash`, if that marks a quote inside a cell.")
+    charset = _read_option("charset", "The text's encoding, such as windows-1251.")
     decimal = _read_option("decimal", "The decimal mark.")
     date_order = _read_option("date_order", "Whether the day or the month comes first in dates.")
 

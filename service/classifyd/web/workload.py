@@ -72,6 +72,7 @@ def tables_in_body(
     predictor: Predictor, reading: ReadOptions, options: PredictOptions
 ) -> Iterable[Table]:
     current, source = service(), request.source
+    reading = request.with_charset(reading)
     if current.bulk_port is None:
         return read_chunks(source, reading, current.limits)
     if not isinstance(source, bytes) or source.startswith(_PACKED_FORMATS):

@@ -16,7 +16,7 @@ from classifyd.model.inputs.encoding import Inputs
 from classifyd.network.activations import LEAK
 from classifyd.network.architecture import Activation, Layer, Network, linear_network
 from classifyd.network.inputs import LARGEST_INPUT, SQUASH_LIMIT
-from classifyd.tables.categories import Lookup
+from classifyd.tables.parse.categories import Lookup
 from classifyd.tables.typed import MISSING, Column
 
 _OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 3)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from classifyd.model.classifier import Classifier
 from classifyd.model.splits import Ranks
-from classifyd.tables.labels import renamed
+from classifyd.tables.parse.labels import renamed
 from classifyd.tables.slots import lay_out
 from classifyd.tables.typed import UNSEEN, Dataset, Features, Label
 

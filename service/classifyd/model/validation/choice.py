@@ -15,7 +15,7 @@ from classifyd.model.splits import BY_ROWS, Scheme
 from classifyd.model.validation.evidence import candidates
 from classifyd.model.validation.probes import Prober
 from classifyd.policy import Validation
-from classifyd.tables.names import match_names
+from classifyd.tables.parse.names import match_names
 from classifyd.tables.slots import lay_out
 from classifyd.tables.typed import Dataset
 

@@ -45,7 +45,7 @@ def _store(
     name: str, batch_id: str | None, query: dict[str, Any], retry: Retry | None
 ) -> tuple[Reply, bool]:
     store, limits = service().store, service().limits
-    options = schemas.read_options(query)
+    options = request.with_charset(schemas.read_options(query))
     return batches.put(
         store,
         name,

@@ -45,7 +45,8 @@ class PreviewSchema(Schema):
 @blueprint.arguments(schemas.ReadQuery, location="query")
 def preview_table(query: dict[str, Any]) -> Response:
     """Read a table and give its first rows, storing nothing"""
-    table = read_table(request.source, schemas.read_options(query), service().limits)
+    options = request.with_charset(schemas.read_options(query))
+    table = read_table(request.source, options, service().limits)
     return _preview(table, slice(_FIRST_ROWS))
 
 

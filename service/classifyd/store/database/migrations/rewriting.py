@@ -60,12 +60,15 @@ def _rewrite(key: str, network: sa.Row[Any], upgrade: Upgrade) -> Summary:
     except Damaged:
         # It stays as damaged as it was, for its owner to replace, and holds nothing else up.
         log("batch_not_migrated", logging.WARNING, network=network.name, batch=batch.id)
+        for _, profile in batch.summary["columns"]:
+            profile.pop("quantities", None)  # a count that only format 1 kept
+        op.execute(_BATCHES.update().where(_BATCHES.c.key == key).values(summary=batch.summary))
         return Summary.from_json(batch.summary)
     data, summary = upgrade(old, network.label, network.classes)
     values: dict[str, Any] = {"sha256": hashlib.sha256(data).hexdigest(), "inline": data}
     if batch.file:
         # The same name at every try, so that a migration killed again and again fills no disk.
-        name = f"{hashlib.sha256(batch.file.encode()).hexdigest()[:32]}.batch"
+        name = f"{hashlib.sha256(batch.file.encode()).hexdigest()[:32]}.arrows"
         blobs.files.remove(name)
         blobs.files.write(name, data)
         values |= {"file": name, "inline": None}

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 from classifyd.errors import Notice
 from classifyd.tables.cells import (
+    caseless_key,
     is_boolean,
     is_missing_category,
     missing_categories,
@@ -15,7 +17,9 @@ from classifyd.tables.cells import (
 )
 from classifyd.tables.typed import MISSING, UNSEEN
 
-MOST_VALUES = 2_000
+MOST_VALUES = 2**17
+_MOST_SINGLE_VALUES = 2_000
+_TRUTH_VALUES = {"1": "true", "0": "false", "true": "1", "false": "0"}
 
 
 class Lookup:
@@ -23,28 +27,34 @@ class Lookup:
 
     def __init__(self, values: Sequence[str]) -> None:
         self.exact = {value: code for code, value in enumerate(values)}
-        self._values = values
-        self._loose: tuple[dict[str, int], dict[str, int]] | None = None
 
     def code(self, text: str) -> int:
         if (code := self.exact.get(text)) is not None:
             return code
         # NA for "no value" must not be taken for the element Na, nor NaN for the name Nan.
-        return (
-            MISSING if is_missing_category(text) else self._keys()[0].get(value_key(text), UNSEEN)
-        )
+        if is_missing_category(text):
+            return MISSING
+        key = value_key(text)
+        keys = self._by_key
+        return keys.get(key, keys.get(caseless_key(text), keys.get(_TRUTH_VALUES.get(key), UNSEEN)))
 
     def nearest_code(self, text: str) -> int:
         """For tx as TX, or 2.50 as 2.5, unless training showed that such differences matter."""
-        return self._keys()[1].get(_loose_key(text), UNSEEN)
+        return self._by_loose_key.get(_loose_key(text), UNSEEN)
 
-    def _keys(self) -> tuple[dict[str, int], dict[str, int]]:
-        # Made on first use, since most requests spell values as training did.
-        if self._loose is None:
-            keys = {value_key(value): code for code, value in enumerate(self._values)}
-            folded = {_loose_key(key): code for key, code in keys.items()}
-            self._loose = keys, folded if len(folded) == len(keys) else {}
-        return self._loose
+    # These are made on first use, since most requests spell values as training did.
+    @cached_property
+    def _by_key(self) -> dict[str | None, int]:
+        """With iPhone as the only such value, iphone is that too."""
+        keys: dict[str | None, int] = {}
+        for value, code in self.exact.items():
+            keys[caseless_key(value)] = UNSEEN if caseless_key(value) in keys else code
+        return keys | {value_key(value): code for value, code in self.exact.items()}
+
+    @cached_property
+    def _by_loose_key(self) -> dict[str, int]:
+        keys = {_loose_key(value): code for value, code in self.exact.items()}
+        return keys if len(keys) == len(self.exact) else {}
 
 
 def _loose_key(text: str) -> str:
@@ -66,7 +76,10 @@ def choose_values(
         if text not in missing and (key := value_key(text)) not in known:
             totals[key] += counts[text]
             spelling.setdefault(key, text)
-    chosen = _commonest_first(totals)[: max(0, MOST_VALUES - len(inherited))]
+    # Nothing is learned from a value seen once, and many of them would only swell the version.
+    fewest = 2 if len(totals) > _MOST_SINGLE_VALUES else 1
+    common = [key for key in _commonest_first(totals) if totals[key] >= fewest]
+    chosen = common[: max(0, MOST_VALUES - len(inherited))]
     return (*inherited, *(spelling[key] for key in sorted(chosen))), len(totals) - len(chosen)
 
 
@@ -85,7 +98,7 @@ def case_notices(column: str, texts: Iterable[str]) -> list[Notice]:
         if value_key(other) == value_key(text):
             code, outcome = "case_folded", "count as one value"
         else:
-            code, outcome = "case_kept", "stay apart, since case can carry meaning in short codes"
+            code, outcome = "case_kept", "stay apart, since case can carry meaning there"
         pair = f"{quoted([other])} and {quoted([text])}"
         message = f"In the column {column!r}, spellings such as {pair} {outcome}."
         notices.setdefault(code, Notice(code, message, column))

@@ -1,34 +1,42 @@
 """The kind that a column is taken to have, unless the network's `columns` says otherwise."""
 
-from classifyd.tables.names import is_unnamed, name_hint
-from classifyd.tables.profile import Profile
+from dataclasses import replace
+
+from classifyd.tables.infer.profile import Profile
+from classifyd.tables.parse.names import is_unnamed, name_hint
 from classifyd.tables.typed import Kind
 
 _WIDEST_SCALE = 20
 """Whole numbers within this span may be grades, among which a word such as 5+ is one more."""
 
 
-def guess_kind(name: str, profile: Profile, leads: bool) -> Kind:
+def guess_kind(name: str, profile: Profile, rows: int, leads: bool) -> Kind:
     """`leads` is true of the first among several columns, which is where row numbers are put."""
-    if is_unnamed(name) or not profile.filled:
+    if not profile.filled or (is_unnamed(name) and _is_index(profile)):
         return "ignore"
     undated = profile.filled - profile.dates
     if _outweighs(profile.dates, undated) or (
         undated == profile.texts and _are_placeholders(profile, profile.dates)
     ):
         return "date"
+    is_measured = (
+        profile.fractions or (profile.highest or 0) - (profile.lowest or 0) > _WIDEST_SCALE
+    )
+    if is_measured and profile.bounds:
+        numbers, texts = profile.numbers + profile.bounds, profile.texts - profile.bounds
+        profile = replace(profile, numbers=numbers, texts=texts)
     if _is_free_text(profile):
         return "text"
     strays = profile.texts + profile.dates
     if profile.fractions and profile.numbers > strays:
         return "number"
     numeric = profile.numbers > 0 and _outweighs(profile.numbers + profile.booleans, strays)
-    if profile.fractions or (profile.highest or 0) - (profile.lowest or 0) > _WIDEST_SCALE:
+    if is_measured:
         numeric = numeric or (not profile.dates and _are_placeholders(profile, profile.numbers))
     if numeric and 100 * profile.codes < profile.numbers and name_hint(name) != "id":
         numbers_rows = 2 * profile.serials > profile.numbers
         return "ignore" if numbers_rows or _is_serial_number(name, profile, leads) else "number"
-    return "ignore" if _is_id(name, profile) else "category"
+    return "ignore" if _is_id(name, profile, rows) else "category"
 
 
 def count_serials(name: str, profile: Profile, leads: bool) -> int:
@@ -61,11 +69,20 @@ def _is_free_text(profile: Profile) -> bool:
     )
 
 
-def _is_id(name: str, profile: Profile) -> bool:
-    if name_hint(name) == "id":
+def _is_index(profile: Profile) -> bool:
+    """For a column without a name. One with measurements or repeating values has just lost it."""
+    repeats = profile.distinct > 1 and profile.filled > 3.5 * profile.distinct
+    return bool(profile.serials or profile.dates or not (profile.fractions or repeats))
+
+
+def _is_id(name: str, profile: Profile, rows: int) -> bool:
+    is_named = name_hint(name) == "id"
+    if 2 * profile.filled < rows:
+        # Where most rows have none, having one at all may tell something.
+        return is_named and _is_unique(profile)
+    if is_named:
         # Loose enough to hold when the same file is uploaded again.
-        most_repeats = 3.5 if profile.distinct >= 20 else 1
-        return profile.filled <= most_repeats * profile.distinct
+        return profile.filled <= (3.5 if profile.distinct >= 20 else 1) * profile.distinct
     return _is_unique(profile)
 
 
@@ -75,13 +92,13 @@ def _is_unique(profile: Profile) -> bool:
 
 
 def _is_serial_number(name: str, profile: Profile, leads: bool) -> bool:
-    if name_hint(name) and _is_unique(profile):
+    if (name_hint(name) or is_unnamed(name)) and _is_unique(profile):
         return True
-    if profile.lowest is None or profile.highest is None:
+    if profile.lowest is None or profile.highest is None or profile.unit:
         return False
     counts_up = (
         profile.highest - profile.lowest + 1 == profile.numbers
         and 2 * profile.total == (profile.lowest + profile.highest) * profile.numbers
     )
-    # A short table may well have one row for each age or year, and x may be a plain variable.
-    return counts_up and leads and profile.numbers >= 100 and len(name) > 2
+    # A short table may well have one row for each age or year.
+    return counts_up and leads and profile.numbers >= 100

@@ -11,12 +11,11 @@ from itertools import islice, product
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classifyd.errors import Invalid
-from classifyd.tables.arrays import Cells, distinct, to_list
+from classifyd.tables.arrays import filled, from_values, to_list
 from classifyd.tables.cells import quoted, spell
-from classifyd.tables.table import Table, check_unique
+from classifyd.tables.table import Columns, Table, check_unique, unnamed
 from classifyd.tables.typed import Kind
 
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
@@ -28,11 +27,6 @@ _ROW_NAMES = frozenset({"index", "idx", "row", "rownames", "rownum", "record"})
 _SERIAL_WORDS = frozenset({"no", "nr", "num", "number", "serial", "ref", "key", "#"})
 _CLOSE = 0.8
 _MOST_COMPARISONS = 20_000
-
-
-def unnamed(position: int) -> str:
-    """The name that pandas gives a column with an empty header, so that its files match too."""
-    return f"Unnamed: {position}"
 
 
 def is_unnamed(name: str) -> bool:
@@ -143,11 +137,6 @@ def describe_header(table: Table) -> str:
     return f"{found} If the file's header was misread, set _header_row or _separator."
 
 
-def filled(cells: Cells) -> NDArray[np.bool_]:
-    found = distinct(cells)
-    return found.spread(list(map(bool, found.texts)), bool)
-
-
 def _by_key(names: Iterable[str]) -> dict[str, list[str]]:
     spellings = defaultdict(list)
     for name in names:
@@ -168,10 +157,12 @@ def _unite_spellings(table: Table, known: Collection[str]) -> Table:
         rows = np.array([filled(columns[name]) for name in spellings])
         if len(known_spellings.get(name_key(spellings[0]), ())) < 2 and rows.sum(0).max() < 2:
             choices = [to_list(columns[name]) for name in spellings]
-            columns[spellings[0]] = [choices[at][row] for row, at in enumerate(rows.argmax(0))]
+            columns[spellings[0]] = from_values(
+                [choices[at][row] for row, at in enumerate(rows.argmax(0))]
+            )
             for name in spellings[1:]:
                 del columns[name]
-    return replace(table, names=tuple(columns), columns=list(columns.values()))
+    return replace(table, names=tuple(columns), columns=Columns.of(list(columns.values())))
 
 
 def _is_close(name: str, other: str) -> bool:

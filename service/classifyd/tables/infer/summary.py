@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from classifyd.tables.kinds import guess_kind
-from classifyd.tables.labels import label_key, sort_classes, undeclared_class
-from classifyd.tables.names import by_known_name, match_names
-from classifyd.tables.profile import Profile
+from classifyd.tables.infer.kinds import guess_kind
+from classifyd.tables.infer.profile import Profile
+from classifyd.tables.parse.labels import classes_of, exact_key, label_places
+from classifyd.tables.parse.names import by_known_name, match_names
 from classifyd.tables.typed import Kind, Label
+
+_EMPTY = vars(Profile())
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Summary:
             for name, profile in summary.profiles.items():
                 profiles[matches.get(name, name)].append(profile)
             for label, count in summary.labels:
-                key = label_key(label)
+                key = exact_key(label)
                 first, earlier = labels.get(key, (label, 0))
                 labels[key] = first, earlier + count
         merged = {name: Profile.merge(parts) for name, parts in profiles.items()}
@@ -42,7 +44,7 @@ class Summary:
     def to_json(self) -> dict[str, Any]:
         # Columns are a list, because a database need not keep the order of an object's keys.
         columns = [
-            [name, {key: value for key, value in vars(profile).items() if value or value == 0}]
+            [name, {key: value for key, value in vars(profile).items() if value != _EMPTY[key]}]
             for name, profile in self.profiles.items()
         ]
         labels = list(map(list, self.labels))
@@ -62,18 +64,18 @@ class Summary:
         return self.profiles[name].batches == self.batches
 
     def class_counts(self, declared: Sequence[Label] | None) -> list[tuple[Label, int]]:
-        counts = {label_key(label): count for label, count in self.labels}
-        classes = declared or sort_classes(label for label, _ in self.labels)
-        keys = list(map(label_key, classes))
-        if outside := counts.keys() - keys:
-            label = next(label for label, _ in self.labels if label_key(label) in outside)
-            raise undeclared_class(label, classes)
-        return [(label, counts.get(key, 0)) for label, key in zip(classes, keys, strict=True)]
+        classes = declared or classes_of(label for label, _ in self.labels)
+        counts = [0] * len(classes)
+        places = label_places([label for label, _ in self.labels], classes)
+        for place, (_, count) in zip(places, self.labels, strict=True):
+            counts[place] += count
+        return list(zip(classes, counts, strict=True))
 
     def kinds(self, overrides: Mapping[str, Kind]) -> dict[str, Kind]:
         chosen = by_known_name(overrides, self.profiles)
         several = len(self.profiles) > 2
         return {
-            name: chosen.get(name) or guess_kind(name, profile, leads=several and position == 0)
+            name: chosen.get(name)
+            or guess_kind(name, profile, self.rows, leads=several and position == 0)
             for position, (name, profile) in enumerate(self.profiles.items())
         }

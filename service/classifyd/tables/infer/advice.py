@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Notice, suggestion
 from classifyd.tables.arrays import Rows
-from classifyd.tables.cells import counted, quoted, spell
+from classifyd.tables.cells import TOTAL, counted, is_missing_measurement, quoted, spell
 from classifyd.tables.hashing import scramble
-from classifyd.tables.names import by_known_name, is_unnamed, match_names, parent_names
-from classifyd.tables.numerals import read_number
+from classifyd.tables.infer.summary import Summary
+from classifyd.tables.parse.names import by_known_name, is_unnamed, match_names, parent_names
+from classifyd.tables.parse.numbers import read_number
 from classifyd.tables.slots import lay_out
-from classifyd.tables.summary import Summary
 from classifyd.tables.typed import Column, Dataset, Kind, Label
 
 _SAMPLE_ROWS = 2048
@@ -25,17 +25,7 @@ def on_columns(
     kinds, parents = summary.kinds(overrides), parent_names(summary.profiles)
     for column in columns:
         name, profile = column.name, summary.profiles[column.name]
-        if (
-            name not in chosen
-            and 10 * profile.quantities > 9 * profile.filled
-            and profile.distinct >= 20
-        ):
-            message = (
-                f"The column {name!r} seems to hold numbers with units, which count as words. "
-                "Leave the units out of the cells, so that it is learned from as a number."
-            )
-            yield Notice("units_in_cells", message, name)
-        elif chosen.get(name, column.kind) != column.kind:
+        if chosen.get(name, column.kind) != column.kind:
             message = (
                 f"The column {name!r} keeps the kind {column.kind!r} of the version that this job "
                 "starts from. Train without from_version to change it."
@@ -65,6 +55,27 @@ def on_columns(
             yield Notice("unknown_column", message + suggestion(name, summary.profiles), name)
 
 
+def on_new_classes(
+    label: str, new: Sequence[Label], counts: Sequence[tuple[Label, int]]
+) -> Iterator[Notice]:
+    """Names a batch's new classes that are unlike the others, and look like no label at all."""
+    rows = sum(count for _, count in counts)
+    words = sum(count for name, count in counts if read_number(spell(name), None) is None)
+    odd = [
+        text
+        for text in map(spell, new)
+        if TOTAL.match(text)
+        or (is_missing_measurement(text) and text.lower() != "none" and len(counts) > 2)
+        or (20 * words < rows and read_number(text, None) is None)
+    ]
+    if odd:
+        message = (
+            f"In the column {label!r}, {quoted(odd)} became a class, and is unlike the others. "
+            "If it is a heading, a total or a mark for no value, upload the batch again without it."
+        )
+        yield Notice("odd_label", message, label)
+
+
 def on_classes(label: str, counts: Sequence[tuple[Label, int]]) -> Iterator[Notice]:
     rows = sum(count for _, count in counts)
     numbers = [read_number(spell(name), None) for name, _ in counts]
@@ -89,13 +100,14 @@ def on_classes(label: str, counts: Sequence[tuple[Label, int]]) -> Iterator[Noti
         yield Notice("rare_class", message, label)
 
 
-def on_repeats(dataset: Dataset, batch_starts: Rows) -> Iterator[Notice]:
+def on_repeats(dataset: Dataset) -> Iterator[Notice]:
     rows = len(dataset.targets)
     repeated = np.ones(rows, bool)
     repeated[np.unique(_labelled_keys(dataset), return_index=True)[1]] = False
     repeats = int(repeated.sum())
     if not repeats:
         return
+    batch_starts = np.flatnonzero(np.diff(dataset.origins[:, 0], prepend=-1))
     sizes = np.diff(batch_starts, append=rows)
     whole_batch = (np.add.reduceat(repeated, batch_starts, dtype=np.int64) == sizes) & (sizes >= 10)
     # Among few possible rows, repeats are natural: about rows² / 2 / possible of them.
@@ -114,7 +126,8 @@ def on_giveaways(dataset: Dataset) -> Iterator[Notice]:
     targets = dataset.targets[rows]
     shares = np.bincount(targets) / len(rows)
     by_chance = 1 - shares @ shares
-    if len(slots) < 2 or by_chance * len(rows) < 12:
+    # With a class for nearly every row, any column sorts them.
+    if len(slots) < 2 or by_chance * len(rows) < 12 or 5 * np.count_nonzero(shares) > len(rows):
         return
     numbers, codes = dataset.features.numbers[rows].T, dataset.features.codes[rows].T
     for slot in slots:

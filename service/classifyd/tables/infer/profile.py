@@ -4,38 +4,26 @@ Profiles are small and can be merged, so the kinds that a network shows after ea
 those that a job decides on.
 """
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from classifyd.tables.arrays import count_matches, encoded
+from classifyd.tables.arrays import MIXED, Cells, distinct, matches, take
 from classifyd.tables.cells import EXACT_DIGITS, count_words, is_boolean, is_missing_measurement
-from classifyd.tables.dates import read_date
 from classifyd.tables.hashing import hash_bytes
-from classifyd.tables.names import name_hint
-from classifyd.tables.notation import UNCLEAR
-from classifyd.tables.numerals import read_number
-from classifyd.tables.reading import Reading
+from classifyd.tables.parse.column import ParsedColumn
+from classifyd.tables.parse.dates import read_date
+from classifyd.tables.parse.names import is_unnamed, name_hint
+from classifyd.tables.parse.notation import UNCLEAR, Notation
+from classifyd.tables.parse.numbers import read_bound, read_number
 
 _SKETCH_SIZE = 128
 _SAMPLE_ROWS = 4096
-_CODE = rf"^\s*(?:0\d+|\d{{{EXACT_DIGITS + 1},}})\s*$"
-_QUANTITY = re.compile(r"-?[0-9][0-9.,]* ?[^\s0-9.,-]{1,8}")
-_CELL_COUNTS = (
-    "numbers",
-    "fractions",
-    "codes",
-    "percents",
-    "booleans",
-    "dates",
-    "texts",
-    "words",
-    "quantities",
-    "serials",
-)
+_CODE = rf'^[\s"]*(?:0\d+|\d{{{EXACT_DIGITS + 1},}})[\s"]*$'
 
 
 @dataclass
@@ -55,31 +43,34 @@ class Profile:
     texts: int = 0
     """Cells that are none of the above, and not missing."""
     words: int = 0
-    quantities: int = 0
-    """Texts such as 12 kg."""
+    bounds: int = 0
+    """Texts such as <5."""
     serials: int = 0
-    """Numbers in the batches whose rows they number. Another batch may use the same again."""
+    """Cells that are row numbers within their own batch. The next batch may start at 1 again."""
     sketch: list[int] = field(default_factory=list)
     """The smallest hashes of the values that may be ids or free text, to estimate their number."""
     decimal: str | None = None
     date_order: str | None = None
+    unit: str | None = None
 
     @staticmethod
     def merge(profiles: Sequence["Profile"]) -> "Profile":
         if len(profiles) == 1:
             return profiles[0]
         merged = Profile(batches=0)
+        sums = vars(merged)
         for profile in profiles:
-            for name in (*_CELL_COUNTS, "batches", "total"):
-                vars(merged)[name] += vars(profile)[name]
+            for name in _SUMMED:
+                sums[name] += vars(profile)[name]
             merged._widen(profile.lowest, profile.highest)
             merged.decimal = profile.decimal or merged.decimal
             merged.date_order = profile.date_order or merged.date_order
+            merged.unit = merged.unit or profile.unit
         merged.sketch = sorted({key for one in profiles for key in one.sketch})[:_SKETCH_SIZE]
         return merged
 
     def measure_range(self, whole_numbers: NDArray[np.float64]) -> None:
-        bounded = whole_numbers.clip(-(2**31), 2**31)
+        bounded = np.minimum(np.maximum(whole_numbers, -(2**31)), 2**31)
         self._widen(int(bounded.min()), int(bounded.max()))
         self.total += int(bounded.sum())
 
@@ -87,6 +78,16 @@ class Profile:
         if lowest is not None and highest is not None:
             self.lowest = lowest if self.lowest is None else min(lowest, self.lowest)
             self.highest = highest if self.highest is None else max(highest, self.highest)
+
+    @property
+    def notation(self) -> Notation:
+        return Notation(self.decimal, self.date_order, self.unit)
+
+    @notation.setter
+    def notation(self, notation: Notation) -> None:
+        self.decimal = None if notation.decimal == UNCLEAR else notation.decimal
+        self.date_order = None if notation.date_order == UNCLEAR else notation.date_order
+        self.unit = notation.unit
 
     @property
     def filled(self) -> int:
@@ -100,26 +101,30 @@ class Profile:
         return min(self.filled, (_SKETCH_SIZE - 1) * 2**32 / self.sketch[-1])
 
 
-def is_long(reading: Reading) -> bool:
+_CELL_COUNTS = [name for name, value in vars(Profile()).items() if value == 0 and name != "total"]
+_SUMMED = [*_CELL_COUNTS, "batches", "total"]
+
+
+def is_sampled(column: ParsedColumn) -> bool:
     """Whether the column's profile is an estimate, which may miss a few stray cells."""
-    return len(reading.cells) > 16 * _SAMPLE_ROWS
+    return bool(len(column.cells) - column.cells.null_count > 16 * _SAMPLE_ROWS)
 
 
-def profile_of(reading: Reading) -> Profile:
-    profile = (is_long(reading) and _estimate(reading)) or _count(reading)
-    if profile.dates:
-        reading.settle_date_order()
-        profile.date_order = None if reading.date_order == UNCLEAR else reading.date_order
-    profile.decimal = None if reading.decimal == UNCLEAR else reading.decimal
+def profile_of(column: ParsedColumn, leads: bool) -> Profile:
+    """`leads` is true of the first column, which is where row numbers are put."""
+    if column.cells.null_count:
+        column = replace(column, cells=column.cells.drop_null())
+    profile = (is_sampled(column) and _estimate(column, leads)) or _count(column)
+    profile.notation = column.notation
     return profile
 
 
-def _count(reading: Reading) -> Profile:
-    profile = Profile()
-    numbers, rows, rest = reading.plain_numbers()
+def _count(column: ParsedColumn) -> Profile:
+    profile, mark = Profile(), column.notation.decimal
+    numbers, rows, rest = column.plain_numbers()
     texts: list[str] = []
     if len(rows):
-        results = [read_number(text, reading.decimal) for text in rest.texts]
+        results = [read_number(text, mark) for text in rest.texts]
         for at, (text, count) in enumerate(zip(rest.texts, rest.counts(), strict=True)):
             if is_boolean(text):
                 profile.booleans += count
@@ -133,35 +138,45 @@ def _count(reading: Reading) -> Profile:
             else:
                 profile.texts += count
                 profile.words += count * count_words(text)
-                profile.quantities += count * bool(_QUANTITY.fullmatch(text))
+                profile.bounds += count * (read_bound(text, mark) is not None)
                 texts.append(text)
         numbers[rows] = rest.spread(results, np.float64)
         numbers = numbers[~np.isnan(numbers)]
     profile.numbers = len(numbers)
     profile.fractions = int(np.count_nonzero(numbers != np.rint(numbers)))
     if profile.numbers and not profile.fractions:
-        profile.codes = count_matches(reading.cells, _CODE)
         profile.measure_range(numbers)
-        if profile.codes or name_hint(reading.table.name(reading.position)):
-            texts = [text for text in reading.distinct.texts if not is_missing_measurement(text)]
+        if isinstance(column.amounts, pa.NumericArray):
+            profile.codes = int(np.count_nonzero((numbers >= 10**EXACT_DIGITS) & (numbers < 2**64)))
+        else:
+            profile.codes = int(matches(_as_text(column.amounts), _CODE).sum())
+        if profile.codes or name_hint(column.name) or is_unnamed(column.name):
+            texts = [one for one in distinct(column.cells).texts if not is_missing_measurement(one)]
     profile.sketch = _sketch(map(str.encode, texts)) if texts else []
     return profile
 
 
-def _estimate(reading: Reading) -> Profile | None:
+def _estimate(column: ParsedColumn, leads: bool) -> Profile | None:
     """A long column's shares, from a sample. Only what tells an id needs every row."""
-    rows = len(reading.cells)
-    sample = _count(reading.sample(np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, False)))
+    rows = len(column.cells)
+    chosen = np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, False)
+    sample = _count(replace(column, cells=take(column.cells, chosen)))
     if 8 * sample.filled < _SAMPLE_ROWS:
         return None
     profile = Profile(sketch=sample.sketch, lowest=sample.lowest, highest=sample.highest)
     for name in _CELL_COUNTS:
         vars(profile)[name] = vars(sample)[name] * rows // _SAMPLE_ROWS
     if 2 * sample.distinct > sample.filled:
-        profile.sketch = _sketch(encoded(reading.cells))
-    if sample.numbers == _SAMPLE_ROWS and not sample.fractions and reading.position == 0:
-        profile.measure_range(np.nan_to_num(reading.plain_numbers()[0]))
+        texts = _as_text(column.cells).view(pa.binary())
+        spans = (texts[start : start + 1024].tolist() for start in range(0, rows, 1024))
+        profile.sketch = _sketch(chain.from_iterable(spans))
+    if sample.numbers == _SAMPLE_ROWS and not sample.fractions and leads:
+        profile.measure_range(np.nan_to_num(column.plain_numbers()[0]))
     return profile
+
+
+def _as_text(cells: Cells) -> Cells:
+    return cells.storage if cells.type == MIXED else cells.cast(pa.string())
 
 
 def _sketch(texts: Iterable[bytes]) -> list[int]:

@@ -1,9 +1,7 @@
 """Tables from Python values: named rows, positional rows, a query, or tensors."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
 from itertools import chain
-from operator import itemgetter
 from types import NoneType
 from typing import Any
 
@@ -12,11 +10,11 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, TooLarge
 from classifyd.limits import Limits
-from classifyd.tables.arrays import Cells
+from classifyd.tables.arrays import Cells, from_numpy, from_values, take
 from classifyd.tables.cells import SCALARS, Cell, quoted
-from classifyd.tables.options import ReadOptions
+from classifyd.tables.options import NO_OPTIONS, ReadOptions
 from classifyd.tables.table import (
-    NO_OPTIONS,
+    Columns,
     Table,
     check_size,
     check_unique,
@@ -32,10 +30,12 @@ def table_from_query(pairs: Iterable[tuple[str, str]], options: ReadOptions) -> 
     """One row, from a query string's keys and values."""
     names, row = tuple(zip(*pairs, strict=True)) or ((), ())
     check_unique(names)
-    return Table(names, list(zip(row)), 1, options)
+    return Table(names, Columns.of_row(row), 1, options)
 
 
-def table_from_columns(columns: Mapping[str, NDArray[Any] | list[Any]]) -> Table:
+def table_from_columns(
+    columns: Mapping[str, NDArray[Any] | list[Any]], options: ReadOptions = NO_OPTIONS
+) -> Table:
     cells = [_tensor_cells(name, values) for name, values in columns.items()]
     rows = len(cells[0]) if cells else 0
     for name, values in zip(columns, cells, strict=True):
@@ -44,7 +44,10 @@ def table_from_columns(columns: Mapping[str, NDArray[Any] | list[Any]]) -> Table
             raise Invalid("ragged_columns", detail, column=name)
     if not rows:
         raise no_rows()
-    return Table(tuple(columns), cells, rows)
+    if rows == 1:
+        return Table(tuple(columns), Columns.of_row([values[0] for values in cells]), 1, options)
+    arrays = [from_values(one) if isinstance(one, list) else from_numpy(one) for one in cells]
+    return Table(tuple(columns), Columns.of(arrays), rows, options)
 
 
 def table_from_matrix(matrix: NDArray[Any] | list[Any]) -> Table:
@@ -55,33 +58,27 @@ def table_from_matrix(matrix: NDArray[Any] | list[Any]) -> Table:
         raise Invalid("invalid_rows", f"Rows need two dimensions, not the shape {matrix.shape}.")
     if matrix.dtype.kind not in "iuf" or not matrix.size:
         return table_from_matrix([_tensor_cells("rows", row) for row in matrix.tolist()])
-    return Table(None, matrix.T, len(matrix))
+    return Table(None, Columns.of_matrix(matrix), len(matrix))
 
 
-def _tensor_cells(name: str, values: NDArray[Any] | list[Any]) -> Cells:
+def _tensor_cells(name: str, values: NDArray[Any] | list[Any]) -> NDArray[Any] | list[Any]:
     if isinstance(values, np.ndarray):
         if values.ndim == 1 and values.dtype.kind in "iuf" and len(values) > 1:
             return values
         values = (values[:, 0] if values.shape[1:] == (1,) else values).tolist()
-    if _are_scalars(values):
-        return values
     try:
         cells = [value.decode() if isinstance(value, bytes) else value for value in values]
     except UnicodeDecodeError:
         raise Invalid("invalid_rows", f"The text in {name!r} is not UTF-8.", column=name) from None
-    if not _are_scalars(cells):
+    if not are_scalars(cells):
         raise Invalid("invalid_rows", f"{name!r} must have one value for each row.", column=name)
     return cells
 
 
 def table_from_rows(
-    rows: Sequence[Any],
-    options: ReadOptions,
-    limits: Limits,
-    first_row: int = 1,
-    flat: bool = False,
+    rows: Sequence[Any], options: ReadOptions, limits: Limits, first_row: int = 1
 ) -> Table:
-    """Rows that are all lists or all objects. `flat` promises that none of them holds another."""
+    """Rows that are all lists or all objects."""
     if not rows:
         raise no_rows()
     form = list if isinstance(rows[0], list) else dict
@@ -93,53 +90,61 @@ def table_from_rows(
         )
         raise Invalid("invalid_rows", detail, row=row)
     if form is list:
-        return Table(None, _positional_columns(rows, first_row, flat), len(rows), options)
-    if not (flat or _are_scalars(chain.from_iterable(map(dict.values, rows)))):
-        rows = [_flatten(record, row, limits) for row, record in enumerate(rows, first_row)]
-    names = tuple(rows[0])
-    columns = _uniform_columns(rows, names)
-    if columns is None:
-        names = tuple(dict.fromkeys(chain.from_iterable(rows)))
-        check_width(len(names), limits)
+        check_width(len(rows[0]), limits)
+        for row, cells in enumerate(rows, first_row):
+            _check_positional(row, cells, len(rows[0]))
+        return Table(None, transposed(rows), len(rows), options)
+    nested: set[str] = set()
+    if not are_scalars(chain.from_iterable(map(dict.values, rows))):
+        rows = [_flatten(record, row, nested, limits) for row, record in enumerate(rows, first_row)]
+    names = tuple(rows[0] if len(rows) == 1 else dict.fromkeys(chain.from_iterable(rows)))
+    check_width(len(names), limits)
+    if len(rows) == 1:
+        columns = Columns.of_row(list(rows[0].values()))
+    elif len(names) * len(rows) <= 8 * sum(map(len, rows)):
+        columns = Columns.of([from_values([row.get(name) for row in rows]) for name in names])
+    else:
         check_size(len(names) * len(rows) * _BYTES_PER_CELL, limits)
-        columns = sparse_columns(rows, names)
-    return Table(names, columns, len(rows), options)
+        columns = _sparse_columns(rows, names)
+    return Table(names, columns, len(rows), options, nested=frozenset(nested))
 
 
-def _positional_columns(rows: Sequence[Any], first_row: int, flat: bool) -> list[Cells]:
-    try:
-        columns: list[Cells] = list(zip(*rows, strict=True))
-    except ValueError:
-        row = next(at for at, cells in enumerate(rows) if len(cells) != len(rows[0]))
-        raise ragged_row(first_row + row, len(rows[row]), len(rows[0])) from None
-    if not (flat or _are_scalars(chain.from_iterable(rows))):
-        row = first_row + next(at for at, cells in enumerate(rows) if not _are_scalars(cells))
+def transposed(rows: Sequence[Sequence[Cell]]) -> Columns:
+    if len(rows) == 1:
+        return Columns.of_row(rows[0])
+    return Columns.of(list(map(from_values, zip(*rows, strict=True))))
+
+
+def _check_positional(row: int, cells: list[Any], width: int) -> None:
+    if len(cells) != width:
+        raise ragged_row(row, len(cells), width)
+    if not are_scalars(cells):
         detail = f"Row {row} holds a list or an object. Only rows with named values can be nested."
         raise Invalid("invalid_rows", detail, row=row)
-    return columns
 
 
-def _uniform_columns(records: Sequence[Any], names: tuple[str, ...]) -> list[Cells] | None:
-    if len(records) == 1:
-        return list(zip(records[0].values()))
-    if len(names) < 2 or set(map(len, records)) != {len(names)}:
-        return None
-    try:
-        cells = list(chain.from_iterable(map(itemgetter(*names), records)))
-    except KeyError:
-        return None
-    return [cells[position :: len(names)] for position in range(len(names))]
-
-
-def sparse_columns(records: Sequence[Mapping[str, Cell]], names: Iterable[str]) -> list[Cells]:
-    columns: dict[str, list[Cell]] = {name: [None] * len(records) for name in names}
+def _sparse_columns(records: Sequence[Mapping[str, Cell]], names: Sequence[str]) -> Columns:
+    """Only the cells that were sent are held, and a column is spread out when it is asked for."""
+    by_name: dict[str, dict[int, Cell]] = {name: {} for name in names}
     for row, record in enumerate(records):
         for name, cell in record.items():
-            columns[name][row] = cell
-    return list(columns.values())
+            by_name[name][row] = cell
+    sent = [(np.array(list(one)), from_values(list(one.values()))) for one in by_name.values()]
+    length = len(records)
+
+    def spread(position: int, span: slice) -> Cells:
+        (rows, cells), (start, stop, _) = sent[position], span.indices(length)
+        within = np.arange(*rows.searchsorted([start, stop]))
+        sources = np.full(stop - start, -1, np.int32)
+        sources[rows[within] - start] = within
+        return take(cells, sources)
+
+    return Columns(len(names), spread)
 
 
-def _flatten(record: Mapping[Any, Any], row: int, limits: Limits) -> dict[str, Cell]:
+def _flatten(
+    record: Mapping[str, Any], row: int, nested: set[str], limits: Limits
+) -> dict[str, Cell]:
     """Objects and lists become dotted names, except that a list of words becomes one cell."""
     cells: dict[str, Cell] = {}
 
@@ -148,6 +153,8 @@ def _flatten(record: Mapping[Any, Any], row: int, limits: Limits) -> dict[str, C
             raise too_deep(limits)
         for key, value in members:
             name = f"{prefix}{key}"
+            if isinstance(value, dict | list):
+                nested.add(name)
             if isinstance(value, dict):
                 visit(f"{name}.", value.items(), depth + 1)
             elif isinstance(value, list) and (types := set(map(type, value)) - {NoneType}) != {str}:
@@ -158,23 +165,16 @@ def _flatten(record: Mapping[Any, Any], row: int, limits: Limits) -> dict[str, C
             elif isinstance(value, list):
                 cells[name] = ", ".join(word for word in value if word is not None)
             else:
-                cells[name] = as_cell(value)
+                cells[name] = value
         check_width(len(cells), limits)
 
     visit("", record.items(), 1)
     return cells
 
 
-def as_cell(value: Any) -> Cell:
-    """Dates, times and decimals, which only typed files hold, become their standard text."""
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    return value if type(value) in SCALARS else str(value)
-
-
 def too_deep(limits: Limits) -> TooLarge:
     return TooLarge("json_too_deep", f"The JSON is nested more than {limits.max_json_depth} deep.")
 
 
-def _are_scalars(values: Iterable[Any]) -> bool:
+def are_scalars(values: Iterable[Any]) -> bool:
     return SCALARS.issuperset(map(type, values))

@@ -7,11 +7,12 @@ import unicodedata
 from classifyd.tables.cells import is_boolean
 
 _CURRENCY = r"(?:[$€£¥₹₩₽₺] ?)?"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<open>\()?{_CURRENCY}(?P<sign>[+-])?{_CURRENCY}"
     r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)(?P<exponent>[eE][+-]?[0-9]+)?"
     rf" ?{_CURRENCY}(?P<percent>%)?(?P<after>-)?(?(open)\))"
 )
+_BOUND = re.compile(r"(?:[<>]=?|[≤≥]) ?(.+)")
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'"})
 
 
@@ -37,22 +38,33 @@ def read_number(text: str, decimal: str | None) -> float | None:
         except ValueError:
             number = None
     if number is None:
-        number = float(text.lower() == "true") if is_boolean(text) else _undress(text, decimal)
+        number = (
+            float(text.lower() == "true")
+            if is_boolean(text)
+            else _parse_formatted_number(text, decimal)
+        )
     return number if number is not None and math.isfinite(number) else None
 
 
-def _undress(text: str, decimal: str | None) -> float | None:
+def read_bound(text: str, decimal: str | None) -> float | None:
+    """5 for <5, as instruments report what is past their range."""
+    return read_number(bound[1], decimal) if (bound := _BOUND.fullmatch(text)) else None
+
+
+def _parse_formatted_number(text: str, decimal: str | None) -> float | None:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
-    dressed = _DRESSED.fullmatch(text) if len(text) < 64 else None
-    if dressed is None:
+    formatted = _FORMATTED.fullmatch(text) if len(text) < 64 else None
+    if formatted is None:
         return None
     likely, other = (_COMMA, _POINT) if decimal == "," else (_POINT, _COMMA)
-    parts = likely.fullmatch(dressed["digits"]) or other.fullmatch(dressed["digits"])
+    parts = likely.fullmatch(formatted["digits"]) or other.fullmatch(formatted["digits"])
     if parts is None or not any(parts.groups()):
         return None
     whole = re.sub("[^0-9]", "", parts[1])
-    number = float(f"{whole}.{parts[2] or 0}{dressed['exponent'] or ''}")
-    if dressed["percent"]:
+    number = float(f"{whole}.{parts[2] or 0}{formatted['exponent'] or ''}")
+    if formatted["percent"]:
         number /= 100
-    return -number if dressed["sign"] == "-" or dressed["open"] or dressed["after"] else number
+    return (
+        -number if formatted["sign"] == "-" or formatted["open"] or formatted["after"] else number
+    )

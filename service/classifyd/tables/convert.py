@@ -1,0 +1,262 @@
+"""Turning a request's rows into a version's inputs. Nothing is guessed here: kinds are frozen."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import nan
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from classifyd.errors import Notice
+from classifyd.tables.arrays import Distinct, distinct, filled, first_match, text_bytes, to_list
+from classifyd.tables.cells import Cell, count_words, free_text, quoted, spell
+from classifyd.tables.matching import Match, Source, match_columns
+from classifyd.tables.notes import Notes
+from classifyd.tables.parse.categories import Lookup
+from classifyd.tables.parse.column import ParsedColumn, portable_cells, with_decimal_point
+from classifyd.tables.parse.dates import date_parts
+from classifyd.tables.parse.labels import (
+    class_places,
+    holds_floats,
+    refuse_respelled,
+    renamed,
+    split_labels,
+)
+from classifyd.tables.parse.names import align, match_names, name_positions
+from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, Notation, Resolver
+from classifyd.tables.parse.numbers import read_number
+from classifyd.tables.slots import Slot, lay_out
+from classifyd.tables.table import Table
+from classifyd.tables.typed import MISSING, UNSEEN, Column, Features, Label
+
+_MOST_MATCHES = 32
+
+
+class Converter:
+    """Made once for each loaded version, and shared by threads."""
+
+    def __init__(self, columns: tuple[Column, ...], label: str, classes: tuple[Label, ...]) -> None:
+        self._label = label
+        self._classes = classes
+        self._columns = {column.name: column for column in columns}
+        self._names = list(self._columns)
+        self._layout = lay_out(columns)
+        self._lookups = [Lookup(column.values) for column in columns if column.kind == "category"]
+        self._matches: dict[tuple[object, bool], Match] = {}
+
+    def shaped(self, table: Table) -> Table:
+        """A JSON object of lists is one row if training had such lists: vectors, or tags."""
+        if table.as_one_row is None:
+            return table
+        known = match_names(table.names or (), self._names)
+        for name, cells in zip(table.names or (), table.columns, strict=True):
+            if column := self._columns.get(known.get(name, "")):
+                takes_tags = column.kind == "text" or any(", " in one for one in column.values)
+                if not takes_tags or max(map(count_words, distinct(cells).texts)) > 2:
+                    return table
+        return table.as_one_row
+
+    def features(self, table: Table, notes: Notes) -> Features:
+        table, match = self._match(table)
+        notes.extend((*table.warnings, *match.unknown))
+        for parent, notice in match.parents:
+            if filled(table.columns[parent]).any():
+                notes.add(notice)
+        resolver = Resolver(table, match.measured, rows_apart=not table.has_header)
+        if table.columns.row is not None and table.options.decimal is None:
+            numbers, codes, unread = self._read_row(table.columns.row, match)
+        else:
+            numbers, codes, unread = self._read_plain_numbers(resolver, match)
+        texts = []
+        for slot, position in unread + match.others:
+            column = slot.column
+            if column.kind == "text":
+                absent = Distinct([""], np.zeros(len(table), np.int32))
+                cells = absent if position is None else distinct(table.columns[position])
+                texts.append(cells.spread(list(map(free_text, cells.texts)), object))
+                missing = texts[-1] == ""
+            elif position is None:
+                missing = np.ones(len(table), bool)
+            elif column.kind == "category":
+                codes[:, slot.place] = found = self._read_codes(resolver, slot, position, notes)
+                missing = found == MISSING
+            else:
+                numbers[:, slot.places], missing = _measure(resolver, column, position, notes)
+            if not column.saw_missing:
+                notes.count_rows("missing_value", column.name, table, missing)
+        return Features(numbers, codes, tuple(texts))
+
+    def labelled(
+        self, table: Table, notes: Notes, class_map: Mapping[str, Label] | None = None
+    ) -> tuple[Table, Features, NDArray[np.int32]]:
+        """The rows that can be scored, their features and their classes. There may be none."""
+        if table.names is None:
+            table = name_positions(table, self._names, self._label)
+        table, cells = split_labels(align(table, [*self._names, self._label]), self._label)
+        labels = distinct(cells)
+        # A version from before a renaming still has the old class, and keeps it.
+        mapped = list(map(spell, renamed(labels.texts, class_map or {})))
+        as_sent, as_mapped = (
+            class_places(texts, self._classes, holds_floats(cells))
+            for texts in (labels.texts, mapped)
+        )
+        places = np.where(as_sent == UNSEEN, as_mapped, as_sent)
+        if UNSEEN in places:
+            unknown = [text for text, at in zip(mapped, places, strict=True) if at == UNSEEN]
+            absent = set(range(len(self._classes))) - set(places.tolist())
+            refuse_respelled(unknown, [self._classes[at] for at in absent], self._label)
+        targets = places[labels.index]
+        notes.count_rows("missing_label", self._label, table, targets == MISSING, labels)
+        notes.count_rows("unknown_class", self._label, table, targets == UNSEEN, labels)
+        kept = np.flatnonzero(targets >= 0)
+        table = table if len(kept) == len(table) else table.take(kept)
+        return table, self.features(table, notes), targets[kept]
+
+    def cells(self, table: Table) -> dict[str, Sequence[Cell]]:
+        """The version's columns that the table has, written so that they read alike anywhere."""
+        table, match = self._match(table)
+        options, row = table.options, table.columns.row
+        if row is not None and not (options.decimal or options.date_order):
+            return {name: (row[position],) for name, position in match.positions.items()}
+        return {name: to_list(portable_cells(table, at)) for name, at in match.positions.items()}
+
+    def _match(self, table: Table) -> tuple[Table, Match]:
+        if table.names is None:
+            table = replace(table, names=name_positions(table, self._names).names)
+        # Among sparse rows, what an unknown name means depends on which of them have it.
+        by_names_alone = table.has_header or table.rows == 1
+        match = self._matches.get(key := (table.names, table.has_header))
+        if match is not None and (by_names_alone or not match.unknown):
+            return table, match
+        aligned = align(table, [*self._names, self._label])
+        match = match_columns(aligned, self._names, self._label, self._layout)
+        if len(aligned.columns) < len(table.columns):
+            return aligned, match
+        if by_names_alone or not match.unknown:
+            if len(self._matches) >= _MOST_MATCHES:
+                self._matches.clear()
+            self._matches[key] = match
+        return table, match
+
+    def _read_row(
+        self, row: Sequence[Cell], match: Match
+    ) -> tuple[NDArray[np.float64], NDArray[np.int32], list[Source]]:
+        """A single row's ordinary cells, without the cost of an array for each column."""
+        numbers = [nan] * self._layout.numbers
+        codes = [MISSING] * self._layout.categories
+        unread: list[Source] = []
+        for position, place, slot in match.numbers:
+            cell = row[position]
+            if type(cell) is str and not ("," in cell or "%" in cell or slot.column.decimal == ","):
+                cell = read_number(cell, None)
+            if (type(cell) is float or type(cell) is int) and -1e308 < cell < 1e308:
+                numbers[place] = cell
+            elif not (slot.column.saw_missing and row[position] is None):
+                unread.append((slot, position))
+        for position, place, slot in match.categories:
+            code = self._lookups[place].code(spell(row[position]))
+            if code >= 0 or (code == MISSING and slot.column.saw_missing):
+                codes[place] = code
+            else:
+                unread.append((slot, position))
+        return np.array([numbers], np.float64), np.array([codes], np.int32), unread
+
+    def _read_plain_numbers(
+        self, resolver: Resolver, match: Match
+    ) -> tuple[NDArray[np.float64], NDArray[np.int32], list[Source]]:
+        """Room for the features, filled with the columns that hold nothing but plain numbers."""
+        table, layout = resolver.table, self._layout
+        positions = [position for position, _, _ in match.numbers]
+        if (matrix := table.columns.matrix) is not None and len(positions) == layout.numbers:
+            numbers = np.asarray(matrix.take(positions, axis=1), np.float64, order="C")
+        else:
+            by_column = np.full((layout.numbers, len(table)), nan)
+            for position, place, slot in match.numbers:
+                cells = table.columns[position]
+                if isinstance(cells, pa.StringArray) and not (
+                    slot.column.unit
+                    or resolver.point_may_group(table.name(position), slot.column.decimal)
+                ):
+                    with suppress(pa.ArrowInvalid):
+                        cells = cells.cast(pa.float64())
+                if isinstance(cells, pa.NumericArray) and not cells.null_count:
+                    by_column[place] = np.from_dlpack(cells)
+            numbers = np.ascontiguousarray(by_column.T)
+        unread: list[Source] = [(slot, position) for position, _, slot in match.categories]
+        if not (finite := np.isfinite(numbers)).all():
+            done = np.logical_and.reduce(finite)
+            unread += [(slot, at) for at, place, slot in match.numbers if not done[place]]
+        return numbers, np.full((len(table), layout.categories), MISSING, np.int32), unread
+
+    def _read_codes(
+        self, resolver: Resolver, slot: Slot, position: int, notes: Notes
+    ) -> NDArray[np.int32]:
+        table, column, lookup = resolver.table, slot.column, self._lookups[slot.place]
+        if resolver.rows_apart:
+            cells, mark = distinct(table.columns[position]), table.options.decimal or column.decimal
+            cells = Distinct([_as_known(text, lookup, mark) for text in cells.texts], cells.index)
+        else:
+            cells = ParsedColumn.resolve(resolver, position, Notation(column.decimal)).categories()
+        found = list(map(lookup.code, cells.texts))
+        codes: NDArray[np.int32] = cells.spread(found, np.int32)
+        if UNSEEN in found:
+            unseen = codes == UNSEEN
+            nearest = cells.spread(list(map(lookup.nearest_code, cells.texts)), np.int32)
+            codes[unseen] = nearest[unseen]
+            notes.count_rows("case_folded", column.name, table, unseen & (codes >= 0), cells)
+            notes.count_rows("unseen_category", column.name, table, codes == UNSEEN, cells)
+        return codes
+
+
+def _as_known(text: str, lookup: Lookup, decimal: str | None) -> str:
+    """A category as it is, or with a decimal point if only that spelling is known."""
+    if (decimal == "," or "," in text) and lookup.code(text) == UNSEEN:
+        number = read_number(text, decimal)
+        for other in (with_decimal_point(text) if decimal == "," else text, spell(number)):
+            if other and lookup.code(other) >= 0:
+                return other
+    return text
+
+
+def _measure(
+    resolver: Resolver, column: Column, position: int, notes: Notes
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """A number's or a date's features, and the rows that have no value."""
+    parsed = ParsedColumn.resolve(resolver, position, Notation(column.decimal, None, column.unit))
+    if column.kind == "date":
+        parsed = parsed.with_date_order(resolver, column.date_order)
+    found = (parsed := replace(parsed, name=column.name)).measurements(column.kind)
+    notes.count_strays(column.kind, parsed, found)
+    missing = np.isnan(found.values)
+    missing[found.stray_rows] = False
+    if not resolver.rows_apart:
+        _note_other_notation(resolver.table, column, parsed, notes)
+    if column.kind == "date":
+        return date_parts(found.values), missing
+    # Someone who trained on 12% and now sends 12, or the reverse, is out by a factor of 100.
+    differs = column.percent != (b"%" in text_bytes(parsed.cells))
+    if differs and (not column.percent or (np.abs(found.values) > 1).any()):
+        sides = "training and not here" if column.percent else "these rows and not in training"
+        message = f"The column {column.name!r} has % signs in {sides}. 12% is read as 0.12."
+        notes.add(Notice("percent_sign", message, column.name))
+    return found.values[:, None], missing
+
+
+def _note_other_notation(table: Table, column: Column, parsed: ParsedColumn, notes: Notes) -> None:
+    question = DATE_ORDER if column.kind == "date" else DECIMAL
+    used, trained, stated = (
+        getattr(one, question.option) for one in (parsed.notation, column, table.options)
+    )
+    if question is DECIMAL and table.separator == ",":
+        trained = trained or "."
+    if None in (used, trained) or used == trained or stated:
+        return
+    if found := first_match(parsed.amounts, question.unclear):
+        message = (
+            f"In the column {column.name!r}, cells such as {quoted([found[1]])} (row "
+            f"{table.row_number(found[0])}) were read as the file suggests, with "
+            f"_{question.option} as {used!r}, and not as in training. That option settles it."
+        )
+        notes.add(Notice("other_notation", message, column.name))

@@ -1,1 +1,0 @@
-"""One module for each family of file formats: bytes in, tables of cells out."""

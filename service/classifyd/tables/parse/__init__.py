@@ -1,0 +1,1 @@
+"""What cells mean: numbers, dates, categories, labels, and the names of columns."""

@@ -1,0 +1,227 @@
+"""One column, in a notation that is known, read as numbers, dates or categories."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from classifyd.errors import Invalid
+from classifyd.tables.arrays import (
+    MIXED,
+    Cells,
+    Distinct,
+    Rows,
+    distinct,
+    first_match,
+    flags,
+    matches,
+    strings,
+    take,
+    to_floats,
+)
+from classifyd.tables.cells import comma_to_point, is_missing_measurement, quoted, spell
+from classifyd.tables.parse.dates import as_iso, date_from_number, read_date
+from classifyd.tables.parse.notation import (
+    DATE_ORDER,
+    DECIMAL,
+    THOUSANDS_POINTS,
+    UNCLEAR,
+    Notation,
+    Resolver,
+    is_dotted,
+    known_answer,
+)
+from classifyd.tables.parse.numbers import read_bound, read_number
+from classifyd.tables.table import Table
+from classifyd.tables.typed import Kind
+
+_PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+# One capital after digits, as in 12B, is more often a seat or a flat than a unit.
+_QUANTITY = re.compile(r"[<>]?-?[0-9][0-9.,]*(?:\s+|(?![A-Z]$))((?:[^\W\d_]|°)[^\s\d,]{0,10}[23]?)")
+_NO_ROWS = np.empty(0, np.intp)
+_NO_TEXTS = Distinct([], np.empty(0, np.int32))
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """A column of numbers or dates, and the cells in it that are neither those nor missing."""
+
+    values: NDArray[np.float64]
+    stray_rows: Rows
+    strays: Distinct
+    """The stray rows' texts, among others that no row refers to."""
+
+
+@dataclass(frozen=True)
+class ParsedColumn:
+    name: str
+    cells: Cells
+    notation: Notation
+    row_number: Callable[[int], int]
+
+    @staticmethod
+    def resolve(resolver: Resolver, position: int, before: Notation) -> "ParsedColumn":
+        """With its decimal mark. `before` is how the column was written in the past."""
+        table = resolver.table
+        name, cells = table.name(position), table.columns[position]
+        mark = resolver.decimal(name, _without_unit(cells, before.unit), before.decimal)
+        return ParsedColumn(name, cells, Notation(mark, None, before.unit), table.row_number)
+
+    def with_date_order(self, resolver: Resolver, before: str | None) -> "ParsedColumn":
+        """A step of its own, since the search is wasted on columns without dates."""
+        order = resolver.date_order(self.name, self.cells, before)
+        dotted = "dmy" if resolver.rows_apart and not resolver.table.options.date_order else None
+        return replace(self, notation=replace(self.notation, date_order=order, dotted_dates=dotted))
+
+    @cached_property
+    def amounts(self) -> Cells:
+        """The cells without the column's unit."""
+        return _without_unit(self.cells, self.notation.unit)
+
+    def plain_numbers(self) -> tuple[NDArray[np.float64], Rows, Distinct]:
+        """The numbers that can be read in bulk; the rows that hold something else, and what."""
+        cells = self.amounts
+        values = _plain_numbers(cells, self.notation.decimal)
+        if (finite := np.isfinite(values)).all():
+            return values, _NO_ROWS, _NO_TEXTS
+        values[~finite] = np.nan
+        rows = np.flatnonzero(~finite & flags(cells.is_valid()))
+        return values, rows, distinct(cells if len(rows) == len(cells) else take(cells, rows))
+
+    def measurements(self, kind: Kind) -> Measurements:
+        """The column as numbers, or as dates in seconds since 1970."""
+        self.refuse_unclear(kind)
+        if kind != "date":
+            return _measure(*self.plain_numbers(), self._number)
+        if (seconds := _iso_seconds(self.cells)) is not None:
+            return Measurements(seconds, _NO_ROWS, _NO_TEXTS)
+        rows = np.arange(len(self.cells))
+        return _measure(np.empty(len(rows)), rows, distinct(self.cells), self._date)
+
+    def categories(self) -> Distinct:
+        """In a file with decimal commas, 1,5 is the value 1.5."""
+        found = distinct(self.cells)
+        if self.notation.decimal != ",":
+            return found
+        return Distinct(list(map(with_decimal_point, found.texts)), found.index)
+
+    def refuse_unclear(self, kind: Kind) -> None:
+        question = {"number": DECIMAL, "date": DATE_ORDER}.get(kind)
+        if question is None or getattr(self.notation, question.option) != UNCLEAR:
+            return
+        if found := first_match(self.amounts, question.unclear):
+            row = self.row_number(found[0])
+            cell = f"In row {row} of the column {self.name!r}, {quoted([found[1]])}"
+            detail = f"{cell} {question.advice} to the query."
+            raise Invalid(f"ambiguous_{question.option}", detail, row=row, column=self.name)
+
+    def _number(self, text: str) -> float | None:
+        number = read_number(text, self.notation.decimal)
+        return read_bound(text, self.notation.decimal) if number is None else number
+
+    def _date(self, text: str) -> float | None:
+        order = (is_dotted(text) and self.notation.dotted_dates) or self.notation.date_order
+        seconds = read_date(text, order)
+        if seconds is None and (number := read_number(text, self.notation.decimal)) is not None:
+            return date_from_number(number)
+        return seconds
+
+
+def portable_cells(table: Table, position: int) -> Cells:
+    """The cells with decimal points and ISO dates, if they would be misread away from the file."""
+    name, cells = table.name(position), table.columns[position]
+    mark, order = (known_answer(question, table, name) for question in (DECIMAL, DATE_ORDER))
+    if strings(cells) is None or (mark != "," and order in (None, UNCLEAR)):
+        return cells
+    found = distinct(cells)
+    texts = [as_iso(text, order) for text in found.texts] if order else found.texts
+    texts = list(map(with_decimal_point, texts)) if mark == "," else texts
+    return Distinct(texts, found.index).to_cells()
+
+
+def with_decimal_point(text: str) -> str:
+    """A number from a file with decimal commas, with a decimal point. Other text stays."""
+    if "," not in text and not THOUSANDS_POINTS.match(text):
+        return text
+    if (pointed := comma_to_point(text)) != text:
+        return pointed
+    if quantity := _QUANTITY.fullmatch(text):
+        return f"{with_decimal_point(text[: quantity.start(1)].strip())} {quantity[1]}"
+    number = read_number(text, ",")
+    return text if number is None else spell(number)
+
+
+def find_unit(cells: Cells) -> str | None:
+    """The unit that all the column's numbers have, as in 12.5 kg, if they are most of its cells."""
+    if strings(cells) is None or not first_match(
+        cells.drop_null()[:16], r"^\W*\d[\d.,]*\s*[^\d\s.,]"
+    ):
+        return None
+    found = distinct(cells)
+    units, quantities, others = set(), 0, 0
+    for text, count in zip(found.texts, found.counts(), strict=True):
+        if quantity := _QUANTITY.fullmatch(text):
+            units.add(quantity[1])
+            quantities += count
+        elif text[:1].isdigit() and text != "0":
+            return None
+        elif not is_missing_measurement(text):
+            others += count
+        if len(units) > 1:
+            return None
+    return units.pop() if quantities > others else None
+
+
+def _without_unit(cells: Cells, unit: str | None) -> Cells:
+    if unit is None or strings(cells) is None:
+        return cells
+    texts = distinct(cells).to_cells() if cells.type == MIXED else cells
+    return pc.replace_substring_regex(texts, rf"(\d)[\s\pZ]*{re.escape(unit)}\s*$", r"\1")
+
+
+def _plain_numbers(cells: Cells, decimal: str | None) -> NDArray[np.float64]:
+    if isinstance(cells, pa.BooleanArray):
+        return np.full(len(cells), np.nan)
+    if isinstance(cells, pa.NumericArray):
+        return to_floats(cells)
+    if cells.type == MIXED:
+        cells = cells.storage  # as JSON, where only numbers are without quotes
+    elif decimal == ",":
+        # A point then groups thousands, so such cells are spoiled for the cast below.
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "#"), ",", ".")
+    # A cast that fails is slow to say so, and a glance spares most columns of words.
+    if any(text and text[-1].isdigit() for text in cells[:8].tolist()):
+        with suppress(pa.ArrowInvalid):
+            return to_floats(cells)
+    numbers = np.full(len(cells), np.nan)
+    if len(rows := np.flatnonzero(matches(cells, _PLAIN_NUMBER))):
+        numbers[rows] = to_floats(take(cells, rows))
+    return numbers
+
+
+def _iso_seconds(cells: Cells) -> NDArray[np.float64] | None:
+    """A long column of nothing but ISO 8601 times, in bulk."""
+    for zone in (None, "UTC") if isinstance(cells, pa.StringArray) and len(cells) > 8 else ():
+        with suppress(pa.ArrowInvalid):
+            cells[:8].cast(pa.timestamp("ns", zone))
+            nanoseconds = cells.cast(pa.timestamp("ns", zone))
+            whole = np.frombuffer(nanoseconds.buffers()[1], np.int64, len(cells))
+            return np.where(flags(nanoseconds.is_null()), np.nan, whole // 1000 / 1e6)
+    return None
+
+
+def _measure(
+    values: NDArray[np.float64], rows: Rows, rest: Distinct, read: Callable[[str], float | None]
+) -> Measurements:
+    results = [np.nan if is_missing_measurement(text) else read(text) for text in rest.texts]
+    values[rows] = rest.spread(results, np.float64)
+    if None not in results:
+        return Measurements(values, _NO_ROWS, _NO_TEXTS)
+    stray = rest.spread([result is None for result in results], bool)
+    return Measurements(values, rows[stray], Distinct(rest.texts, rest.index[stray]))

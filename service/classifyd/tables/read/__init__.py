@@ -1,0 +1,91 @@
+"""From a request's body to tables. The format is told from the content alone."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO, cast
+
+from classifyd.errors import Malformed, Notice
+from classifyd.limits import MEBIBYTE, Limits
+from classifyd.tables.options import ReadOptions
+from classifyd.tables.read.chunks import join_chunks
+from classifyd.tables.read.columnar import read_arrow, read_parquet
+from classifyd.tables.read.delimited import read_delimited
+from classifyd.tables.read.json_rows import is_json, read_json, read_json_file
+from classifyd.tables.read.text import find_encoding, recoded, refuse_other_format
+from classifyd.tables.read.workbook import read_workbook
+from classifyd.tables.table import Table, check_length, check_size, check_width, no_rows
+
+
+def read_table(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+    return join_chunks(read_chunks(source, options, limits), limits)
+
+
+def read_chunks(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+    """The rows, a bounded number at a time where the format allows it."""
+    if isinstance(source, bytes):
+        if len(source) < MEBIBYTE and source.isascii() and is_json(source, options):
+            yield read_json(source, options, limits)  # most predictions, without a file's cost
+            return
+        source = io.BytesIO(source)
+    rows = 0
+    notation: dict[str, dict[str, str]] = {}
+    with ExitStack() as files:
+        tables, warnings = _open(source, options, limits, files)
+        for table in filter(len, tables):
+            check_width(len(table.columns), limits)
+            check_length(rows + len(table), limits)
+            table.first_row, table.notation = rows + 1, notation
+            table.warnings += warnings
+            rows += len(table)
+            yield table
+    if not rows:
+        raise no_rows()
+
+
+def _open(
+    file: BinaryIO, options: ReadOptions, limits: Limits, files: ExitStack
+) -> tuple[Iterable[Table], tuple[Notice, ...]]:
+    if _start(file).startswith(b"\x1f\x8b"):
+        file = _copy(_unzipped(file, limits), files)
+    start = _start(file)
+    if start.startswith(b"PAR1\x15"):
+        return read_parquet(file, options, limits), ()
+    if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+        return read_arrow(file, options, limits), ()
+    if start.startswith(b"PK\x03\x04"):
+        return [read_workbook(file, options, limits)], ()
+    encoding, warnings = find_encoding(file, options.charset)
+    if encoding != "utf-8":
+        file = _copy(recoded(file, encoding), files)
+    if is_json(start := _start(file), options):
+        return read_json_file(file, options, limits), warnings
+    refuse_other_format(start)
+    return read_delimited(file, options, limits), warnings
+
+
+def _start(file: BinaryIO) -> bytes:
+    file.seek(0)
+    start = file.read(2**14)
+    file.seek(0)
+    return start
+
+
+def _unzipped(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
+    try:
+        with gzip.GzipFile(fileobj=file, mode="rb") as unzipped:
+            while block := unzipped.read(MEBIBYTE):
+                check_size(unzipped.tell(), limits)
+                yield block
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Malformed("malformed_file", f"The gzip data cannot be unpacked: {error}") from None
+
+
+def _copy(blocks: Iterable[bytes], files: ExitStack) -> BinaryIO:
+    file = files.enter_context(SpooledTemporaryFile(MEBIBYTE))  # noqa: SIM115 - `files` closes it
+    for block in blocks:
+        file.write(block)
+    return cast(BinaryIO, file)

@@ -1,0 +1,192 @@
+"""Rows as a spreadsheet shows them: the header among titles, and the totals below the table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from math import isclose
+from statistics import mode
+
+import numpy as np
+
+from classifyd.errors import Invalid, Notice
+from classifyd.tables.arrays import distinct, to_list
+from classifyd.tables.cells import TOTAL, Cell, counted, is_missing_measurement, quoted, spell
+from classifyd.tables.options import ReadOptions
+from classifyd.tables.parse.numbers import read_number
+from classifyd.tables.table import Table, no_rows, unnamed
+
+Grid = Sequence[Sequence[Cell]]
+
+HEAD_ROWS = 64
+_HEADER_WITHIN = 30
+_MOST_ADDED_ROWS = 3
+"""Of further header rows, and of rows of totals."""
+
+
+@dataclass(frozen=True)
+class Header:
+    row: int
+    """-1 if there is none."""
+    first_data_row: int
+    width: int
+    positions: list[int]
+    """The columns to read: all but those with neither a name nor a value."""
+    names: tuple[str, ...] | None
+    ends_in_separator: bool = False
+    """The rows do and the header does not, so their last cell must be empty."""
+    warnings: tuple[Notice, ...] = ()
+
+
+def is_blank(row: Sequence[Cell]) -> bool:
+    return not any(map(spell, row))
+
+
+def read_header(
+    rows: Grid, options: ReadOptions, is_quoted: Callable[[int], bool] = lambda _: False
+) -> Header:
+    """`rows` are a file's first. `is_quoted` tells whether a row's first cell was in quotes."""
+    skipped = int(options.skip_rows or 0)
+    filled = (at for at, row in enumerate(rows) if not is_blank(row))
+    top = list(islice(filled, HEAD_ROWS + int(options.header_row or 0) + skipped))
+    if not top:
+        raise no_rows()
+    if options.header_row == 0:
+        width = len(rows[top[min(skipped, len(top) - 1)]])
+        return Header(-1, top[:skipped][-1] + 1 if skipped else 0, width, list(range(width)), None)
+    at = int(options.header_row) - 1 if options.header_row else _find(rows, top[:_HEADER_WITHIN])
+    if at >= len(rows) or is_blank(rows[at]):
+        raise Invalid("invalid_option", f"_header_row is {at + 1}, and that row is empty.")
+    names = list(map(spell, rows[at]))
+    below = [other for other in top if other > at]
+    warnings: tuple[Notice, ...] = ()
+    if options.skip_rows is None and (skipped := _count_headers([rows[one] for one in below])):
+        message = (
+            f"Left out, as more of the header: {counted(skipped, 'row')} below it, starting with "
+            f"{quoted(filter(None, rows[below[0]]))}. To keep them, add _skip_rows=0."
+        )
+        warnings = (Notice("header_rows", message),)
+    first, body = [at, *below][min(skipped, len(below))] + 1, [rows[one] for one in below[skipped:]]
+    ends_in_separator = False
+    if body and all(len(row) == len(names) + 1 for row in body):
+        if ends_in_separator := is_blank([row[-1] for row in body]):
+            names.append("")
+        elif _are_row_names([spell(row[0]) for row in body], is_quoted(below[-1])):
+            names.insert(0, "")
+    positions = [
+        position
+        for position, name in enumerate(names)
+        if name or any(spell(row[position]) for row in rows[first:] if len(row) == len(names))
+    ]
+    kept = tuple(names[position] or unnamed(place) for place, position in enumerate(positions))
+    return Header(at, first, len(names), positions, kept, ends_in_separator, warnings)
+
+
+def _find(rows: Grid, candidates: list[int]) -> int:
+    """The first row that is not a title, a comment or a row of group names."""
+    lengths = [len(rows[at]) for at in reversed(candidates)]
+    usual_length = mode(length for length in lengths if length > 1 or lengths[0] == 1)
+    if len(top := rows[candidates[0]]) == usual_length and all(map(spell, top)):
+        return candidates[0]
+    filled = {at: sum(1 for cell in rows[at] if spell(cell)) for at in candidates}
+    widest = max(filled[at] for at in candidates if len(rows[at]) == usual_length)
+    for at in candidates:
+        first = spell(rows[at][0])
+        above_index = widest == usual_length == len(rows[at]) == 2 and not first
+        aside = len(rows[at]) != usual_length and (
+            first.startswith("#") or (at + 1 not in filled and at != candidates[-1])
+        )
+        if above_index or not (aside or 2 * filled[at] <= widest):
+            break
+    later = [rows[other] for other in candidates if other > at]
+    if later and filled[after := candidates[-len(later)]] > filled[at]:
+        # A fuller row of words is the header if it stands above numbers, or below a title's year.
+        below_title = _holds_numbers(rows[at]) and spell(rows[at][0])
+        if _count_headers(later) or (below_title and not _holds_numbers(later[0])):
+            return after
+    # A row with numbers is more likely the first of values, below a header with too few names.
+    return at - 1 if _holds_numbers(rows[at]) and filled.get(at - 1, 0) > 1 else at
+
+
+def _is_numeral(cell: Cell) -> bool:
+    return read_number(spell(cell), None) is not None
+
+
+def _holds_numbers(row: Sequence[Cell]) -> bool:
+    return any(map(_is_numeral, row))
+
+
+def _count_headers(rows: Grid) -> int:
+    """How many leading rows have words where the others have numbers, and nothing that those hold.
+
+    Surveys put their questions there, and instruments their units.
+    """
+    starts = (at for at, row in enumerate(rows[: _MOST_ADDED_ROWS + 1]) if _holds_numbers(row))
+    if not (count := next(starts, 0)):
+        return 0
+    body = [list(map(spell, row)) for row in rows[count:] if len(row) == len(rows[0])]
+    columns = [set(column) - {""} for column in zip(*body, strict=True)]
+    for at, row in enumerate(rows[:count]):
+        cells = list(zip(map(spell, row), columns, strict=False))
+        words = {
+            text
+            for text, column in cells
+            if not is_missing_measurement(text) and 2 * sum(map(_is_numeral, column)) > len(column)
+        }
+        # One word might be a stray cell, unless it is beside a value unlike any of a few others.
+        is_odd = any(text and 0 < 5 * len(column) <= len(body) for text, column in cells)
+        if len(words) < (1 if is_odd else 2) or any(text in column for text, column in cells):
+            return at
+    return count
+
+
+def _are_row_names(texts: list[str], are_quoted: bool) -> bool:
+    """As R writes them: all different, and in quotes or else counting up."""
+    if are_quoted:
+        return len(set(texts)) == len(texts)
+    numbers = [int(text) for text in texts if text.isdecimal() and len(text) < 10]
+    return len(numbers) == len(texts) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
+
+
+def without_totals(table: Table) -> Table:
+    """The last chunk of a file, without the rows that sum up the others."""
+    count = min(_MOST_ADDED_ROWS, len(table) - 2)
+    if count < 1:
+        return table
+    ends = [
+        to_list(table.columns.part(at, slice(-count, None))) for at in range(len(table.columns))
+    ]
+    for above, row in enumerate(zip(*ends, strict=True), len(table) - count):
+        words = [cell for cell in row if isinstance(cell, str) and TOTAL.match(cell.strip())]
+        if words and _sums_up(table, above, list(map(spell, row)), row.index(words[0])):
+            message = (
+                f"Left out, as the totals of the rows above: {counted(len(table) - above, 'row')} "
+                f"at the end (row {table.row_number(above)} says {quoted(words[:1])})."
+            )
+            warnings = (*table.warnings, Notice("total_row", message))
+            return replace(table.take(np.arange(above)), warnings=warnings)
+    return table
+
+
+def _sums_up(table: Table, above: int, row: list[str], word_at: int) -> bool:
+    """Total may also be a brand or an answer, in a row like any other."""
+    columns = [distinct(table.columns.part(at, slice(above))) for at in range(len(row))]
+    others = [(row[at], column) for at, column in enumerate(columns) if at != word_at]
+    if row[word_at] in columns[word_at].texts or any(
+        not (is_missing_measurement(text) or _is_numeral(text)) for text, _ in others
+    ):
+        return False
+    for text, column in others:
+        if not text and "" not in column.texts:
+            return True
+        total = _size(text)
+        summed = float(column.spread(list(map(_size, column.texts)), float).sum())
+        # Earlier chunks add to the sum.
+        if total and (
+            isclose(total, summed, rel_tol=0.005) or (table.first_row > 1 and total > summed)
+        ):
+            return True
+    return False
+
+
+def _size(text: str) -> float:
+    return read_number(text, None) or 0.0
