@@ -5,7 +5,17 @@ import sys
 
 import click
 
-BENCHMARKS = ("accuracy", "throughput", "scale", "ingest", "serving", "latency", "client", "search")
+BENCHMARKS = (
+    "accuracy",
+    "throughput",
+    "scale",
+    "ingest",
+    "serving",
+    "latency",
+    "stalls",
+    "client",
+    "search",
+)
 TAKE_TABLES = ("accuracy", "search")
 
 

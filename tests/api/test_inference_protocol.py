@@ -137,3 +137,15 @@ def test_a_nan_in_a_json_tensor_is_a_missing_value(service, numeric):
 
     assert infer(float("nan")) == infer(None)
     assert infer(float("-inf"))["outputs"] == infer(None)["outputs"]
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_outputs_of_many_pieces_are_those_of_their_rows(client, numeric, binary):
+    outputs = [triton.InferRequestedOutput(name, binary) for name in ("predict_proba", "predict")]
+    few, many = (
+        client.infer(numeric, [tensor("x", np.tile(POINTS, (copies, 1)), "FP32")], outputs=outputs)
+        for copies in (1, 50_000)
+    )
+    assert many.as_numpy("predict").tolist() == [3, 7, 3] * 50_000
+    expected = np.tile(few.as_numpy("predict_proba"), (50_000, 1))
+    np.testing.assert_allclose(many.as_numpy("predict_proba"), expected, 1e-5)

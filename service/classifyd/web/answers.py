@@ -1,19 +1,14 @@
 """An answer, as JSON for one row, as JSON for many, or as CSV."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any
 
 from flask import Response
 
-from classifyd.limits import MEBIBYTE
-from classifyd.serving.predict import Answer, Piece
+from classifyd.serving.predict import Answer
 from classifyd.tables import to_csv
-from classifyd.web.bodies import request
-from classifyd.web.replies import CSV, JSON, dump, reply, spooled
+from classifyd.web.replies import CSV, JSON, Spool, dump, joined, reply
 
 _SINGULAR = {"labels": "label", "confidences": "confidence"}
 # Proxies refuse a reply whose headers are much longer.
@@ -34,37 +29,28 @@ def rows_reply(answer: Answer) -> Response:
         head["classes"] = answer.classes
     if second is None:
         return reply({**head, **first.lists, "warnings": answer.warnings})
-    return spooled(_json_parts(head, chain([first, second], answer.pieces), answer), JSON)
-
-
-def _json_parts(head: dict[str, Any], pieces: Iterator[Piece], answer: Answer) -> Iterator[bytes]:
-    """Each of the reply's lists grows in a file of its own, piece by piece."""
-    lists: dict[str, BinaryIO] = defaultdict(request.temporary_file)
-    for piece in pieces:
+    lists = {name: Spool() for name in first.lists}
+    for piece in chain([first, second], answer.pieces):
         for name, values in piece.lists.items():
-            lists[name].write(b"," * bool(lists[name].tell()) + dump(values)[1:-1])
-    yield dump(head)[:-1]
-    for name, file in lists.items():
-        file.seek(0)
-        yield b',"%b":[' % name.encode()
-        yield from iter(partial(file.read, MEBIBYTE), b"")
-        yield b"]"
-    yield b',"warnings":%b}' % dump(answer.warnings)
+            lists[name].write_items(values)
+    parts: list[bytes | Spool] = [dump(head)[:-1]]
+    for name, items in lists.items():
+        parts += [b',"%b":[' % name.encode(), items, b"]"]
+    return joined([*parts, b',"warnings":%b}' % dump(answer.warnings)], JSON)
 
 
 def csv_reply(answer: Answer) -> Response:
-    def parts() -> Iterator[bytes]:
-        for index, piece in enumerate(answer.pieces):
-            lists = piece.lists
-            added = {"predicted_label": lists["labels"], "confidence": lists["confidences"]}
-            if "probabilities" in lists:
-                for place, label in enumerate(answer.classes):
-                    added[f"probability_{label}"] = lists["probabilities"][:, place]
-            for name in ("top", "reasons"):
-                added |= _ranked_columns(name, lists.get(name, []))
-            yield to_csv(piece.table, added, header=index == 0)
-
-    response = spooled(parts(), CSV)
+    text = Spool()
+    for piece in answer.pieces:
+        lists = piece.lists
+        added = {"predicted_label": lists["labels"], "confidence": lists["confidences"]}
+        if "probabilities" in lists:
+            for place, label in enumerate(answer.classes):
+                added[f"probability_{label}"] = lists["probabilities"][:, place]
+        for name in ("top", "reasons"):
+            added |= _ranked_columns(name, lists.get(name, []))
+        text.write(to_csv(piece.table, added, header=not text.size))
+    response = joined([text], CSV)
     response.headers["Classifyd-Version"] = str(answer.version)
     if warnings := answer.warnings:
         response.headers["Classifyd-Warnings"] = _header_json(warnings)

@@ -1,13 +1,13 @@
 """Building responses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Any
 from urllib.parse import urlencode
 
 import orjson
 from flask import Response, url_for
-from werkzeug.wsgi import FileWrapper
 
 from classifyd.catalog.replies import Page
 from classifyd.limits import MEBIBYTE
@@ -46,11 +46,32 @@ def listing(page: Page) -> Response:
     return reply({"items": page.items, "next": following})
 
 
-def spooled(parts: Iterable[bytes], content_type: str) -> Response:
+class Spool:
+    """A part of a reply that grows: in memory while it is small, and then on disk."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(MEBIBYTE)  # noqa: SIM115 - reading it closes it
+        self.size = 0
+
+    def write(self, data: bytes) -> None:
+        self.size += self._file.write(data)
+
+    def write_items(self, values: object) -> None:
+        """Carry on a JSON list, whose brackets are not the spool's."""
+        self.write(b"," * bool(self.size) + dump(values)[1:-1])
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self._file as file:
+            file.seek(0)
+            while part := file.read(MEBIBYTE):
+                yield part
+
+
+def size_of(parts: Iterable[bytes | Spool]) -> int:
+    return sum(len(part) if isinstance(part, bytes) else part.size for part in parts)
+
+
+def joined(parts: Sequence[bytes | Spool], content_type: str) -> Response:
     """A response of any size in bounded memory. It is complete before its status is sent."""
-    file = SpooledTemporaryFile(8 * MEBIBYTE)  # noqa: SIM115 - the response closes it
-    size = sum(map(file.write, parts))
-    file.seek(0)
-    response = Response(FileWrapper(file, MEBIBYTE), content_type=content_type)
-    response.content_length = size
-    return response
+    data = chain.from_iterable([part] if isinstance(part, bytes) else part for part in parts)
+    return Response(data, 200, [("Content-Length", str(size_of(parts)))], content_type=content_type)

@@ -7,25 +7,26 @@ from typing import Any
 
 import numpy as np
 from flask import Response
+from numpy.typing import NDArray
 
 from classifyd.catalog import status, versions
 from classifyd.errors import Invalid, Malformed
 from classifyd.model.decision import WITHHELD
 from classifyd.model.export.class_array import class_array
 from classifyd.serving.options import PredictOptions
-from classifyd.serving.predict import Predictor, predict
+from classifyd.serving.predict import Piece, Predictor, predict
 from classifyd.tables import Table, table_from_columns, table_from_matrix
 from classifyd.web.access import Access
 from classifyd.web.blueprint import Blueprint, View, answers
 from classifyd.web.bodies import parse_json, request
-from classifyd.web.replies import BINARY, JSON, dump, reply
+from classifyd.web.replies import BINARY, JSON, Spool, dump, joined, reply, size_of
 from classifyd.web.routes.tensors import (
     DATATYPES,
+    Output,
     Tensor,
     datatype_of,
     parameter,
     read_inputs,
-    write_output,
 )
 from classifyd.web.schemas import FILE
 from classifyd.web.server.relay import TO_PREDICT
@@ -161,30 +162,34 @@ def infer(name: str, number: int | None = None) -> Response:
     options = PredictOptions(probabilities="predict_proba" in wanted)
     check_light(predictor, len(table), options, request.declared_length)
     answer = predict(predictor, [table], options)
-    choices, probabilities = [], []
+    classes = class_array(*answer.classes)
+    outputs = [Output(*each) for each in wanted.items()]
     for piece in answer.pieces:
-        choices.append(piece.choices)
-        if options.probabilities:
-            probabilities.append(piece.prediction.probabilities.astype(np.float32))
-    chosen, classes = np.concatenate(choices), class_array(*answer.classes)
-    written = []
-    for output, as_binary in wanted.items():
-        if output == "predict":
-            written.append(write_output(output, datatype_of(classes), classes[chosen], as_binary))
-        elif output == "answered":
-            written.append(write_output(output, "BOOL", chosen != WITHHELD, as_binary))
-        else:
-            written.append(write_output(output, "FP32", np.concatenate(probabilities), as_binary))
+        for output in outputs:
+            output.add(_values_of(output.name, piece, classes))
     head: dict[str, Any] = {"model_name": name, "model_version": str(answer.version)}
     head["id"] = str(header.get("id") or request.environ["HTTP_X_REQUEST_ID"])
     if warnings := answer.warnings:
         head["parameters"] = {"warnings": " ".join(each["message"] for each in warnings)}
-    head["outputs"] = [output for output, _ in written]
-    if not any(wanted.values()):
-        return reply(head)
-    text = dump(head)
-    response = Response(b"".join([text, *(data for _, data in written)]), content_type=BINARY)
-    response.headers[_HEADER_LENGTH] = str(len(text))
+    return _infer_reply(head, outputs)
+
+
+def _values_of(output: str, piece: Piece, classes: NDArray[Any]) -> NDArray[Any]:
+    if output == "predict":
+        return classes[piece.choices]
+    if output == "answered":
+        return np.asarray(piece.choices != WITHHELD)
+    return piece.prediction.probabilities.astype(np.float32)
+
+
+def _infer_reply(head: dict[str, Any], outputs: list[Output]) -> Response:
+    parts: list[bytes | Spool] = [dump(head)[:-1] + b',"outputs":[']
+    for output in outputs:
+        parts += [*output.json_parts(), b"]}" if output is outputs[-1] else b","]
+    binary = [output.data for output in outputs if output.as_binary]
+    response = joined([*parts, *binary], BINARY if binary else JSON)
+    if binary:
+        response.headers[_HEADER_LENGTH] = str(size_of(parts))
     return response
 
 

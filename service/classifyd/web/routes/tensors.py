@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid
+from classifyd.web.replies import Spool, dump
 
 DATATYPES: dict[str, np.dtype[Any]] = {
     "BOOL": np.dtype(bool),
@@ -93,17 +94,31 @@ def _strings(data: memoryview) -> Iterator[str]:
         yield str(data[place - length : place], "utf-8")
 
 
-def write_output(
-    name: str, datatype: str, values: NDArray[Any], binary: bool
-) -> tuple[dict[str, Any], bytes]:
-    """The tensor's JSON, and its binary data if that was asked for."""
-    output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
-    if not binary:
-        return output | {"data": values.tolist() if datatype == "BYTES" else values.ravel()}, b""
-    if datatype == "BYTES":
-        texts = values.tolist()
-        framed = {text: _LENGTH.pack(len(text.encode())) + text.encode() for text in set(texts)}
-        data = b"".join(map(framed.__getitem__, texts))
-    else:
-        data = values.astype(DATATYPES[datatype], copy=False).tobytes()
-    return output | {"parameters": {"binary_data_size": len(data)}}, data
+class Output:
+    """An output tensor, written some rows at a time."""
+
+    def __init__(self, name: str, as_binary: bool) -> None:
+        self.name, self.as_binary = name, as_binary
+        self.data = Spool()
+        self._rows = 0
+
+    def add(self, values: NDArray[Any]) -> None:
+        self._rows += len(values)
+        self._datatype, self._shape = datatype_of(values), (self._rows, *values.shape[1:])
+        if self._datatype != "BYTES":
+            if self.as_binary:
+                self.data.write(values.tobytes())
+            else:
+                self.data.write_items(values.ravel())
+        elif self.as_binary:
+            texts = values.tolist()
+            framed = {text: _LENGTH.pack(len(text.encode())) + text.encode() for text in set(texts)}
+            self.data.write(b"".join(map(framed.__getitem__, texts)))
+        else:
+            self.data.write_items(values.tolist())
+
+    def json_parts(self) -> list[bytes | Spool]:
+        head = {"name": self.name, "datatype": self._datatype, "shape": self._shape}
+        if self.as_binary:
+            return [dump({**head, "parameters": {"binary_data_size": self.data.size}})]
+        return [dump(head)[:-1] + b',"data":[', self.data, b"]}"]
