@@ -1,5 +1,7 @@
 """Full disks, damaged files, and deletion that really deletes."""
 
+import base64
+import random
 import shutil
 import subprocess
 from contextlib import suppress
@@ -11,6 +13,8 @@ from tests.harness import ENDLESS, PENGUIN, PENGUINS, eventually, ok, problem
 LARGE = PENGUINS.read_bytes() + b"".join(
     b"Gentoo,Biscoe,50.%d,15,220,%d,male,2009\n" % (n, n) for n in range(9000)
 )
+# Nearly the most that is kept in the database, and incompressible.
+INLINE = b"noise,label\n%b,a\n" % base64.b64encode(random.Random(0).randbytes(18_000))
 
 
 @pytest.fixture
@@ -56,16 +60,16 @@ def test_deleting_works_on_a_full_disk_and_frees_it(small_disk, start_service):
         with suppress(OSError), (small_disk / "filler").open("ab", buffering=0) as filler:
             while True:
                 filler.write(bytes(4096))
-        while service.post(f"{small}/batches", data=PENGUINS.read_bytes()).status_code == 201:
+        while service.post(f"{small}/batches", data=INLINE).status_code == 201:
             pass
         problem(service.get("/readyz"), 503, "storage_full")
 
     service = start_service("--web-workers", 1, "--train-workers", 0)
-    small, large = service.penguins(), service.network(label="species")
+    small, large = service.network(), service.network(label="species")
     batch = f"{large}/batches/{service.upload(large, LARGE)['id']}"
     # More in the database than its reserve could log at once.
     while shutil.disk_usage(small_disk).free > 2**20:
-        service.upload(small, PENGUINS.read_bytes())
+        service.upload(small, INLINE)
     fill()
     ok(service.delete(batch), 204)
     assert not list(small_disk.glob("files/*"))

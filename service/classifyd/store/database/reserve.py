@@ -10,7 +10,7 @@ from pathlib import Path
 from classifyd.limits import MEBIBYTE
 
 _MOST_BYTES = 8 * MEBIBYTE
-_MOST_SHARE = 1 / 8
+_MOST_SHARE = 1 / 4
 _STEP_BYTES = MEBIBYTE // 4
 
 
@@ -19,6 +19,15 @@ class Reserve:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+
+    @property
+    def size(self) -> int:
+        """In bytes, when it is whole."""
+        return int(
+            min(
+                _MOST_BYTES, _MOST_SHARE * shutil.disk_usage(self._path.parent).total or _MOST_BYTES
+            )
+        )
 
     def refill(self) -> None:
         with suppress(OSError), self._locked(os.O_CREAT) as file:
@@ -45,8 +54,7 @@ class Reserve:
 
     def _fill(self, file: int) -> None:
         with suppress(OSError):
-            wanted = min(_MOST_BYTES, _MOST_SHARE * shutil.disk_usage(self._path).total)
-            for start in range(os.fstat(file).st_size, int(wanted), _STEP_BYTES):
+            for start in range(os.fstat(file).st_size, self.size, _STEP_BYTES):
                 if shutil.disk_usage(self._path).free < 2 * _STEP_BYTES:
                     return  # The rest is for opening the database.
                 if hasattr(os, "posix_fallocate"):

@@ -22,6 +22,7 @@ from classifyd.store.database.reserve import Reserve
 Transaction = Connection
 
 _PATIENCE_SECONDS = 30
+_SQLITE_PAGE_BYTES = 4096
 # PostgreSQL drops a writer that is silent this long: sooner than the leases that it holds up end.
 FROZEN_WRITER_SECONDS = 10
 _STORE_LOCK = int.from_bytes(b"classify")
@@ -138,7 +139,19 @@ class SqliteDatabase(Database):
             json_serializer=_to_json,
             json_deserializer=orjson.loads,
         )
-        event.listen(self.engine, "connect", _configure_sqlite)
+        event.listen(self.engine, "connect", self._configure)
+
+    def _configure(self, connection: sqlite3.Connection, _: object) -> None:
+        # Emptying the log grows the database by as much, which the reserve must have room for.
+        log_bytes = self.reserve.size // 2
+        for pragma in (
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+            f"wal_autocheckpoint={log_bytes // _SQLITE_PAGE_BYTES}",
+            f"journal_size_limit={log_bytes}",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
 
     def _thread_lock(self, network: str | None) -> AbstractContextManager[None]:
         return _holding(self._writer)
@@ -186,23 +199,24 @@ class SqliteDatabase(Database):
     @contextmanager
     def erasing(self) -> Iterator[None]:
         with self.reserve.released():
+            self._checkpoint("PASSIVE")  # Before the block's own log can take the room for it.
             try:
                 yield
             finally:
-                self._empty_log()
+                self._checkpoint("TRUNCATE")
 
     def scrub(self) -> None:
-        self._empty_log()
+        self._checkpoint("TRUNCATE")
         self.reserve.refill()
 
-    def _empty_log(self) -> None:
-        """It still holds the pages of deleted rows."""
+    def _checkpoint(self, mode: str) -> None:
+        """TRUNCATE empties the log, which still holds the pages of deleted rows."""
         # A long reader may prevent it just now; the next sweep tries again.
         with (
             suppress(sqlite3.OperationalError),
             closing(sqlite3.connect(self.path, timeout=1)) as connection,
         ):
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            connection.execute(f"PRAGMA wal_checkpoint({mode})")
 
 
 class PostgresDatabase(Database):
@@ -287,11 +301,6 @@ def _holding(lock: threading.Semaphore) -> Iterator[None]:
 
 def _to_json(value: object) -> str:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
-        connection.execute(f"PRAGMA {pragma}")
 
 
 def _unavailable() -> Unavailable:
