@@ -1,6 +1,7 @@
 """Blueprints that read JSON under any content type and document their errors and access."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, NoReturn, TypeVar
 
@@ -19,6 +20,19 @@ from classifyd.web.queries import option_names
 from classifyd.web.service import service
 
 View = TypeVar("View", bound=Callable[..., Response])
+
+
+@dataclass(frozen=True)
+class Operation:
+    """What must be known of a route before its view runs."""
+
+    access: Access
+    heavy_from: int | None = None
+    """A body of this many bytes sends the request to the bulk workers."""
+    never_blocks: bool = False
+    """The view runs on the event loop, with no Flask context: no `arguments`, no `url_for`."""
+    query_options: frozenset[str] | None = None
+    """The names that the query may have. With None, the view sees to that."""
 
 
 class _Parser(FlaskParser):
@@ -54,11 +68,7 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
         never_blocks: bool = False,
         **documentation: Any,
     ) -> Callable[[View], View]:
-        """A route that answers with a Response. `documentation` goes into OpenAPI.
-
-        A body of `heavy_from` bytes or more sends the request to the bulk workers. A route that
-        `never_blocks` runs on the event loop. See `workload`.
-        """
+        """A route that answers with a Response. `documentation` goes into OpenAPI."""
 
         def register(view: View) -> View:
             manual = {"operationId": view.__name__, **documentation}
@@ -70,9 +80,7 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
                 manual["security"] = []
             query_options = _query_options(manual["parameters"])
             documented = self.doc(**manual)(view)
-            documented.access, documented.heavy_from = access, heavy_from
-            documented.never_blocks = never_blocks
-            documented.query_options = query_options
+            documented.operation = Operation(access, heavy_from, never_blocks, query_options)
             self.route(rule, methods=[method])(documented)
             return view
 

@@ -5,6 +5,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import cached_property
 from tempfile import TemporaryFile
@@ -13,6 +14,7 @@ from typing import Any, BinaryIO
 import flask
 import orjson
 from werkzeug.formparser import MultiPartParser
+from werkzeug.local import LocalProxy
 
 from classifyd.errors import Invalid, Malformed, TooLarge
 from classifyd.limits import MEBIBYTE, Limits
@@ -194,4 +196,5 @@ def _inflated(parts: Iterator[bytes], encoding: str) -> Iterator[bytes]:
         raise _incomplete()
 
 
-request: Request = flask.request  # type: ignore[assignment]
+current_request: ContextVar[Request] = ContextVar("request")
+request: Request = LocalProxy(current_request)  # type: ignore[assignment]

@@ -4,12 +4,13 @@ import errno
 from http import HTTPStatus
 
 import orjson
-from flask import Response, request
+from flask import Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from classifyd import errors
 from classifyd.errors import ClassifydError
 from classifyd.logs import log_failure
+from classifyd.web.bodies import request
 
 PROBLEM = "application/problem+json"
 

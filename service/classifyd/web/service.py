@@ -1,9 +1,8 @@
 """What the routes work with."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from threading import BoundedSemaphore, Event
-
-from flask import current_app
 
 from classifyd.limits import Limits
 from classifyd.serving.cache import VersionCache
@@ -37,6 +36,5 @@ class Service:
     """They bound a bulk worker's memory, and no small body waits behind a large one."""
 
 
-def service() -> Service:
-    current: Service = current_app.extensions["classifyd"]
-    return current
+current_service: ContextVar[Service] = ContextVar("service")
+service = current_service.get

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
 
-from flask.typing import ResponseReturnValue
+from flask import Response
 
 from classifyd.errors import TooLarge
 from classifyd.limits import Limits
 from classifyd.serving.options import PredictOptions
 from classifyd.serving.predict import Predictor
 from classifyd.tables import ReadOptions, Table, read_chunks
+from classifyd.web.blueprint import Operation
 from classifyd.web.bodies import Request, request
 from classifyd.web.server.connection import ON_LOOP, WouldBlock
 from classifyd.web.server.relay import looks_heavy, relay
@@ -30,13 +31,13 @@ class TooHeavy(BaseException):
 
 
 def run_in_its_place(
-    dispatch: Callable[[], ResponseReturnValue], view: object, request: Request, service: Service
-) -> ResponseReturnValue:
-    environ, heavy_from = request.environ, getattr(view, "heavy_from", None)
+    dispatch: Callable[[], Response], operation: Operation, request: Request, service: Service
+) -> Response:
+    environ, heavy_from = request.environ, operation.heavy_from
     if service.bulk_port is None:
         return _run_in_bulk_worker(dispatch, request, service)
     if _HEAVY not in environ and (heavy_from is None or not looks_heavy(request, heavy_from)):
-        if environ[ON_LOOP] and not getattr(view, "never_blocks", view is None):
+        if environ[ON_LOOP] and not operation.never_blocks:
             raise WouldBlock
         try:
             return dispatch()
@@ -50,8 +51,8 @@ def run_in_its_place(
 
 
 def _run_in_bulk_worker(
-    dispatch: Callable[[], ResponseReturnValue], request: Request, service: Service
-) -> ResponseReturnValue:
+    dispatch: Callable[[], Response], request: Request, service: Service
+) -> Response:
     if request.environ.get(ON_LOOP):
         raise WouldBlock
     # The body is read first, so that a slow client holds no turn while it arrives.
