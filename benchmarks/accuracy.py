@@ -1,11 +1,10 @@
-"""Accuracy and time on default settings, beside the peers, on one core and then on two.
+"""Accuracy and time on default settings, beside the peers, on one core.
 
-Run with `python -m benchmarks.accuracy [FOLDER] [--also catboost] [--also realmlp] [--seeds N]`.
+python -m benchmarks.accuracy [FOLDER] [--peer catboost ...] [--recorded FILE] [--wide] [--seeds N]
 """
 
-import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any
@@ -14,11 +13,12 @@ import click
 import pandas as pd
 from sklearn.metrics import log_loss
 
-from benchmarks.accuracy_peers import ON_REQUEST, REFERENCE, USUAL, timed_fit
-from benchmarks.accuracy_tables import Result, Split, as_csv, measure, splits
+from benchmarks.accuracy_peers import PEERS, REFERENCE, timed_fit
+from benchmarks.accuracy_tables import Result, Split, as_csv, measure, splits, wide_split
 from benchmarks.service import started_service
 
 OURS = "classifyd"
+USUAL_PEERS = (REFERENCE, "hist_gb", "torch_mlp")
 
 
 def run_ours(tables: Sequence[Split], cores: int, **settings: Any) -> list[Result]:
@@ -26,55 +26,60 @@ def run_ours(tables: Sequence[Split], cores: int, **settings: Any) -> list[Resul
         return [measure(service, as_csv(t.train), as_csv(t.test), **settings) for t in tables]
 
 
-def run_peer(make: Callable[[pd.DataFrame], Any], table: Split) -> Result:
+def run_peer(name: str, table: Split) -> Result:
     both = pd.concat([table.train, table.test], ignore_index=True)
     labels = both.pop("label").astype(str).to_numpy()
     both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number").columns, "category"))
     cut = len(table.train)
-    peer = make(both[:cut])
+    peer = PEERS[name](both[:cut])
     seconds = timed_fit(peer, both[:cut], labels[:cut])
     probabilities = peer.predict_proba(both[cut:])
     accuracy = (peer.classes_[probabilities.argmax(axis=1)] == labels[cut:]).mean()
     return Result(accuracy, log_loss(labels[cut:], probabilities, labels=peer.classes_), seconds)
 
 
+def recorded_peers(file: Path, tables: Sequence[Split]) -> dict[str, list[Result]]:
+    """The peers that the file has a result of for every table."""
+    found = {}
+    for peer, rows in pd.read_csv(file, index_col="table").groupby("peer"):
+        if all(table.name in rows.index for table in tables):
+            figures = rows.loc[
+                [table.name for table in tables], ["accuracy", "log_loss", "seconds"]
+            ]
+            found[f"{peer} (recorded)"] = [Result(*row) for row in figures.to_numpy()]
+    return found
+
+
 def time_ratio(results: Sequence[Result], others: Sequence[Result]) -> float:
     return geometric_mean(a.seconds / b.seconds for a, b in zip(results, others, strict=True))
 
 
+def summary(results: Sequence[Result]) -> str:
+    accuracy, loss = (
+        fmean(each.accuracy for each in results),
+        fmean(each.log_loss for each in results),
+    )
+    return f"{accuracy:.2%} {loss:.4f}"
+
+
 def print_tables(tables: Sequence[Split], results: dict[str, list[Result]]) -> None:
-    def line(title: str, cells: Sequence[str]) -> None:
-        print(f"{title:16}" + "".join(f"{cell:>24}" for cell in cells))
+    def line(*cells: str) -> None:
+        print("|", " | ".join(cells), "|")
 
-    def cell(accuracy: float, loss: float, duration: str) -> str:
-        return f"{accuracy:.2%}  {loss:.4f} {duration:>7}"
-
-    print(f"Test accuracy, log loss and seconds on one core; last, time over {REFERENCE}'s")
-    line("", list(results))
-    for table, *row in zip(tables, *results.values(), strict=True):
-        line(
-            table.name, [cell(each.accuracy, each.log_loss, f"{each.seconds:.2f}") for each in row]
-        )
-    means = [
-        cell(
-            fmean(each.accuracy for each in column),
-            fmean(each.log_loss for each in column),
-            f"{time_ratio(column, results[REFERENCE]):.2f}x",
-        )
-        for column in results.values()
-    ]
-    line("mean", means)
-
-
-def print_laggards(tables: Sequence[Split], results: dict[str, list[Result]]) -> None:
-    behind = []
+    line("Test accuracy, log loss, time", *results, "Log loss over the best peer's")
+    line(*["---"] * (len(results) + 2))
+    ratios = []
     for table, ours, *peers in zip(tables, *results.values(), strict=True):
-        best = max(peer.accuracy for peer in peers)
-        standard_error = math.sqrt(best * (1 - best) / len(table.test))
-        if best - ours.accuracy > max(0.015, 2 * standard_error):
-            behind.append(f"{table.name} by {100 * (best - ours.accuracy):.1f}")
-    names = ", ".join(behind) or "none"
-    print(f"Behind the best peer by over 1.5 points and two standard errors: {names}")
+        ratios.append(ours.log_loss / min(peer.log_loss for peer in peers))
+        cells = [f"{summary([each])} {each.seconds:.2f} s" for each in (ours, *peers)]
+        line(table.name, *cells, f"{ratios[-1]:.3f}")
+    line("Mean", *map(summary, results.values()), f"{geometric_mean(ratios):.3f} (geometric)")
+    if reference := results.get(REFERENCE):
+        times = [
+            "" if "recorded" in name else f"{time_ratio(column, reference):.2f}x"
+            for name, column in results.items()
+        ]
+        line(f"Time over {REFERENCE}'s", *times, "")
 
 
 def print_floor(tables: Sequence[Split], argmax: Sequence[Result], floor: Sequence[Result]) -> None:
@@ -89,30 +94,45 @@ def print_floor(tables: Sequence[Split], argmax: Sequence[Result], floor: Sequen
 @click.argument(
     "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
-@click.option("--also", multiple=True, type=click.Choice(list(ON_REQUEST)), help="A slow peer.")
-@click.option("--seeds", default=1, help="Train with this many seeds, to show their spread.")
-def main(folder: Path | None, also: Sequence[str], seeds: int) -> None:
-    tables = list(splits(folder))
-    if not tables:
+@click.option("--peer", "peers", multiple=True, type=click.Choice(list(PEERS)))
+@click.option(
+    "--recorded",
+    type=click.Path(exists=True, path_type=Path),
+    help="Peers' earlier results: a CSV file of table, peer, accuracy, log_loss and seconds.",
+)
+@click.option("--skip", multiple=True, help="A table to leave out.")
+@click.option("--wide", is_flag=True, help="Generated tables of 10,000 columns, beside a lasso.")
+@click.option("--seeds", default=1, help="Also train with more seeds, on two cores.")
+@click.option("--floor", is_flag=True, help="Also show what the floor encoding costs.")
+def main(
+    folder: Path | None,
+    peers: Sequence[str],
+    recorded: Path | None,
+    skip: Sequence[str],
+    wide: bool,
+    seeds: int,
+    floor: bool,
+) -> None:
+    tables = [wide_split(0), wide_split(1)] if wide else list(splits(folder))
+    if not (tables := [table for table in tables if table.name not in skip]):
         raise click.UsageError(f"{folder} has no file named NAME.train.csv or NAME.train.csv.gz.")
-    ours = run_ours(tables, cores=1)
-    results = {OURS: ours}
-    for name, make in (USUAL | {name: ON_REQUEST[name] for name in also}).items():
-        run_peer(make, min(tables, key=lambda table: len(table.train)))  # pays for lazy imports
-        results[name] = [run_peer(make, table) for table in tables]
-    print_tables(tables, results)
-    print_laggards(tables, results)
+    results = {OURS: (ours := run_ours(tables, cores=1))}
+    for name in peers or (() if recorded else ("lasso",) if wide else USUAL_PEERS):
+        run_peer(name, next(splits(None)))  # pays for lazy imports
+        results[name] = [run_peer(name, table) for table in tables]
+    print_tables(tables, results | (recorded_peers(recorded, tables) if recorded else {}))
     gaps = [each.reported_accuracy - each.accuracy for each in ours if each.reported_accuracy]
-    print(f"Reported accuracy less test accuracy: {100 * fmean(gaps):+.2f} points on average")
-    print(f"On two cores: {time_ratio(ours, run_ours(tables, cores=2)):.2f}x as fast as on one")
+    print(f"\nReported accuracy less test accuracy: {100 * fmean(gaps):+.2f} points on average")
+    every_seed = list(ours)
     for seed in range(1, seeds):
-        others = run_ours(tables, cores=2, seed=seed)
-        accuracy, loss = (
-            fmean(each.accuracy for each in others),
-            fmean(each.log_loss for each in others),
+        every_seed += (others := run_ours(tables, cores=2, seed=seed))
+        print(
+            f"Seed {seed}: {summary(others)}; {time_ratio(ours, others):.2f}x as fast on two cores"
         )
-        print(f"With seed {seed}: {accuracy:.2%}  {loss:.4f}")
-    print_floor(tables, ours, run_ours(tables, cores=2, encoding="floor"))
+    if seeds > 1:
+        print(f"Over {seeds} seeds: {summary(every_seed)}")
+    if floor:
+        print_floor(tables, ours, run_ours(tables, cores=2, encoding="floor"))
 
 
 if __name__ == "__main__":

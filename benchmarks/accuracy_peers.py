@@ -3,13 +3,16 @@
 import time
 import warnings
 from collections.abc import Callable
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -60,9 +63,42 @@ def _realmlp(rows: pd.DataFrame) -> Any:
     return make_pipeline(FunctionTransformer(lambda each: each.fillna(medians)), classifier)
 
 
-USUAL: dict[str, Callable[[pd.DataFrame], Any]] = {
+def _lightgbm(_: pd.DataFrame) -> Any:
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(n_jobs=1, verbose=-1)
+
+
+def _logistic(**options: Any) -> Any:
+    search = {"scoring": "neg_log_loss", "use_legacy_attributes": False, "l1_ratios": [0]}
+    return make_pipeline(_as_matrix(), LogisticRegressionCV(**search | options))
+
+
+class _AutoGluon:
+    """Its default preset, on one core."""
+
+    def fit(self, rows: pd.DataFrame, labels: Any) -> None:
+        from autogluon.tabular import TabularPredictor
+
+        self._folder = TemporaryDirectory()
+        self._predictor = TabularPredictor("label", path=self._folder.name, verbosity=0)
+        self._predictor.fit(rows.assign(label=labels), num_cpus=1)
+        self.classes_ = np.unique(labels)
+
+    def predict_proba(self, rows: pd.DataFrame) -> Any:
+        return (
+            self._predictor.predict_proba(rows).reindex(columns=self.classes_, fill_value=0).values
+        )
+
+
+PEERS: dict[str, Callable[[pd.DataFrame], Any]] = {
     REFERENCE: lambda _: make_pipeline(_as_matrix(), MLPClassifier(random_state=0)),
     "hist_gb": lambda _: HistGradientBoostingClassifier(random_state=0),
     "torch_mlp": lambda _: make_pipeline(_as_matrix(), TorchNetwork()),
+    "logistic": lambda _: _logistic(),
+    "lasso": lambda _: _logistic(l1_ratios=[1], solver="liblinear", random_state=0),
+    "lightgbm": _lightgbm,
+    "catboost": _catboost,
+    "realmlp": _realmlp,
+    "autogluon": lambda _: _AutoGluon(),
 }
-ON_REQUEST: dict[str, Callable[[pd.DataFrame], Any]] = {"catboost": _catboost, "realmlp": _realmlp}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
@@ -43,6 +44,16 @@ def splits(folder: Path | None) -> Iterator[Split]:
         paths = (train, train.with_name(train.name.replace(".train.", ".test.")))
         parts = [pd.read_csv(path, keep_default_na=False, na_values="") for path in paths]
         yield Split(train.name.split(".")[0], *parts)
+
+
+def wide_split(seed: int) -> Split:
+    """300 rows of 10,000 columns to train on, of which three decide the label, with some noise."""
+    random = np.random.default_rng(seed)
+    numbers = random.normal(size=(1_300, 10_000)).round(3)
+    scores = numbers[:, random.choice(10_000, 3, replace=False)].sum(axis=1)
+    labels = scores + random.normal(0, 0.5, len(scores)) > 0
+    table = pd.DataFrame(numbers).add_prefix("x").assign(label=labels.astype(int))
+    return Split(f"wide {seed}", table[:300], table[300:])
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

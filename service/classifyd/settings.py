@@ -222,7 +222,7 @@ _DECLARED = (
         "pruning",
         "The share by which the log loss may rise so that fewer members have to answer.",
         _number(0, 1),
-        _by_recipe(0.003, 0.0, 0.0),
+        _by_recipe(0.01, 0.0, 0.0),
     ),
     Setting(
         "linear_path",
