@@ -43,9 +43,8 @@ def _for_two_classes(classifier: Classifier, decision: Decision | None) -> Reply
         chosen = decision.choose(
             Prediction(held_out.predicted[sample], confidences, probabilities, no_activations)
         )
-        decided = score(
-            chosen._replace(indices=decision.answers(chosen)), targets, classifier.classes
-        )
+        answers = chosen._replace(indices=decision.answers(chosen))
+        decided = score(answers, targets, classifier.classes, held_out.draws[sample])
         decided |= decision.report(decided["confusion_matrix"], len(targets))
     return {
         "label": classifier.classes[rarer],

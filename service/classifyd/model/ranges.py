@@ -43,9 +43,15 @@ def ranges_of(columns: Sequence[Column], numbers: NDArray[np.float64]) -> Ranges
     last = (np.count_nonzero(~np.isnan(sample), axis=0) - 1).clip(min=0)
     places = np.rint(np.outer([0.05, 0.5, 0.95], last)).astype(np.int64)
     lower, medians, upper = np.nan_to_num(np.take_along_axis(sample, places, axis=0))
+    slots = lay_out(columns).slots
+    for slot in slots:
+        if slot.column.kind == "date" and last[slot.place]:
+            # The median date's own parts, since their medians would belong to no date.
+            row = np.argmax(numbers[:, slot.place] == medians[slot.place])
+            medians[slot.places] = numbers[row, slot.places]
     ranges = unbounded(medians)
     least, most = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    places = np.array([s.place for s in lay_out(columns).slots if s.column.kind == "number"], int)
+    places = np.array([s.place for s in slots if s.column.kind == "number"], int)
     bounded = places[least[places] < most[places]]
     with np.errstate(all="ignore"):
         # In a heavy tail, about one value in k times `rows` is k times the largest seen so far.

@@ -1,7 +1,6 @@
 """Warnings about cells that read well, but are unlike any that the version learned from."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classifyd.model import Classifier
 from classifyd.tables import Features, Notes, Table
@@ -11,13 +10,11 @@ _EXAMPLES = 6
 
 
 def note_oddities(classifier: Classifier, table: Table, features: Features, notes: Notes) -> None:
-    def note(code: str, column: str, odd: NDArray[np.bool_], cells: NDArray[np.generic]) -> None:
-        if len(rows := np.flatnonzero(odd)):
-            examples = (f"{cell:g}" for cell in cells[rows[:_EXAMPLES]])
-            notes.count(code, column, len(rows), f"row {table.row_number(rows[0])}", examples)
-
-    if (outside := classifier.ranges.outside(features.numbers)).any():
+    if np.count_nonzero(outside := classifier.ranges.outside(features.numbers)):
         for slot in lay_out(classifier.columns).slots:
-            if slot.column.kind == "number":
-                numbers = features.numbers[:, slot.place]
-                note("out_of_range", slot.column.name, outside[:, slot.place], numbers)
+            if slot.column.kind == "number" and len(rows := np.flatnonzero(outside[:, slot.place])):
+                examples = (f"{each:g}" for each in features.numbers[rows[:_EXAMPLES], slot.place])
+                first = f"row {table.row_number(rows[0])}"
+                notes.count("out_of_range", slot.column.name, len(rows), first, examples)
+    for column, unfamiliar in classifier.inputs.unfamiliar(features).items():
+        notes.count_rows("unfamiliar_text", column, table, unfamiliar)

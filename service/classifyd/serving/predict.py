@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,18 @@ from numpy.typing import NDArray
 from classifyd.errors import Invalid
 from classifyd.model import Classifier, Prediction, score_pieces
 from classifyd.model.decision import decision_for
+from classifyd.model.explain import Explainer
 from classifyd.policy import Policy
 from classifyd.serving.cost import Cost
 from classifyd.serving.monitor import Watch
+from classifyd.serving.oddities import note_oddities
 from classifyd.serving.options import PredictOptions
+from classifyd.serving.reasons import reasons
 from classifyd.tables import Converter, Features, Label, Notes, Table
 
 # Rows are predicted a piece at a time, so that memory does not grow as rows times classes.
 _PROBABILITIES_IN_A_PIECE = 2**18
+_EXPLAINED_IN_A_PIECE = 64
 
 
 class Predictor:
@@ -33,6 +38,10 @@ class Predictor:
         self.converter = Converter(classifier.columns, classifier.label, classifier.classes)
         self.labels = np.array([*classifier.classes, None], dtype=object)
         """By a class's index, or by WITHHELD."""
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.classifier)
 
 
 @dataclass(slots=True)
@@ -111,16 +120,26 @@ def evaluate(
 def _pieces(
     predictor: Predictor, table: Table, features: Features, options: PredictOptions, notes: Notes
 ) -> Iterator[Piece]:
-    for notice in predictor.decision.warnings:
-        notes.add(notice)
+    notes.extend(predictor.decision.warnings)
+    note_oddities(predictor.classifier, table, features, notes)
     if options.strict and (notices := notes.to_list()):
         raise Invalid(notices[0].code, notices[0].message, column=notices[0].column)
     count = len(features)
     size = max(1, _PROBABILITIES_IN_A_PIECE // len(predictor.classifier.classes))
+    if options.explain:
+        size = min(size, _EXPLAINED_IN_A_PIECE)
     for start in range(0, count, size):
         rows = range(start, min(start + size, count))
         some = features if count <= size else features.take(_indices(rows))
-        yield Piece(table, rows, some, *_answer(predictor, some, options))
+        piece = Piece(table, rows, some, *_answer(predictor, some, options))
+        if options.explain:
+            cells, chosen = (
+                predictor.converter.cells(piece.table),
+                piece.prediction.indices.tolist(),
+            )
+            found = reasons(predictor.explainer, some, cells, chosen, options.explain)
+            piece.lists["reasons"] = found
+        yield piece
 
 
 def _answer(

@@ -3,10 +3,10 @@
 from flask import Response
 from marshmallow import Schema, fields
 
-from classifyd.catalog import tradeoffs
+from classifyd.catalog import suspects, tradeoffs
 from classifyd.web import schemas
 from classifyd.web.blueprint import Blueprint, answers
-from classifyd.web.replies import reply
+from classifyd.web.replies import listing, reply
 from classifyd.web.routes.predictions import DecidedMetricsSchema
 from classifyd.web.server.relay import ALWAYS
 from classifyd.web.service import service
@@ -50,9 +50,31 @@ class TradeoffsSchema(Schema):
     )
 
 
+class SuspectSchema(Schema):
+    batch = fields.String(required=True)
+    row = fields.Integer(required=True, metadata={"description": "As it was uploaded, from 1."})
+    key = fields.String(required=True, allow_none=True)
+    label = schemas.label(required=True)
+    suggested = schemas.label(required=True)
+    confidence = _figure("The probability of `suggested`.")
+    cells = fields.Dict(required=True)
+
+
 @blueprint.operation(
     "GET", "/tradeoffs", heavy_from=ALWAYS, responses=answers(200, TradeoffsSchema)
 )
 def read_tradeoffs(name: str, number: int) -> Response:
     """What answering fewer rows, or finding more of a rare class, would do"""
     return reply(tradeoffs.read(service().store, name, number))
+
+
+@blueprint.operation(
+    "GET",
+    "/suspects",
+    heavy_from=ALWAYS,
+    responses=answers(200, schemas.page_schema(SuspectSchema)),
+)
+@blueprint.arguments(schemas.PageQuery, location="query", as_kwargs=True)
+def list_suspects(name: str, number: int, after: int | None, limit: int) -> Response:
+    """List the rows most likely to be mislabelled, likeliest first"""
+    return listing(suspects.read_page(service().store, name, number, after, limit))
