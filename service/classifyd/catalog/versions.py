@@ -1,8 +1,10 @@
 """Reading and deleting versions."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from classifyd.catalog import encoders
 from classifyd.catalog.replies import Page, Reply, moment, page_of, without
 from classifyd.errors import Conflict
 from classifyd.limits import Limits
@@ -28,6 +30,7 @@ _NO_LIMITS = Limits(max_columns=2**31, max_classes=2**31, max_parameters=2**62)
 
 def description(classifier: Classifier, **report: Any) -> dict[str, Any]:
     """All that a version says of itself, kept in its row so that reading it loads no weights."""
+    encoder = classifier.inputs.text_encoder
     return {
         "label": classifier.label,
         "classes": list(classifier.classes),
@@ -39,6 +42,7 @@ def description(classifier: Classifier, **report: Any) -> dict[str, Any]:
         },
         "settings": dict(classifier.settings),
         "promisable_accuracy": most_promised(coverage(classifier.held_out)),
+        "text_encoder": encoder and encoder.to_json(),
         "job": None,
         "rows": None,
         "validation": None,
@@ -57,6 +61,7 @@ def describe(network: NetworkRecord, version: Version, sources: Sequence[Source]
         "created_at": moment(version.created_at),
         "validation": None,
         "promisable_accuracy": None,
+        "text_encoder": None,
         "batches": [batch.id for batch in sources],
         "contents": [
             {
@@ -120,7 +125,7 @@ def locate_with_policy(store: Store, name: str, number: int | None) -> tuple[Wei
 
 def load(store: Store, weights: Weights) -> Classifier:
     data = store.blobs.read(weights.blob, f"the weights of version {weights.number}")
-    return from_safetensors(data, _NO_LIMITS)
+    return from_safetensors(data, _NO_LIMITS, partial(encoders.find, store))
 
 
 def delete(store: Store, name: str, number: int) -> None:

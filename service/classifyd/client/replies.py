@@ -143,6 +143,11 @@ class Job(TypedDict):
     history: list[Epoch]
 
 
+class TextEncoder(TypedDict):
+    name: str
+    sha256: str
+
+
 class Familiar(TypedDict):
     accuracy: float
     log_loss: float
@@ -179,6 +184,7 @@ class ListedVersion(TypedDict):
     classes: list[Label]
     columns: dict[str, Kind]
     settings: dict[str, Any]
+    text_encoder: TextEncoder | None
     job: str | None
     rows: int | None
     validation: Validation | None
@@ -229,6 +235,7 @@ class Version(TypedDict):
     columns: dict[str, Kind]
     categories: dict[str, list[str]]
     settings: dict[str, Any]
+    text_encoder: TextEncoder | None
     job: str | None
     rows: int | None
     batches: list[str]

@@ -15,18 +15,23 @@ _PROBABILITY = 5e-9
 _NUMBER_AS_JSON = 50e-9
 _OBJECT_OR_CSV_CELL = 300e-9
 _EXPLAINING = 200e-6
+_LOADING_AN_ENCODER = 0.3
+"""Counted every time, so that no web worker ever loads one, or waits for a long text."""
 
 
 class Cost:
     def __init__(self, classifier: Classifier) -> None:
         self._columns, self._classes = len(classifier.columns), len(classifier.classes)
-        layers = pairwise(classifier.network.widths.tolist())
+        # A row sets few of the sparse inputs. Those of its texts are counted by the byte.
+        inputs = classifier.network.dense + self._columns
+        layers = pairwise([inputs, *classifier.network.widths[1:].tolist()])
         multiplications = len(classifier.weights) * sum(before * after for before, after in layers)
         self._row = multiplications * _MULTIPLICATION
         self._row += self._columns * _CELL + self._classes * _PROBABILITY
         self._explaining_steps = most_steps(classifier)
         reads_text = any(column.kind == "text" for column in classifier.columns)
         self._byte = _BYTE_OF_TEXT if reads_text else _BYTE
+        self._fixed = _LOADING_AN_ENCODER if classifier.inputs.text_encoder else 0
 
     def seconds(self, options: PredictOptions, rows: int, size: int, as_csv: bool) -> float:
         """`size` is that of the rows as they were sent, in bytes."""
@@ -37,4 +42,4 @@ class Cost:
             row += _EXPLAINING + self._explaining_steps * self._row
         if as_csv:
             row += (self._columns + listed) * _OBJECT_OR_CSV_CELL
-        return rows * row + size * self._byte
+        return self._fixed + rows * row + size * self._byte

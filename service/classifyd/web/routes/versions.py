@@ -1,11 +1,12 @@
 """/v1/networks/{name}/versions"""
 
+from functools import partial
 from typing import Any
 
 from flask import Response
 from marshmallow import Schema, ValidationError, fields, validate
 
-from classifyd.catalog import exports, versions
+from classifyd.catalog import encoders, exports, versions
 from classifyd.catalog.replies import Reply
 from classifyd.errors import Invalid
 from classifyd.model import from_json
@@ -63,6 +64,11 @@ class ContentSchema(Schema):
     )
 
 
+class TextEncoderSchema(Schema):
+    name = fields.String(required=True)
+    sha256 = fields.String(required=True)
+
+
 class VersionSchema(Schema):
     version = fields.Integer(required=True)
     network = fields.String(required=True)
@@ -77,6 +83,7 @@ class VersionSchema(Schema):
         metadata={"description": "The first 100 values of each category."},
     )
     settings = fields.Dict(required=True, metadata={"description": "All of them, resolved."})
+    text_encoder = fields.Nested(TextEncoderSchema, required=True, allow_none=True)
     job = fields.String(required=True, allow_none=True)
     rows = fields.Integer(required=True, allow_none=True)
     batches = fields.List(fields.String(), required=True)
@@ -150,7 +157,7 @@ def import_version(name: str, promote: bool | None) -> Response:
 
     def add(retry: Retry | None) -> Reply:
         document = exports.parse(request.whole_body())
-        classifier = from_json(document, service().limits)
+        classifier = from_json(document, service().limits, partial(encoders.find, service().store))
         report = _checked_report(document.get("report", {}))
         return exports.add_imported(service().store, name, classifier, report, promote, retry)
 
