@@ -2,15 +2,33 @@
 
 import pytest
 
-from tests.api import test_batches, test_jobs, test_monitor, test_races, test_upkeep, test_versions
+from tests.api import (
+    test_batches,
+    test_jobs,
+    test_monitor,
+    test_outcomes,
+    test_races,
+    test_rows,
+    test_upkeep,
+    test_versions,
+)
 from tests.harness import Service
 
-for module in (test_batches, test_jobs, test_monitor, test_races, test_upkeep, test_versions):
+for module in (
+    test_batches,
+    test_jobs,
+    test_monitor,
+    test_outcomes,
+    test_races,
+    test_rows,
+    test_upkeep,
+    test_versions,
+):
     tests = {name: test for name, test in vars(module).items() if name.startswith("test_")}
     assert tests and globals().keys().isdisjoint(tests)
     globals().update(tests)
 
-shop = test_monitor.shop
+shop, recording = test_monitor.shop, test_outcomes.recording
 
 
 @pytest.fixture(scope="module")

@@ -1,18 +1,22 @@
 """Storing, replacing and deleting batches of labelled rows."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
 from uuid import uuid4
 
-from classifyd.catalog import summaries
+from classifyd.catalog import keys, summaries
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import NotFound, PreconditionFailed
 from classifyd.limits import Limits
 from classifyd.store import Store, Transaction, records
+from classifyd.store.files.blobs import Blob
 from classifyd.store.records.batches import BatchRecord
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary, Table, load_batch, prepare_batch
+from classifyd.tables.row_keys import count_changed, index_batch
 
 # Small batches live in the database: a file each would cost two more syncs and a slow job start.
 _INLINE_BYTES = 32 * 1024
@@ -37,8 +41,12 @@ def put(
     retry: Retry | None = None,
     *,
     replace: bool = True,
+    along: Callable[[Transaction, NetworkRecord, Reply], Reply] = lambda _, __, reply: reply,
 ) -> tuple[Reply, bool]:
-    """Store the batch whole, in place of any with that id. Also tells whether it is new."""
+    """Store the batch whole, in place of any with that id. Also tells whether it is new.
+
+    `along` runs in the same transaction, and may change the reply.
+    """
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
         known = Summary.from_json(network.summary)
@@ -49,13 +57,15 @@ def put(
         read_table(),
         label=network.label,
         classes=network.classes,
-        columns=network.kinds,
+        columns=network.given_kinds,
         known=known,
         limits=limits,
         class_map=network.policy.class_map,
     )
+    index_by = cache(lambda key: index_batch(prepared.data, key) if key else None)
+    index_by(network.policy.key)  # Ahead of the lock. The key hardly ever changes meanwhile.
     with (
-        store.blobs.staged(prepared.data, "arrows", _INLINE_BYTES) as blob,
+        staged(store, prepared.data) as blob,
         store.writing(name) as transaction,
     ):
         records.retries.refuse_repeat(transaction, retry)
@@ -63,6 +73,10 @@ def put(
         network = records.networks.by_id(transaction, network.id)
         clock = network.clock + 1
         replaced = _to_replace(transaction, network, batch_id, replace)
+        if (index := index_by(network.policy.key)) is not None:
+            changed = count_changed(index, keys.present(transaction, network))
+        else:
+            changed = 0 if replaced and replaced.sha256 == blob.sha256 else prepared.rows
         if replaced:
             records.batches.mark_removed(transaction, replaced, clock)
         batch = records.batches.add(
@@ -73,6 +87,7 @@ def put(
             position=replaced.position if replaced else clock,
             added=clock,
             rows=prepared.rows,
+            row_keys=None if index is None else index.tobytes(),
             summary=prepared.summary.to_json(),
             warnings=[warning.to_json() for warning in prepared.warnings],
         )
@@ -82,16 +97,23 @@ def put(
             summary = summaries.after_adding(transaction, network, batch, prepared.summary)
         if network.classes:
             summary.class_counts(network.classes)  # They may have been declared meanwhile.
-        new_rows = network.new_rows + (
-            0 if replaced and replaced.sha256 == blob.sha256 else batch.rows
+        network = records.networks.change(
+            transaction,
+            network,
+            clock=clock,
+            summary=summary.to_json(),
+            new_rows=network.new_rows + changed,
         )
-        records.networks.change(
-            transaction, network, clock=clock, summary=summary.to_json(), new_rows=new_rows
-        )
-        reply = records.retries.remember(transaction, retry, network.id, describe(batch))
+        keys.count_replaced(transaction, network)
+        reply = along(transaction, network, describe(batch))
+        records.retries.remember(transaction, retry, network.id, reply)
     if replaced:
         purge(store)
     return reply, replaced is None
+
+
+def staged(store: Store, data: bytes) -> AbstractContextManager[Blob]:
+    return store.blobs.staged(data, "arrows", _INLINE_BYTES)
 
 
 def read(store: Store, name: str, batch_id: str) -> Reply:
@@ -120,7 +142,10 @@ def delete(store: Store, name: str, batch_id: str) -> None:
         batch = _existing(transaction, network, batch_id)
         records.batches.mark_removed(transaction, batch, clock)
         summary = summaries.after_changing(transaction, network, batch)
-        records.networks.change(transaction, network, clock=clock, summary=summary.to_json())
+        network = records.networks.change(
+            transaction, network, clock=clock, summary=summary.to_json()
+        )
+        keys.count_replaced(transaction, network)
         files = records.batches.purge(transaction, network.id)
     store.blobs.discard(files)
 

@@ -6,7 +6,7 @@ from functools import partial
 from threading import Event
 from typing import Any
 
-from classifyd.catalog import batches, search_space, searches, versions
+from classifyd.catalog import batches, erasure, keys, search_space, searches, versions
 from classifyd.catalog.networks import merged
 from classifyd.catalog.replies import Page, Reply, moment, page_of, without
 from classifyd.errors import Busy, Conflict, Invalid
@@ -60,7 +60,7 @@ def submit(
         records.retries.refuse_repeat(transaction, retry)
         network = records.networks.named(transaction, name)
         if parent:
-            records.versions.numbered(transaction, network, given["from_version"])
+            _check_parent(transaction, network, given["from_version"])
         job = add(transaction, network, given, parent, limits)
         reply = records.retries.remember(transaction, retry, network.id, describe(transaction, job))
     store.queue.offer(job.id)
@@ -99,7 +99,7 @@ def add(
     plan = Plan(
         label=network.label,
         classes=network.classes,
-        kinds=network.kinds,
+        kinds=network.given_kinds,
         policy=network.policy,
         settings=settings,
         fixed=list(merged({}, given["settings"])),
@@ -112,8 +112,17 @@ def add(
     return records.jobs.add(transaction, network.id, network.clock, kind, plan)
 
 
+def _check_parent(transaction: Transaction, network: NetworkRecord, number: int) -> None:
+    kinds = records.versions.numbered(transaction, network, number).description["columns"]
+    if records.versions.knows_erased_rows(transaction, network.id, number):
+        raise erasure.refuse_parent(number)
+    if kinds.get(key := network.policy.key, "ignore") != "ignore":
+        detail = f"Version {number} has the key {key!r} as an input. Train without from_version."
+        raise Conflict("key_is_an_input", detail)
+
+
 def _trainable(network: NetworkRecord, continues: bool) -> Summary:
-    summary = Summary.from_json(network.summary)
+    summary = keys.current_summary(network)
     if not summary.rows:
         detail = f"The network {network.name!r} has no batches. Upload labelled rows first."
         raise Conflict("no_batches", detail)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from classifyd.catalog import retention
+from classifyd.catalog import keys, retention
 from classifyd.catalog.replies import Page, Reply, label_text, moment, page_of
 from classifyd.errors import Conflict, Invalid, StorageFull, TooLarge
 from classifyd.limits import Limits
@@ -19,7 +19,7 @@ from classifyd.tables import Summary, check_classes
 
 
 def describe(network: NetworkRecord) -> Reply:
-    summary = Summary.from_json(network.summary)
+    summary = keys.current_summary(network)
     counts = summary.class_counts(network.classes)
     return {
         "name": network.name,
@@ -27,7 +27,9 @@ def describe(network: NetworkRecord) -> Reply:
         "classes": [label for label, _ in counts],
         "classes_declared": network.classes is not None,
         "class_counts": {label_text(label): count for label, count in counts},
-        "columns": summary.kinds(network.kinds) if summary.rows else network.kinds,
+        "columns": Summary.from_json(network.summary).kinds(network.given_kinds)
+        if summary.rows
+        else network.kinds,
         "column_overrides": network.kinds,
         "settings": network.settings,
         **vars(network.policy),
@@ -68,8 +70,10 @@ def read_page(store: Store, after: str | None, limit: int) -> Page:
 
 
 def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) -> Reply:
+    indexes = keys.index_ahead(store, name, patch["key"]) if patch.get("key") else {}
     with store.writing(name) as transaction:
         network = records.networks.named(transaction, name)
+        old_key = network.policy.key
         fields: dict[str, Any] = {"policy": network.policy.patched(patch)}
         if "settings" in patch:
             fields["settings"] = check_settings(merged(network.settings, patch["settings"]))
@@ -83,8 +87,12 @@ def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) ->
             fields |= promotion_by_hand(network, patch["live_version"])
         network = records.networks.change(transaction, network, **fields)
         _check(network, limits)
+        if network.policy.key != old_key:
+            network = keys.adopt(store, transaction, network, indexes)
         if "decision" in patch:
             _check_costs(transaction, network)
+        # Every stored label must be among declared classes, a replaced row's too.
+        Summary.from_json(network.summary).class_counts(network.classes)
     retention.apply(store, network)
     return describe(network)
 

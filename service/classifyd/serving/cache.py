@@ -43,7 +43,7 @@ class VersionCache:
         if known and known.policy == lookup.policy:
             return known
         classifier = known.classifier if known else versions.load(self._store, weights)
-        watch = self.monitor.watch(name, weights, classifier.classes)
+        watch = self.monitor.watch(name, weights, classifier, lookup.policy)
         predictor = Predictor(weights.number, classifier, lookup.policy, watch)
         self._keep(weights.id, predictor)
         return predictor

@@ -86,7 +86,9 @@ def predict(predictor: Predictor, tables: Iterable[Table], options: PredictOptio
         for table in map(predictor.converter.shaped, tables):
             features = predictor.converter.features(table, notes)
             for piece in _pieces(predictor, table, features, options, notes):
-                predictor.watch.count(piece.features, piece.prediction, piece.choices)
+                predictor.watch.observe(
+                    piece.table, piece.features, piece.prediction, piece.choices
+                )
                 yield piece
 
     return Answer(predictor.number, predictor.classifier.classes, pieces(), notes)

@@ -12,6 +12,7 @@ from classifyd.tables.batch_file import BatchFile, load_batch
 from classifyd.tables.convert import Converter
 from classifyd.tables.csv_output import to_csv
 from classifyd.tables.dataset import build_dataset
+from classifyd.tables.erase import erase_row
 from classifyd.tables.imported import column_from_json
 from classifyd.tables.infer.summary import Summary
 from classifyd.tables.notes import Notes
@@ -43,6 +44,7 @@ __all__ = [
     "build_dataset",
     "check_classes",
     "column_from_json",
+    "erase_row",
     "load_batch",
     "prepare_batch",
     "read_chunks",

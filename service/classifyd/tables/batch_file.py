@@ -110,9 +110,10 @@ class BatchFile:
     def row_numbers(self) -> Rows:
         return np.from_dlpack(self.cells(len(self.names))).astype(np.intp)
 
-    def column(self, name: str) -> ParsedColumn:
+    def column(self, name: str, cells: Cells | None = None) -> ParsedColumn:
+        """The whole column, or those of its `cells` that have been read already."""
         notation = self.metadata.notation.get(name, Notation())
-        cells = self.cells(self.names.index(name))
+        cells = self.cells(self.names.index(name)) if cells is None else cells
         return ParsedColumn(name, cells, notation, lambda row: int(self.row_numbers[row]))
 
     def targets(self) -> NDArray[np.int32]:

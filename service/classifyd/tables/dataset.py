@@ -19,6 +19,7 @@ from classifyd.tables.notes import Notes, examples
 from classifyd.tables.parse.categories import Lookup, case_notices, choose_values
 from classifyd.tables.parse.dates import date_parts
 from classifyd.tables.parse.labels import classes_of, exact_key, label_places, renamed
+from classifyd.tables.parse.names import match_names
 from classifyd.tables.parse.notation import UNCLEAR
 from classifyd.tables.slots import Slot, lay_out
 from classifyd.tables.typed import MISSING, Cells, Column, Dataset, Features, Kind, Label, Texts
@@ -34,21 +35,27 @@ def build_dataset(
     parent_columns: tuple[Column, ...] | None = None,
     parent_classes: tuple[Label, ...] | None = None,
     keep: Sequence[Rows | None] | None = None,
+    key: str | None = None,
 ) -> Dataset:
     """A parent's columns keep their places, kinds and codes, and its classes stay known.
 
     `keep` has, for each batch, the numbers of the rows to learn from, or None for all.
+    A row's hash is that of its cell in the ignored column `key`, or else of all its inputs.
     """
     inherited = {column.name: column for column in parent_columns or ()}
     opened = BatchSet(batches, list(inherited), keep)
     summary = opened.summary
     class_counts, places = _classes(summary, label, classes, parent_classes or (), class_map or {})
 
+    hashed = match_names([key], summary.profiles).values() if key else summary.profiles
     described = [
-        _describe(name, kind, summary, inherited.get(name), keyed=not inherited)
+        _describe(name, kind, summary, inherited.get(name), keyed=not inherited and name in hashed)
         for name, kind in summary.kinds(columns).items()
     ]
     reader = _ColumnReader(opened, described)
+    ignored = {each.name: reader.ignored(each) for each in described if each.kind == "ignore"}
+    keyed = [each.name for each in described if each.keyed]
+    by_key = len(keyed) == 1 and keyed[0] in ignored
     dataset = Dataset(
         columns=tuple(reader.columns.values()),
         label=label,
@@ -56,9 +63,9 @@ def build_dataset(
         classes_declared=bool(classes),
         features=Features(reader.numbers, reader.codes, tuple(reader.texts)),
         targets=places[opened.targets],
-        row_keys=reader.row_keys,
+        row_keys=scramble(number_bits(ignored[keyed[0]].values)) if by_key else reader.row_keys,
         origins=opened.origins,
-        ignored={each.name: reader.ignored(each) for each in described if each.kind == "ignore"},
+        ignored=ignored,
     )
     warnings = (
         *advice.on_columns(dataset.columns, summary, columns, label),

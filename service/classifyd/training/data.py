@@ -9,8 +9,9 @@ from classifyd.catalog import versions
 from classifyd.model import Classifier
 from classifyd.store import Store, records
 from classifyd.store.records.jobs import Job
-from classifyd.tables import build_dataset
+from classifyd.tables import Summary, build_dataset
 from classifyd.tables.typed import Dataset, Label
+from classifyd.training.selection import choose_rows
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,13 @@ def load_dataset(
     with store.reading() as transaction:
         blobs = records.batches.contents_at(transaction, job.network_id, job.clock)
         sources = records.past_batches.at(transaction, job.network_id, job.clock)
+        indexes = records.row_keys.at(transaction, job.network_id, job.clock)
+        summary = Summary.from_json(records.networks.by_id(transaction, job.network_id).summary)
+    files = [store.blobs.read(blob, f"batch {batch_id!r}") for batch_id, blob in blobs.items()]
     dataset = build_dataset(
-        (store.blobs.read(blob, f"batch {batch_id!r}") for batch_id, blob in blobs.items()),
+        files,
+        keep=choose_rows(job, sources, files, indexes, summary),
+        key=job.plan.policy.key,
         label=job.plan.label,
         classes=job.plan.classes,
         columns=job.plan.kinds,

@@ -44,7 +44,7 @@ class TrainingWorker:
     _id: str = field(default_factory=lambda: uuid4().hex)
     _attempt: Attempt | None = None
     _idle_since: float = 0.0
-    _designs: dict[str, tuple[TrainingData, Design]] = field(default_factory=dict)
+    _designs: dict[tuple[str, int], tuple[TrainingData, Design]] = field(default_factory=dict)
 
     def run(self) -> None:
         """Work until `stopping` is set. A job in hand is then checkpointed and queued again."""
@@ -173,11 +173,12 @@ class TrainingWorker:
 
     def _design_of(self, runner: JobRunner, search: Job) -> tuple[TrainingData, Design]:
         """The last one is kept, so that a run of trials loads its rows once."""
-        if search.id not in self._designs:
+        # A search that starts over, because a row was erased, has another attempt.
+        if (key := (search.id, search.attempt)) not in self._designs:
             self._designs.clear()
             data = self._load(runner, search)
             design = design_search(
                 data.dataset, self._choose(search, data), data.parent, search.plan
             )
-            self._designs[search.id] = data, design
-        return self._designs[search.id]
+            self._designs[key] = data, design
+        return self._designs[key]

@@ -32,6 +32,7 @@ from classifyd.web.routes import (
     pages,
     predictions,
     previews,
+    rows,
     versions,
 )
 from classifyd.web.service import Service, current_service
@@ -48,6 +49,7 @@ _RESOURCES = (
     held_out,
     predictions,
     previews,
+    rows,
     monitor,
     inference_protocol,
     operations,
@@ -146,7 +148,14 @@ class _Application(Flask):
             request_id=environ["HTTP_X_REQUEST_ID"],
             method=method,
             # Never the query, nor a path that matched no route: a row's values may be in either.
-            path=environ["PATH_INFO"] if route else None,
+            path=_without_key(environ["PATH_INFO"], route) if route else None,
             status=status,
             ms=round(seconds * 1000, 2),
         )
+
+
+def _without_key(path: str, route: str) -> str:
+    """A row's key is one of its values, and must not outlive its erasure in a log."""
+    if not route.endswith("<path:key>"):
+        return path
+    return "/".join([*path.split("/")[: route.count("/")], "{key}"])

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from sqlalchemy import bindparam, delete, exists, insert, or_, select, update
 
-from classifyd.store.database.schema import batches, jobs, networks
+from classifyd.store.database.schema import batches, jobs, networks, vectors
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
 from classifyd.store.records import past_batches, quotes
@@ -47,6 +47,11 @@ def find(transaction: Transaction, network_id: str, batch_id: str) -> BatchRecor
     return BatchRecord(*row) if row else None
 
 
+def by_revision(transaction: Transaction, network_id: str, added: int) -> BatchRecord:
+    query = select(*_FIELDS).where(batches.c.network_id == network_id, batches.c.added == added)
+    return BatchRecord(*transaction.execute(query).one())
+
+
 def page(transaction: Transaction, network_id: str, window: Window) -> list[BatchRecord]:
     query = window.of(select(*_FIELDS).where(*_PRESENT), batches.c.position)
     return [BatchRecord(*row) for row in transaction.execute(query, {"network_id": network_id})]
@@ -56,6 +61,10 @@ def summaries(transaction: Transaction, network_id: str, positions: range, but: 
     query = select(batches.c.summary).where(*_PRESENT, batches.c.id != but)
     query = query.where(batches.c.position.between(positions[0], positions[-1]))
     return list(transaction.scalars(query.order_by(batches.c.position), {"network_id": network_id}))
+
+
+def summary(transaction: Transaction, batch: BatchRecord) -> Any:
+    return transaction.scalar(select(batches.c.summary).where(batches.c.key == batch.key))
 
 
 def content(transaction: Transaction, batch: BatchRecord) -> Blob:
@@ -81,6 +90,17 @@ def add(transaction: Transaction, blob: Blob, **values: Any) -> BatchRecord:
 
 def mark_removed(transaction: Transaction, batch: BatchRecord, clock: int) -> None:
     transaction.execute(update(batches).where(batches.c.key == batch.key).values(removed=clock))
+
+
+def rewrite(transaction: Transaction, batch: BatchRecord, blob: Blob, **values: Any) -> None:
+    """Give it contents that lack an erased row. Its warnings and text vectors may show that row."""
+    transaction.execute(delete(vectors).where(vectors.c.batch_key == batch.key))
+    values |= vars(blob) | quotes.masked({"warnings": batch.warnings})
+    transaction.execute(update(batches).where(batches.c.key == batch.key).values(values))
+
+
+def remove(transaction: Transaction, batch: BatchRecord) -> None:
+    transaction.execute(delete(batches).where(batches.c.key == batch.key))
 
 
 _PURGEABLE = (

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Row, bindparam, case, func, insert, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, case, delete, func, insert, select, update
 
 from classifyd.errors import NotFound
 from classifyd.policy import Policy
@@ -143,6 +143,13 @@ def last_finished(transaction: Transaction, network_id: str) -> Job | None:
     return _job(row) if row else None
 
 
+def lineage(transaction: Transaction, network_id: str) -> list[tuple[int, int, int | None]]:
+    """Each version that a job made, in order, with that job's clock and its `from_version`."""
+    query = select(jobs.c.version, jobs.c.clock, jobs.c.plan["from_version"].as_integer())
+    query = query.where(jobs.c.network_id == network_id, jobs.c.version.is_not(None))
+    return list(transaction.execute(query.order_by(jobs.c.version)).tuples())
+
+
 def trials(transaction: Transaction, search_id: str) -> list[Job]:
     rows = transaction.execute(_JOBS.where(jobs.c.search_id == search_id).order_by(jobs.c.trial))
     return [_job(row) for row in rows]
@@ -218,6 +225,25 @@ def seconds_since_start(transaction: Transaction, job: Job) -> float:
 
 def requeue(transaction: Transaction, job: Job, **fields: Any) -> None:
     change(transaction, job, state="queued", due_at=now(), **fields)
+
+
+def start_over(transaction: Transaction, job: Job) -> None:
+    """Queue it as it was submitted. The caller discards its checkpoint, and drops its trials."""
+    kind: JobKind = "open_search" if job.plan.search else "train"
+    blank: dict[str, Any] = {
+        "file": None,
+        "sha256": None,
+        "progress": 0.0,
+        "history": [],
+        "findings": None,
+    }
+    requeue(transaction, job, kind=kind, started_at=None, **blank)
+
+
+def drop_trials(transaction: Transaction, search: Job) -> list[str | None]:
+    """Gives the files of their checkpoints."""
+    query = delete(jobs).where(jobs.c.search_id == search.id).returning(jobs.c.file)
+    return list(transaction.scalars(query))
 
 
 def end(transaction: Transaction, job: Job, state: str, **fields: Any) -> str | None:

@@ -40,6 +40,11 @@ class NetworkRecord:
     replaced_rows: dict[str, int]
     """The stored rows that later ones with their keys replace, counted by their label's hash."""
 
+    @property
+    def given_kinds(self) -> dict[str, Kind]:
+        """The kinds that are not guessed: those that were set, and the key's."""
+        return self.kinds | ({self.policy.key: "ignore"} if self.policy.key else {})
+
 
 def _network(row: Row[Any]) -> NetworkRecord:
     return NetworkRecord(**{**row._mapping, "policy": Policy(**row.policy)})

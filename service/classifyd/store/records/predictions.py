@@ -90,6 +90,10 @@ def erase(transaction: Transaction, network_id: str, key: str, moment: float) ->
     return bool(transaction.execute(query, {"owner": network_id}).rowcount)
 
 
+def clear(transaction: Transaction, network_id: str) -> None:
+    transaction.execute(delete(predictions).where(_OWN), {"owner": network_id})
+
+
 def expire_some(transaction: Transaction, network_id: str, since: float) -> None:
     """Delete the oldest of those made before `since`."""
     times = select(predictions.c.predicted_at).where(_OWN, ~_KEPT)

@@ -19,13 +19,13 @@ def erase(
     own = (retries.c.network_id == network_id, retries.c.subject == batch_id)
     for key, reply in transaction.execute(select(*retries.c["key", "reply"]).where(*own)).all():
         query = update(retries).where(retries.c.key == key)
-        transaction.execute(query.values(reply=reply | _masked(reply)))
+        transaction.execute(query.values(reply=reply | masked(reply)))
 
     spanned = (jobs.c.network_id == network_id, jobs.c.clock >= added, jobs.c.clock < removed)
     found = select(*jobs.c["id", "version", "warnings", "error"]).where(*spanned)
     for job in transaction.execute(found).all():
         before = {"warnings": job.warnings, "error": job.error}
-        if (after := _masked(before)) != before:
+        if (after := masked(before)) != before:
             transaction.execute(update(jobs).where(jobs.c.id == job.id).values(after))
             _erase_from_version(transaction, network_id, job.version)
 
@@ -33,11 +33,11 @@ def erase(
 def _erase_from_version(transaction: Transaction, network_id: str, number: int | None) -> None:
     own = (versions.c.network_id == network_id, versions.c.number == number)
     if description := transaction.scalar(select(versions.c.description).where(*own)):
-        description |= _masked(description)
+        description |= masked(description)
         transaction.execute(update(versions).where(*own).values(description=description))
 
 
-def _masked(record: dict[str, Any]) -> dict[str, Any]:
+def masked(record: dict[str, Any]) -> dict[str, Any]:
     """Its `warnings`, and its `error` if it has that field."""
     fields: dict[str, Any] = {"warnings": [_mask(each, "message") for each in record["warnings"]]}
     if "error" in record:
@@ -47,5 +47,5 @@ def _masked(record: dict[str, Any]) -> dict[str, Any]:
 
 def _mask(notice: dict[str, Any], text: str) -> dict[str, Any]:
     column = repr(notice.get("column"))
-    masked = _QUOTED.sub(lambda quote: column if quote[0] == column else "'...'", notice[text])
-    return notice | {text: masked}
+    blanked = _QUOTED.sub(lambda quote: column if quote[0] == column else "'...'", notice[text])
+    return notice | {text: blanked}

@@ -46,7 +46,7 @@ def remember(
             **vars(retry),
             "network_id": network_id,
             "reply": reply,
-            "subject": reply.get("id"),
+            "subject": reply.get("batch", reply.get("id")),
         }
         try:
             transaction.execute(insert(retries).values(created_at=now()), values)

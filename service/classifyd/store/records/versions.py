@@ -138,5 +138,20 @@ def set_reference(transaction: Transaction, network_id: str, number: int, it: Re
     transaction.execute(query.values(reference=it.to_json()))
 
 
+def mark_knowing_erased_rows(transaction: Transaction, network_id: str, numbers: list[int]) -> None:
+    query = update(versions).where(
+        versions.c.network_id == network_id, versions.c.number.in_(numbers)
+    )
+    transaction.execute(query.values(knows_erased_rows=True))
+
+
+def knows_erased_rows(transaction: Transaction, network_id: str, number: int) -> bool:
+    return bool(
+        transaction.scalar(
+            select(versions.c.knows_erased_rows).where(_numbered(network_id, number))
+        )
+    )
+
+
 def _numbered(network_id: str, number: int) -> ColumnElement[bool]:
     return (versions.c.network_id == network_id) & (versions.c.number == number)

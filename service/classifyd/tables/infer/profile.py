@@ -101,8 +101,8 @@ class Profile:
         return min(self.filled, (_SKETCH_SIZE - 1) * 2**32 / self.sketch[-1])
 
 
-_CELL_COUNTS = [name for name, value in vars(Profile()).items() if value == 0 and name != "total"]
-_SUMMED = [*_CELL_COUNTS, "batches", "total"]
+CELL_COUNTS = [name for name, value in vars(Profile()).items() if value == 0 and name != "total"]
+_SUMMED = [*CELL_COUNTS, "batches", "total"]
 
 
 def is_sampled(column: ParsedColumn) -> bool:
@@ -164,7 +164,7 @@ def _estimate(column: ParsedColumn, leads: bool) -> Profile | None:
     if 8 * sample.filled < _SAMPLE_ROWS:
         return None
     profile = Profile(sketch=sample.sketch, lowest=sample.lowest, highest=sample.highest)
-    for name in _CELL_COUNTS:
+    for name in CELL_COUNTS:
         vars(profile)[name] = vars(sample)[name] * rows // _SAMPLE_ROWS
     if 2 * sample.distinct > sample.filled:
         texts = _as_text(column.cells).view(pa.binary())

@@ -1,0 +1,102 @@
+"""Holds predictions with their rows until they are saved, for a network with `record_days`."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from classifyd.errors import Invalid
+from classifyd.limits import MEBIBYTE
+from classifyd.model import Classifier
+from classifyd.store.records.predictions import LONGEST_WAIT, Recorded
+from classifyd.tables import Column, Converter, Table
+from classifyd.tables.cells import Cell
+from classifyd.tables.row_keys import LONGEST_KEY, column_named, key_text
+
+_MOST_WAITING_ROWS = 200_000
+_MOST_UNSAVED_BYTES = 64 * MEBIBYTE
+_RECORD_OVERHEAD_BYTES = 300
+# The least that a double adds to the present time, with room to spare.
+_TICK_SECONDS = 1e-6
+
+Asked = tuple[float, Table, NDArray[np.float64]]
+
+
+class Recorder:
+    """`add` and `take` share the caller's lock. The rest is for the one thread that saves."""
+
+    def __init__(self, key: str, version: int, classifier: Classifier) -> None:
+        self.key = key
+        self._version = version
+        columns = classifier.columns
+        known = column_named(key, [column.name for column in columns])
+        self._key_column = known or key
+        if not known:
+            columns = (*columns, Column(key, "ignore"))
+        self._converter = Converter(columns, classifier.label, classifier.classes)
+        self._asked: list[Asked] = []
+        self.waiting_rows = 0
+        self._refused = 0
+        self.unsaved: deque[Recorded] = deque()
+
+    def add(self, table: Table, probabilities: NDArray[np.float64]) -> None:
+        if self.waiting_rows > _MOST_WAITING_ROWS:
+            self._refused += len(table)
+        else:
+            self._asked.append((time.time(), table, probabilities))
+            self.waiting_rows += len(table)
+
+    def take(self) -> tuple[list[Asked], int]:
+        """What was added, and how many rows there was no room for."""
+        taken = self._asked, self._refused
+        self._asked, self._refused, self.waiting_rows = [], 0, 0
+        return taken
+
+    def prepare(self, asked: list[Asked]) -> int:
+        """Turn those into `unsaved` records. Gives the number of records that were dropped."""
+        dropped = self._drop_surplus()
+        for record in self._records(asked):
+            if len(record.key) > LONGEST_KEY:
+                dropped += 1
+            else:
+                self.unsaved.append(record)
+        return dropped
+
+    def _records(self, asked: list[Asked]) -> Iterator[Recorded]:
+        if not asked:
+            return
+        probabilities = np.concatenate([each for _, _, each in asked])
+        packed, size = probabilities.astype("<f4").tobytes(), 4 * probabilities.shape[1]
+        rows = ((at, row) for at, table, _ in asked for row in self._rows(table))
+        confidences, moment = probabilities.max(axis=1).tolist(), 0.0
+        for place, ((at, row), confidence) in enumerate(zip(rows, confidences, strict=True)):
+            if key := key_text(row.get(self._key_column)):
+                # Of two rows with one key, the later must have the later time.
+                moment = max(at, moment + _TICK_SECONDS)
+                own = packed[place * size : (place + 1) * size]
+                yield Recorded(key, moment, self._version, confidence, own, orjson.dumps(row))
+
+    def _rows(self, table: Table) -> list[dict[str, Cell]]:
+        """Only the version's columns, so that whoever may predict cannot add one to training."""
+        try:
+            cells = self._converter.cells(table)
+        except Invalid:  # Rows without names, for a version without the key: they have none.
+            return [{}] * len(table)
+        return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+
+    def _drop_surplus(self) -> int:
+        """There is any only after a failure to save."""
+        before, held = len(self.unsaved), sum(map(_size, self.unsaved))
+        oldest = time.time() - LONGEST_WAIT
+        while self.unsaved and (
+            held > _MOST_UNSAVED_BYTES or self.unsaved[0].predicted_at < oldest
+        ):
+            held -= _size(self.unsaved.popleft())
+        return before - len(self.unsaved)
+
+
+def _size(record: Recorded) -> int:
+    return len(record.cells) + len(record.probabilities) + _RECORD_OVERHEAD_BYTES

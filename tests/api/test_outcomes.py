@@ -1,0 +1,120 @@
+"""Recorded predictions, and the outcomes that arrive for them."""
+
+import numpy as np
+import pytest
+
+from tests.api.test_monitor import QUICK, ask, measures, monitor_at, orders
+from tests.harness import eventually, ok, problem
+
+
+@pytest.fixture
+def recording(service):
+    network = service.network(orders(400), key="order", record_days=30, settings=QUICK)
+    service.train(network)
+    return network
+
+
+def tell(service, network, rows, **options):
+    outcomes = [{"order": row["order"], "label": row["label"]} for row in rows]
+    reply = ok(service.post(f"{network}/outcomes", json=outcomes, **options))
+    return reply["matched"], reply["unmatched"]
+
+
+def unlabelled(service, network):
+    items, address = [], f"{network}/unlabelled?limit=7"
+    while address:
+        page = ok(service.get(address))
+        items += page["items"]
+        address = page["next"] and page["next"].removeprefix(service.url)
+    return items
+
+
+def test_an_outcome_scores_its_prediction_and_becomes_a_row(service, recording):
+    rows = orders(40, 1, first=1000)
+    ask(service, recording, [row | {"note": "not a column"} for row in rows])
+    assert tell(service, recording, [*rows, *orders(2, 2, first=5000)]) == (40, 2)
+
+    expected = ok(service.post(f"{recording}/evaluations", json=rows))
+    scores = {
+        name: pytest.approx(expected[name], abs=1e-5) for name in ("rows", "accuracy", "log_loss")
+    }
+    assert monitor_at(service, recording, 40)["outcomes"] == scores
+    assert measures(service, recording)["outcome_accuracy"] == scores["accuracy"]
+    assert ok(service.get(f"{recording}/rows/o1000")) == rows[0]
+
+    swapped = [row | {"label": {"large": "small", "small": "large"}[row["label"]]} for row in rows]
+    assert tell(service, recording, swapped) == (40, 0)
+    corrected = monitor_at(service, recording, 40)["outcomes"]
+    assert (corrected["rows"], 1 - corrected["accuracy"]) == (40, scores["accuracy"])
+    assert ok(service.get(recording))["rows"] == 440
+
+
+def test_outcomes_outlive_their_version_and_tell_when_accuracy_drops(service, recording):
+    rows = orders(200, 1, first=1000)
+    ask(service, recording, rows)
+    tell(service, recording, rows[:100])
+    assert monitor_at(service, recording, 200)["alerts"] == []
+
+    service.train(recording, promote=True)
+    ok(service.delete(f"{recording}/versions/1"), 204)
+    tell(service, recording, [row | {"label": "large"} for row in rows[100:]])
+    [alert] = monitor_at(service, recording, 200)["alerts"]
+    assert alert["code"] == "accuracy_dropped"
+
+
+def test_a_file_is_recorded_as_it_was_meant(service, recording):
+    file = b"Order;placed;amount;weight;shop\nx1;03/02/2024;1,234;10,5;web\n"
+    options = {"_decimal": "comma", "_date_order": "dmy"}
+    ok(service.post(f"{recording}/predictions", data=file, params=options))
+    ok(service.post(f"{recording}/outcomes", data=b"Order,label\nx1,small\n"))
+    row = ok(service.get(f"{recording}/rows/x1"))
+    assert (float(row["amount"]), row["placed"][:10]) == (1.234, "2024-02-03")
+
+
+def test_the_least_sure_come_first_and_a_key_once(service, recording):
+    rows = orders(30, 1, first=1000)
+    ask(service, recording, orders(30, 2, first=1000))
+    monitor_at(service, recording, 30)
+    answer = ask(service, recording, [*rows, rows[0] | {"order": None}])
+    monitor_at(service, recording, 61)
+    tell(service, recording, rows[:10])
+
+    items = unlabelled(service, recording)
+    order = 10 + np.argsort(answer["confidences"][10:30], kind="stable")
+    assert [item["key"] for item in items] == [rows[at]["order"] for at in order]
+    assert [item["label"] for item in items] == [answer["labels"][at] for at in order]
+    assert items[0]["row"]["amount"] == rows[order[0]]["amount"]
+
+
+def test_an_erased_key_is_not_recorded_afterwards(service, recording):
+    for row in orders(5):
+        ask(service, recording, [row])
+        assert ok(service.delete(f"{recording}/rows/{row['order']}")) == {"versions": [1]}
+    ask(service, recording, orders(2, first=1000))
+    assert ok(service.delete(f"{recording}/rows/o1000")) == {"versions": []}
+    monitor_at(service, recording, 7)
+    assert [item["key"] for item in unlabelled(service, recording)] == ["o1001"]
+
+
+def test_recording_is_off_by_default_and_turning_it_off_erases(service, recording):
+    rows = orders(3, 1, first=1000)
+    ask(service, recording, rows[:1])
+    eventually(lambda: unlabelled(service, recording))
+    assert ok(service.patch(recording, json={"record_days": None}))["record_days"] == 0
+    ask(service, recording, rows[1:])
+    problem(service.post(f"{recording}/outcomes", json=rows), 409, "not_recording")
+    monitor_at(service, recording, 3)
+    ok(service.patch(recording, json={"record_days": 1}))
+    assert unlabelled(service, recording) == []
+
+
+def test_outcomes_are_refused_whole_or_taken_once(service, recording):
+    rows = orders(2, 1, first=1000)
+    ask(service, recording, rows)
+    outcomes = f"{recording}/outcomes"
+    problem(service.post(outcomes, json=[{"label": "small"}]), 422, "missing_key")
+    problem(service.post(outcomes, json=[{"order": "o1000"}]), 422, "no_label_column")
+    problem(service.post(outcomes, json=[rows[0], rows[0]]), 422, "duplicate_key")
+    for _ in range(2):
+        assert tell(service, recording, rows, headers={"Idempotency-Key": recording}) == (2, 0)
+    assert len(ok(service.get(f"{recording}/batches"))["items"]) == 2

@@ -1,0 +1,152 @@
+"""Rows with keys: replacing, reading, correcting and erasing them, and training on the latest."""
+
+from urllib.parse import quote
+
+import pytest
+
+from tests.api.test_monitor import QUICK, orders
+from tests.api.test_upkeep import jobs_of, wait_for_a_janitors_round
+from tests.harness import ENDLESS, eventually, ok, problem
+
+
+def version_after_training(service, network, **body):
+    return ok(service.get(f"{network}/versions/{service.train(network, **body)['version']}"))
+
+
+def test_a_later_row_replaces_the_one_with_its_key(service):
+    rows = orders(100)
+    rows[0] |= {"shop": "typo", "label": "lrage"}
+    network = service.network(rows, key="order", settings=QUICK)
+    later = service.upload(
+        network, [rows[0] | {"shop": "web", "label": "large"}, *orders(1, 1, 100)]
+    )
+
+    described = ok(service.get(network))
+    assert (described["rows"], described["classes"]) == (101, ["large", "small"])
+    assert sum(described["class_counts"].values()) == 101
+    assert ok(service.get(f"{network}/rows/o0"))["shop"] == "web"
+    version = version_after_training(service, network)
+    assert (version["rows"], version["classes"]) == (101, ["large", "small"])
+    assert version["columns"]["order"] == "ignore" and "typo" not in version["categories"]["shop"]
+
+    ok(service.delete(f"{network}/batches/{later['id']}"), 204)
+    assert ok(service.get(f"{network}/rows/o0")) == rows[0]
+    assert ok(service.get(network))["class_counts"]["lrage"] == 1
+
+
+@pytest.mark.parametrize(
+    ("second", "code", "said"),
+    [
+        (" ", "missing_key", "Row 2"),
+        ("7.0", "duplicate_key", "Rows 1 and 2"),
+        ("k" * 201, "key_too_long", "Row 2"),
+    ],
+    ids=["blank", "twice", "long"],
+)
+def test_every_row_needs_a_key_of_its_own(service, second, code, said):
+    rows = f"id,x,label\n7,1,a\n{second},2,b\n".encode()
+    keyed = service.network(key="id")
+    assert said in problem(service.post(f"{keyed}/batches", data=rows), 422, code)
+
+    unkeyed = service.network()
+    batch = service.upload(unkeyed, rows)
+    assert batch["id"] in problem(service.patch(unkeyed, json={"key": "id"}), 422, code)
+    assert ok(service.get(unkeyed))["key"] is None
+
+
+def test_a_key_can_be_set_on_rows_that_are_there(service):
+    network = service.network(b"id;x;label\n007;1,5;a\n7;2,5;b\na/b c;3,5;a\n")
+    service.upload(network, [{"id": 7, "x": 9, "label": "a"}])
+    problem(service.get(f"{network}/rows/7"), 409, "no_key_column")
+    assert "'id'" in problem(service.patch(network, json={"key": "idd"}), 422, "missing_key")
+
+    assert ok(service.patch(network, json={"key": "id"}))["class_counts"] == {"a": 3}
+    assert ok(service.get(f"{network}/rows/7")) == {"id": 7, "x": 9, "label": "a"}
+    assert ok(service.get(f"{network}/rows/007"))["x"] == "1,5"
+    assert ok(service.get(f"{network}/rows/{quote('a/b c', safe='')}"))["x"] == "3,5"
+    problem(service.get(f"{network}/rows/8"), 404, "row_not_found")
+    assert "a/b" not in service.log and "a%2Fb" not in service.log
+    assert ok(service.patch(network, json={"key": None}))["rows"] == 4
+
+
+def test_a_correction_changes_only_the_cells_that_it_names(service):
+    rows = orders(50)
+    network = service.network(rows, key="order", classes=["small", "large"])
+    row = f"{network}/rows/o3"
+    other = {"small": "large", "large": "small"}[rows[3]["label"]]
+    corrected = rows[3] | {"label": other, "weight": None}
+    assert ok(service.patch(row, json={"label": other, "weight": None})) == corrected
+
+    assert "'weight'" in problem(service.patch(row, json={"wieght": 1}), 422, "unknown_column")
+    problem(service.patch(row, json={"order": "o4"}), 422, "key_changed")
+    problem(service.patch(row, json={"label": "huge"}), 422, "unknown_class")
+    problem(service.patch(row, json={"label": None}), 422)
+    assert ok(service.get(row)) == corrected
+    assert ok(service.get(network))["rows"] == 50
+
+
+def test_erasing_names_the_versions_that_learned_and_no_later_one_knows(service):
+    rows = orders(100)
+    network = service.network(rows[:99], key="order", settings=QUICK)
+    service.train(network)
+    ok(service.put(f"{network}/batches/b", json=[rows[99] | {"shop": "Quimby"}]), 201)
+    service.train(network)
+    ok(service.put(f"{network}/batches/b", json=[rows[99] | {"shop": "Quimby"}, rows[0]]))
+    service.train(network)
+    running = service.submit(network, settings=ENDLESS | {"max_seconds": 2})
+    service.under_way(running)
+
+    assert ok(service.delete(f"{network}/rows/o99")) == {"versions": [2, 3]}
+    problem(service.get(f"{network}/rows/o99"), 404, "row_not_found")
+    problem(service.delete(f"{network}/rows/o99"), 404, "row_not_found")
+    assert ok(service.get(network))["rows"] == 99
+    assert service.ended(running)["version"] == 4
+    assert "quimby" not in service.get(f"{network}/versions/4/export").text.lower()
+    problem(service.post(f"{network}/jobs", json={"from_version": 3}), 409, "knows_erased_rows")
+    service.train(network, from_version=1)
+
+
+def test_a_search_starts_over_when_one_of_its_rows_is_erased(service):
+    rows = orders(300)
+    for row in rows[:1]:
+        row["shop"] = "Quimby"
+    network = service.network(rows, key="order", settings=QUICK)
+    search = service.submit(network, search={"trials": 6})
+    service.under_way(search)
+    learned = ok(service.delete(f"{network}/rows/o0"))["versions"]
+    assert service.ended(search)["state"] == "succeeded"
+    assert ok(service.get(f"{network}/versions/1"))["rows"] == 299 + len(learned)
+
+
+def test_rows_sent_again_unchanged_start_no_job(service):
+    rows = orders(60)
+    network = service.network(rows, key="order", settings=QUICK)
+    service.train(network)
+    ok(service.patch(network, json={"retrain_after_rows": 2}))
+    service.upload(network, [*rows[1:], rows[0] | {"weight": 0}])
+    wait_for_a_janitors_round(service)
+    assert len(jobs_of(service, network)) == 1
+    ok(service.patch(f"{network}/rows/o1", json={"weight": 0}))
+    eventually(lambda: len(jobs_of(service, network)) == 2)
+
+
+@pytest.mark.parametrize(
+    ("train_on", "validation", "months", "expected"),
+    [
+        ({"rows": 70}, {"by": "rows"}, (9, 1, 5), 70),
+        ({"days": 100}, {"by": "rows"}, (5, 9, 1), 150),
+        ({"days": 100}, {"by": "auto"}, (1, 5, 9), 50),
+        ({"days": 180}, {"by": "time", "column": "placed"}, (9, 1, 5), 100),
+    ],
+    ids=["rows", "days-by-arrival", "days-by-a-rising-date", "days-by-the-time-column"],
+)
+def test_training_on_the_latest_rows(service, train_on, validation, months, expected):
+    network = service.network(train_on=train_on, validation=validation, settings=QUICK)
+    for month in months:
+        rows = orders(50, month, first=100 * month, month=month)
+        service.upload(network, [row | {"shop": f"{row['shop']} {month}"} for row in rows])
+    version = version_after_training(service, network)
+    assert (version["rows"], ok(service.get(network))["rows"]) == (expected, 150)
+    if expected < 150:
+        left_out = "9" if "rows" in train_on else "1"
+        assert not any(shop.endswith(left_out) for shop in version["categories"]["shop"])

@@ -1,0 +1,102 @@
+"""What becomes of recorded and erased rows through stops, crashes, outages and full disks."""
+
+import sqlite3
+from contextlib import closing, suppress
+
+import pyarrow as pa
+
+from tests.api.test_monitor import QUICK, ask, monitor_at, orders
+from tests.api.test_outcomes import tell, unlabelled
+from tests.api.test_upkeep import jobs_of
+from tests.harness import eventually, ok, problem
+from tests.resilience.test_access import KEYS
+from tests.resilience.test_disk import small_disk  # noqa: F401
+
+
+def recording_network(service, rows=None):
+    network = service.network(rows or orders(100), key="order", record_days=1, settings=QUICK)
+    service.train(network)
+    return network
+
+
+def files_that_hold(store, text):
+    """A batch's file may be compressed, so it is searched as it reads, too."""
+    found = []
+    for file in filter(lambda path: path.is_file(), store.rglob("*")):
+        data = file.read_bytes()
+        with suppress(pa.ArrowException, OSError):
+            data += str(pa.ipc.open_stream(data).read_all().to_pydict()).encode()
+        if text.lower().encode() in data.lower():
+            found.append(file.name)
+    return found
+
+
+def test_erasing_leaves_no_copy_even_after_a_kill(start_service):
+    service = start_service(env=KEYS)
+    network = recording_network(service)
+    secret = orders(1)[0] | {"order": "Quimby-1", "shop": "Quimby-2", "weight": "Quimby-3"}
+    service.upload(network, [*orders(9000, 1, first=1000), secret])
+    reply = service.post(f"{network}/batches", json=[secret], headers={"Idempotency-Key": "k"})
+    assert "Quimby" in str(ok(reply, 201)["warnings"])
+    ask(service, network, [secret])
+    tell(service, network, [secret])
+    assert len(files_that_hold(service.store, "Quimby")) >= 2
+
+    weak = {"Authorization": f"Bearer {KEYS['CLASSIFYD_PREDICT_KEY']}"}
+    for route in ("rows/Quimby-1", "unlabelled", "monitor"):
+        problem(service.get(f"{network}/{route}", headers=weak), 403)
+    problem(service.post(f"{network}/outcomes", json=[secret], headers=weak), 403)
+
+    ask(service, network, [secret])
+    assert ok(service.delete(f"{network}/rows/Quimby-1")) == {"versions": []}
+    monitor_at(service, network, 2)
+    service.kill()
+    assert files_that_hold(service.store, "Quimby") == [] and "Quimby" not in service.log
+    assert ok(start_service().get(network))["rows"] == 9100
+
+
+def test_a_clean_stop_loses_nothing_and_expired_records_are_erased(start_service):
+    service = start_service()
+    network = recording_network(service)
+    rows = [row | {"shop": f"Quimby{n}"} for n, row in enumerate(orders(20, first=1000))]
+    for row in rows:
+        ask(service, network, [row])
+    service.stop()
+    with closing(sqlite3.connect(service.store / "classifyd.db")) as database, database:
+        database.execute(
+            "UPDATE predictions SET predicted_at = predicted_at - 86400 WHERE key = 'o1019'"
+        )
+        assert database.execute("SELECT count(*) FROM predictions").fetchone() == (20,)
+
+    service = start_service("--sweep-seconds", 1)
+    monitor_at(service, network, 20)
+    assert len(unlabelled(service, network)) == 19
+    eventually(lambda: not files_that_hold(service.store, "Quimby19"))
+    assert files_that_hold(service.store, "Quimby18")
+
+
+def test_a_full_disk_fails_no_prediction_and_drops_are_counted(small_disk, start_service):  # noqa: F811
+    service = start_service()
+    network = recording_network(service)
+    with suppress(OSError):
+        (small_disk / "filler").write_bytes(bytes(8 * 2**20))
+    rows = orders(2000, first=1000)
+    ask(service, network, [*rows, rows[0] | {"order": "too long " * 30}])
+    eventually(lambda: "monitor_waiting" in service.log)
+    ask(service, network, rows[:1])
+
+    (small_disk / "filler").unlink()
+    assert monitor_at(service, network, 2002)["dropped"] == 1
+    assert tell(service, network, rows) == (2000, 0)
+
+
+def test_two_nodes_share_outcomes_and_retrain_once(postgres, start_service, tmp_path):
+    options = ("--database-url", postgres.new_database(), "--train-workers", 1, "--web-workers", 1)
+    first, second = start_service(*options), start_service(*options)
+    network = recording_network(first)
+    ok(first.patch(network, json={"retrain_after_rows": 5}))
+    for row in orders(5, first=1000):
+        ask(first, network, [row])
+        assert tell(second, network, [row]) == (1, 0)
+    eventually(lambda: len(ok(first.get(f"{network}/versions"))["items"]) == 2)
+    assert len(jobs_of(first, network)) == 2
