@@ -10,6 +10,8 @@ from classifyd.errors import Conflict
 from classifyd.model.inputs.text_encoder import TextEncoder
 from classifyd.store import Store, records
 from classifyd.store.records.encoders import EncoderRecord
+from classifyd.tables import Table
+from classifyd.tables.arrays import distinct
 
 # A process loads an encoder once, however many versions use it.
 _in_use: WeakValueDictionary[tuple[Store, str], TextEncoder] = WeakValueDictionary()
@@ -61,3 +63,8 @@ def find(store: Store, sha256: str, name: str = "") -> TextEncoder:
 def digest(text: str) -> bytes:
     """What a text's vector is stored under."""
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+def digests_of(table: Table) -> set[bytes]:
+    """Those of all its cells, since any column may have been text to some job."""
+    return {digest(text) for cells in table.columns for text in distinct(cells).texts}

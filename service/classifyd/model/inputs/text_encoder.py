@@ -46,7 +46,7 @@ class Session:
 
     def __init__(self, files: EncoderFiles) -> None:
         with needing_extra("text", "A text encoder"):
-            import onnxruntime  # type: ignore[import-untyped]
+            import onnxruntime
             import tokenizers
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1

@@ -220,11 +220,13 @@ encoders = Table(
 vectors = Table(
     "vectors",
     metadata,
-    Column("batch_key", Text, ForeignKey("batches.key", ondelete="CASCADE"), nullable=False),
-    _required("encoder", Text),
+    _owner(),
     _required("digest", LargeBinary),
+    _required("encoder", Text),
+    Column("batch_key", Text, ForeignKey("batches.key", ondelete="CASCADE"), nullable=False),
     _required("vector", LargeBinary),
-    PrimaryKeyConstraint("batch_key", "encoder", "digest"),
+    PrimaryKeyConstraint("network_id", "digest", "encoder"),
+    Index("vectors_by_batch", "batch_key"),
 )
 
 retries = Table(

@@ -3,14 +3,17 @@
 A vector belongs to a batch that has its text, and so it is deleted with that batch.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from classifyd.store.database.schema import batches, encoders, vectors
 from classifyd.store.database.transactions import Transaction
 from classifyd.store.files.blobs import Blob
+
+_ERASED_AT_ONCE = 500
+_HAS_DIGEST = vectors.c.digest == bindparam("of")
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,9 @@ def vectors_of(
     transaction: Transaction, network_id: str, encoder: str
 ) -> Iterator[tuple[bytes, bytes]]:
     """Each text's digest, and its vector."""
-    query = select(vectors.c.digest, vectors.c.vector).join_from(vectors, batches)
-    query = query.where(batches.c.network_id == network_id, vectors.c.encoder == encoder)
+    query = select(vectors.c.digest, vectors.c.vector).where(
+        vectors.c.network_id == network_id, vectors.c.encoder == encoder
+    )
     yield from transaction.execute(query.execution_options(yield_per=1_000)).tuples()
 
 
@@ -56,28 +60,45 @@ def add_vectors(
         batches.c.network_id == network_id, batches.c.added.in_(set(revisions))
     )
     keys = dict(transaction.execute(query).tuples().all())
-    kept = select(vectors.c.batch_key, vectors.c.digest).where(
-        vectors.c.batch_key.in_(keys.values()),
-        vectors.c.encoder == encoder,
+    kept = select(vectors.c.digest).where(
+        vectors.c.network_id == network_id,
         vectors.c.digest.in_(digests),
+        vectors.c.encoder == encoder,
     )
-    by_other_jobs = set(transaction.execute(kept).tuples())
+    by_other_jobs = set(transaction.scalars(kept))
     rows = [
-        {"batch_key": keys[revision], "encoder": encoder, "digest": digest, "vector": vector}
+        {"digest": digest, "batch_key": keys[revision], "vector": vector}
         for revision, digest, vector in found
-        if revision in keys and (keys[revision], digest) not in by_other_jobs
+        if revision in keys and digest not in by_other_jobs
     ]
     if rows:
-        transaction.execute(insert(vectors), rows)
+        transaction.execute(insert(vectors).values(network_id=network_id, encoder=encoder), rows)
 
 
-def hand_on_vectors(
-    transaction: Transaction, old_key: str, new_key: str, digests: Callable[[], Iterable[bytes]]
+def digests_in(transaction: Transaction, batch_key: str) -> set[bytes]:
+    return set(
+        transaction.scalars(select(vectors.c.digest).where(vectors.c.batch_key == batch_key))
+    )
+
+
+def move_vectors(
+    transaction: Transaction, network_id: str, digests: Collection[bytes], batch_key: str
 ) -> None:
-    """To the batch that replaces theirs, if it has their texts. `digests` are those of its own."""
-    own = vectors.c.batch_key == old_key
-    held = transaction.execute(select(vectors.c.encoder, vectors.c.digest).where(own)).all()
-    wanted = set(digests()) if held else set()
-    if moved := [{"by": by, "of": digest} for by, digest in held if digest in wanted]:
-        same = (vectors.c.encoder == bindparam("by"), vectors.c.digest == bindparam("of"))
-        transaction.execute(update(vectors).where(own, *same).values(batch_key=new_key), moved)
+    """To another batch that has their texts."""
+    query = update(vectors).where(vectors.c.network_id == network_id, _HAS_DIGEST)
+    if digests:
+        transaction.execute(query.values(batch_key=batch_key), [{"of": each} for each in digests])
+
+
+def erase_vectors(transaction: Transaction, network_id: str, digests: Collection[bytes]) -> None:
+    query = delete(vectors).where(vectors.c.network_id == network_id, _HAS_DIGEST)
+    if digests:
+        transaction.execute(query, [{"of": each} for each in digests])
+
+
+def erase_some_vectors(transaction: Transaction, network_id: str, batch_keys: list[str]) -> bool:
+    """As many of those batches' as the disk's reserve has room for. Tells whether it found any."""
+    query = select(vectors.c.digest).where(vectors.c.batch_key.in_(batch_keys))
+    digests = transaction.scalars(query.limit(_ERASED_AT_ONCE)).all()
+    erase_vectors(transaction, network_id, digests)
+    return bool(digests)

@@ -50,14 +50,18 @@ def _add_text_encoders() -> None:
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("width", sa.Integer, nullable=False),
     )
-    batch = sa.ForeignKey("batches.key", ondelete="CASCADE")
+    network, batch = (
+        sa.ForeignKey(to, ondelete="CASCADE") for to in ("networks.id", "batches.key")
+    )
     op.create_table(
         "vectors",
-        sa.Column("batch_key", sa.Text, batch, primary_key=True),
-        sa.Column("encoder", sa.Text, primary_key=True),
+        sa.Column("network_id", sa.Text, network, primary_key=True),
         sa.Column("digest", sa.LargeBinary, primary_key=True),
+        sa.Column("encoder", sa.Text, primary_key=True),
+        sa.Column("batch_key", sa.Text, batch, nullable=False),
         sa.Column("vector", sa.LargeBinary, nullable=False),
     )
+    op.create_index("vectors_by_batch", "vectors", ["batch_key"])
 
 
 def _restart_unfinished_jobs() -> None:
