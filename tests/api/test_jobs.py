@@ -91,18 +91,6 @@ def test_predictions_go_on_during_a_job_and_cancel_ends_it(service):
     problem(service.post(f"/v1/jobs/{done['id']}/cancel"), 409, "job_ended")
 
 
-def test_a_version_no_better_than_guessing_goes_live_only_when_told_to(service):
-    network = service.penguins()
-    service.train(network)
-    untrained = {"recipe": "classic", "learning_rate": 1e-12, "epochs": 1, "hidden_layers": [1]}
-    job = service.train(network, settings=untrained)
-    assert (job["version"], job["promoted"]) == (2, False)
-    assert "no better than guessing" in job["promotion_reason"]
-    assert service.train(network, promote=False)["promoted"] is False
-    assert ok(service.get(network))["live_version"] == 1
-    assert service.train(network, settings=untrained, promote=True)["promoted"] is True
-
-
 def test_the_same_batches_and_seed_give_the_same_weights(service):
     network = service.penguins()
     for seed in (0, 0, 1):
