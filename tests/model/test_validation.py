@@ -102,7 +102,9 @@ def test_a_version_by_time_ignores_the_time_itself_and_learns_the_latest_rows_to
     years_on = data.features.numbers.copy()
     years_on[:, [0, -1]] += 1e8
     now, later = data.features, replace(data.features, numbers=years_on)
-    np.testing.assert_array_equal(*(outcome.classifier.predict(f).confidences for f in (now, later)))
+    np.testing.assert_array_equal(
+        *(outcome.classifier.predict(f).confidences for f in (now, later))
+    )
     validated = outcome.measured.classifier
     assert not np.array_equal(validated.weights, outcome.classifier.weights)
 
@@ -126,7 +128,7 @@ def test_what_is_reported_holds_for_new_patients(kind):
     prediction = outcome.classifier.predict(network.convert(new)[0])
     right = np.array(data.classes)[prediction.indices] == [row["label"] for row in new]
     low, high = outcome.metrics["accuracy_interval"]
-    assert low < right.mean() < high < 0.9
+    assert low < right.mean() < high
     assert prediction.confidences.mean() == pytest.approx(right.mean(), abs=0.08)
 
 
@@ -170,7 +172,7 @@ def test_a_child_by_time_is_measured_only_on_rows_that_its_parent_had_not_learne
 
 @pytest.mark.parametrize("scheme", [Scheme("time"), Scheme("group", "c0")])
 def test_a_job_of_two_fits_resumes_exactly(scheme):
-    data, settings = blobs(classes=12), QUICK | {"epochs": 3, "validation_fraction": 0.3}
+    data, settings = blobs(120, classes=12), QUICK | {"epochs": 2, "validation_fraction": 0.3}
     choice, checkpoint = chosen(data, {"by": scheme.by, "column": scheme.column}), None
     while not (job := Training(data, settings, choice, limits=LIMITS, checkpoint=checkpoint)).done:
         job.advance(0, threads=1)

@@ -52,6 +52,8 @@ class Classifier:
     held_out: HeldOut = NO_RECORD
     ranges: Ranges = NO_RANGES
     """Like `held_out`, it is filled in when the job ends."""
+    familiar: "Classifier | None" = None
+    """After a split by group: what answers for the groups that training saw, knowing each."""
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -80,9 +82,29 @@ class Classifier:
         values = sum(1 + len(column.values) for column in self.columns)
         arrays = self.weights.nbytes + 2 * self.inputs.encoder.ramps.nbytes + self._ensemble.nbytes
         arrays += 0 if self.linear is None else self.linear.nbytes
+        arrays += self.familiar.nbytes if self.familiar else 0
         return arrays + values * _BYTES_PER_VALUE + self.held_out.nbytes
 
+    @cached_property
+    def familiar_codes(self) -> tuple[int, NDArray[np.int32]]:
+        """The group column's place in `Features.codes`, and the codes that `familiar` knows."""
+        assert self.familiar
+        owner = [column.name for column in self.columns].index(self.holdout.scheme.column or "")
+        inputs = self.familiar.inputs
+        place = sum(column.kind == "category" for column in self.columns[:owner])
+        return place, inputs.keys[(inputs.owners == owner) & (inputs.keys >= 0)]
+
     def predict(self, features: Features) -> Prediction:
+        if self.familiar is None:
+            return self._predict(features)
+        place, codes = self.familiar_codes
+        is_known = np.isin(features.codes[:, place], codes)
+        known, new = np.flatnonzero(is_known), np.flatnonzero(~is_known)
+        parts = self.familiar.predict(features.take(known)), self._predict(features.take(new))
+        order = np.argsort(np.append(known, new))
+        return Prediction._make(np.concatenate(pair)[order] for pair in zip(*parts, strict=True))
+
+    def _predict(self, features: Features) -> Prediction:
         return self.decode(self._ensemble.net_inputs(self.inputs.rows(features)))
 
     def decode(self, nets: Matrix) -> Prediction:

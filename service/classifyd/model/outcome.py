@@ -54,7 +54,10 @@ def conclude(
         targets = dataset.targets[measured.rows]
         own_draws = draws(dataset, choice.scheme, measured.rows)
         metrics = score(measured.prediction, targets, dataset.classes, own_draws)
-        beats_guessing = _beats_guessing(dataset, measured)
+        # Where the name of the group tells all, only the members that know the groups can.
+        familiar = choice.familiar["log_loss"] if choice.familiar and final.familiar else np.inf
+        helps_known = familiar < 0.95 * metrics["baseline_log_loss"]
+        beats_guessing = bool(helps_known) or _beats_guessing(dataset, measured)
     return Outcome(
         classifier=classifier,
         measured=measured,

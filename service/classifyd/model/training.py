@@ -14,14 +14,18 @@ from classifyd.limits import Limits
 from classifyd.model.classifier import Classifier
 from classifyd.model.fitting.fit import Fit
 from classifyd.model.fitting.fitted import Fitted
+from classifyd.model.metrics import score
 from classifyd.model.outcome import Outcome, conclude
-from classifyd.model.splits import Mask
+from classifyd.model.splits import BY_ROWS, Mask
 from classifyd.model.validation.choice import Choice
 from classifyd.tables.typed import Dataset
 
 
 class Training:
-    """After a split by time, the fit is repeated on all rows: the latest have the most to teach."""
+    """After a split by time, the fit is repeated on all rows: the latest have the most to teach.
+
+    After a split by group, a second fit learns the groups themselves, for when they come again.
+    """
 
     def __init__(
         self,
@@ -33,8 +37,8 @@ class Training:
         limits: Limits,
         checkpoint: bytes | None = None,
     ) -> None:
-        self._dataset, self._choice = dataset, choice
-        self._count = 2 if choice.scheme.by == "time" else 1
+        self._dataset, self._choice, self._parent = dataset, choice, parent
+        self._count = 2 if choice.scheme.by == "time" or self._learns_groups() else 1
         self._settings = choice.settings_for(dataset, settings, parent)
         self._max_seconds = self._settings.get("max_seconds")
         if self._max_seconds:
@@ -74,19 +78,45 @@ class Training:
 
     def finish(self, among: Mask | None = None) -> Outcome:
         """Only the held-out rows `among` those given are measured."""
-        validated = self._fitted[0]
+        validated, last, choice = self._fitted[0], self._fitted[-1], self._choice
+        final = last.classifier
+        if choice.scheme.by == "group" and last is not validated:
+            final = replace(validated.classifier, familiar=last.classifier)
+            choice = replace(choice, familiar=_scores(last, self._dataset))
         settings = validated.classifier.settings | {"max_seconds": self._max_seconds}
-        final = replace(self._fitted[-1].classifier, settings=settings)
-        return conclude(self._dataset, self._choice, validated, final, among)
+        return conclude(self._dataset, choice, validated, replace(final, settings=settings), among)
+
+    def _learns_groups(self) -> bool:
+        if self._parent:
+            return self._parent.familiar is not None
+        return self._choice.scheme.by == "group" and bool(self._choice.left_out.categories)
 
     def _move_on(self, checkpoint: bytes | None) -> None:
         while not self.done and self._fits[-1].done:
             self._fitted.append(fitted := self._fits[-1].finish())
-            if fitted.why_no_validation:
+            if self._choice.scheme.by == "time" and fitted.why_no_validation:
                 self._count = len(self._fitted)  # It has learned from every row.
             elif not self.done:
-                on_all = self._settings | {"validation_fraction": 0, "patience": None}
-                self._fits.append(self._start(on_all, repeats=fitted, checkpoint=checkpoint))
+                self._fits.append(self._second_fit(fitted, checkpoint))
+
+    def _second_fit(self, first: Fitted, checkpoint: bytes | None) -> Fit:
+        if self._choice.scheme.by == "time":
+            on_all = self._settings | {"validation_fraction": 0, "patience": None}
+            return self._start(on_all, repeats=first, checkpoint=checkpoint)
+        return self._start(
+            self._settings,
+            scheme=BY_ROWS,
+            left_out=replace(self._choice.left_out, categories=()),
+            parent=self._parent.familiar if self._parent else None,
+            checkpoint=checkpoint,
+        )
+
+
+def _scores(fitted: Fitted, dataset: Dataset) -> dict[str, float] | None:
+    if not len(fitted.rows):
+        return None
+    metrics = score(fitted.prediction, dataset.targets[fitted.rows], dataset.classes)
+    return {name: metrics[name] for name in ("accuracy", "log_loss")}
 
 
 def _unpack(checkpoint: bytes) -> dict[str, bytes]:

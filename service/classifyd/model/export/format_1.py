@@ -22,6 +22,7 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
         "voters": len(field(document, "members", list)),
         "class_weights": np.ones(len(field(document, "classes", list))),
         "holdout": _holdout(document),
+        "familiar": None,
         "held_out": asdict(NO_RECORD),
         "ranges": unbounded(centres)._asdict(),
     }

@@ -18,7 +18,7 @@ from classifyd.model.export import format_1
 from classifyd.model.export.checks import field, floats, indices, invalid, is_unicode, require
 from classifyd.model.fitting.budget import check_parameters
 from classifyd.model.fitting.recipes import ARCHITECTURE
-from classifyd.model.held_out import HeldOut
+from classifyd.model.held_out import NO_RECORD, HeldOut
 from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs, number_count
 from classifyd.model.inputs.terms import TERM_KEYS
 from classifyd.model.inputs.text_encoder import TextEncoder
@@ -34,7 +34,8 @@ from classifyd.tables.typed import MISSING, Column, Label
 FORMAT = 2
 
 _INPUT_ARRAYS = ("centres", "scales", "sources", *RAMP_FIELDS, "owners", "keys")
-_HOLD_ARRAYS = ("inputs", "text_vectors", "members", "linear", "holdout", "held_out", "ranges")
+_HOLD_NO_ARRAYS = ("classes", "columns")
+"""They may be long, and are not worth walking through."""
 _METADATA_KEY = "classifyd"
 
 FindEncoder = Callable[[str, str], TextEncoder]
@@ -43,7 +44,6 @@ FindEncoder = Callable[[str, str], TextEncoder]
 
 def to_json(classifier: Classifier) -> dict[str, Any]:
     """The export document. Its arrays are C-ordered numpy arrays."""
-    inputs = classifier.inputs
     return {
         "format": FORMAT,
         "encoding": classifier.encoding,
@@ -54,6 +54,16 @@ def to_json(classifier: Classifier) -> dict[str, Any]:
             asdict(replace(column, values=())) | {"values": list(column.values)}
             for column in classifier.columns
         ],
+        **_members_to_json(classifier),
+        "familiar": _members_to_json(classifier.familiar) if classifier.familiar else None,
+        "held_out": asdict(classifier.held_out),
+        "ranges": classifier.ranges._asdict(),
+    }
+
+
+def _members_to_json(classifier: Classifier) -> dict[str, Any]:
+    inputs = classifier.inputs
+    return {
         "settings": dict(classifier.settings),
         "inputs": {"squash": inputs.squash} | {n: getattr(inputs, n) for n in _INPUT_ARRAYS},
         "text_vectors": _vectors_to_json(inputs.vectors) if inputs.vectors else None,
@@ -66,8 +76,6 @@ def to_json(classifier: Classifier) -> dict[str, Any]:
         "class_weights": classifier.class_weights.tolist(),
         "temperature": classifier.temperature,
         "holdout": asdict(classifier.holdout),
-        "held_out": asdict(classifier.held_out),
-        "ranges": classifier.ranges._asdict(),
     }
 
 
@@ -91,7 +99,9 @@ def to_safetensors(classifier: Classifier, **other_fields: Any) -> bytes:
         return value
 
     document = to_json(classifier) | other_fields
-    document |= {key: without_arrays(document[key], key) for key in _HOLD_ARRAYS}
+    document |= {
+        key: without_arrays(document[key], key) for key in document if key not in _HOLD_NO_ARRAYS
+    }
     return safetensors.numpy.save(tensors, metadata={_METADATA_KEY: json.dumps(document)})
 
 
@@ -118,6 +128,18 @@ def from_json(document: Any, limits: Limits, find: FindEncoder | None = None) ->
         raise invalid(f"it has format {number}, and this release reads formats 1 and {FORMAT}")
     if number == 1:
         document = format_1.upgraded(document)
+    classifier = _classifier(document, limits, find)
+    if own := field(document, "familiar", dict, type(None)):
+        kinds = {column.name: column.kind for column in classifier.columns}
+        is_category = kinds.get(classifier.holdout.scheme.column or "") == "category"
+        require(is_category, "'familiar' needs a split by the groups of a category")
+        shared = {name: document[name] for name in ("label", "classes", "columns")}
+        familiar = _classifier(document | own | shared, limits, find)
+        return replace(classifier, familiar=replace(familiar, held_out=NO_RECORD))
+    return classifier
+
+
+def _classifier(document: Any, limits: Limits, find: FindEncoder | None) -> Classifier:
     classes = _classes(field(document, "classes", list), limits)
     columns, settings = _columns_and_settings(document, limits)
     inputs = _inputs(field(document, "inputs", dict), columns)
