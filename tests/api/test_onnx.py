@@ -84,3 +84,8 @@ def test_a_column_that_the_graph_cannot_read_is_named(service):
     service.train(network)
     response = service.get(f"{network}/versions/1/export?format=onnx")
     assert "'day' is date" in problem(response, 422, "not_exportable")
+
+
+def test_known_and_new_groups_get_the_answers_of_their_own_members(service):
+    network = service.penguins(validation={"by": "group", "column": "island"})
+    assert_onnx_agrees(service, network, ROWS)

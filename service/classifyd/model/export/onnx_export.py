@@ -63,18 +63,13 @@ def to_onnx(classifier: Classifier, decision: Decision) -> bytes:
     if decision.min_confidence:
         outputs.append(describe("answered", TensorProto.BOOL, ["N"]))
     _refuse_inexpressible(used, [output.name for output in outputs])
-    graph, network, inputs = _Graph(), classifier.network, classifier.inputs
-    dense = _dense_inputs(graph, inputs) if inputs.dense else None
-    sparse = _sparse_inputs(graph, inputs)
-    voters = classifier.members[: classifier.voters]
-    nets = graph("Mean", *(_member(graph, network, layers, dense, sparse) for layers in voters))
-    if paths := classifier.linear_paths:
-        average = Layer(*(np.mean(part, axis=0) for part in zip(*paths, strict=True)))
-        nets = graph("Add", nets, _member(graph, linear_network(network), [average], dense, sparse))
-    decode = _decode_floor if network.floor else _decode_argmax
-    indices, weighted = decode(graph, network, nets, classifier.temperature)
-    shares = graph("Div", weighted, classifier.class_weights.astype(np.float32))
-    probabilities = graph("Div", shares, graph("ReduceSum", shares, np.array([1])))
+    graph = _Graph()
+    indices, probabilities = _predict(graph, classifier)
+    if classifier.familiar:
+        is_known = _is_familiar(graph, classifier)
+        own_indices, own = _predict(graph, classifier.familiar)
+        indices = graph("Where", graph("Squeeze", is_known, np.array([1])), own_indices, indices)
+        probabilities = graph("Where", is_known, own, probabilities)
     graph("Gather", classes, _decide(graph, decision, indices, probabilities), name="label")
     graph("Identity", probabilities, name="probabilities")
 
@@ -91,6 +86,39 @@ def to_onnx(classifier: Classifier, decision: Decision) -> bytes:
     )
     helper.set_model_props(model, {"classes": orjson.dumps(classifier.classes).decode()})
     return bytes(model.SerializeToString())
+
+
+def _predict(graph: _Graph, classifier: Classifier) -> tuple[Value, Value]:
+    """The classes' indices, and the probabilities."""
+    network, inputs = classifier.network, classifier.inputs
+    dense = _dense_inputs(graph, inputs) if inputs.dense else None
+    sparse = _sparse_inputs(graph, inputs)
+    voters = classifier.members[: classifier.voters]
+    nets = graph("Mean", *(_member(graph, network, layers, dense, sparse) for layers in voters))
+    if paths := classifier.linear_paths:
+        average = Layer(*(np.mean(part, axis=0) for part in zip(*paths, strict=True)))
+        nets = graph("Add", nets, _member(graph, linear_network(network), [average], dense, sparse))
+    decode = _decode_floor if network.floor else _decode_argmax
+    indices, weighted = decode(graph, network, nets, classifier.temperature)
+    shares = graph("Div", weighted, classifier.class_weights.astype(np.float32))
+    probabilities = graph("Div", shares, graph("ReduceSum", shares, np.array([1])))
+    return indices, probabilities
+
+
+def _is_familiar(graph: _Graph, classifier: Classifier) -> Value:
+    [column] = [
+        each for each in classifier.columns if each.name == classifier.holdout.scheme.column
+    ]
+    known = [column.values[code] for code in classifier.familiar_codes[1]]
+    found = graph(
+        "LabelEncoder",
+        column.name,
+        domain="ai.onnx.ml",
+        keys_strings=["", *known],
+        values_int64s=[0] + [1] * len(known),
+        default_int64=0,
+    )
+    return graph("Cast", found, to=TensorProto.BOOL)
 
 
 def _refuse_inexpressible(columns: list[Column], outputs: list[str]) -> None:
