@@ -6,12 +6,14 @@ from functools import partial
 from threading import Event
 from typing import Any
 
-from classifyd.catalog import batches, erasure, keys, search_space, searches, versions
+from classifyd.catalog import batches, erasure, keys, versions
 from classifyd.catalog.networks import merged
 from classifyd.catalog.replies import Page, Reply, moment, page_of, without
 from classifyd.errors import Busy, Conflict, Invalid
 from classifyd.limits import Limits
 from classifyd.model import Classifier, check_job
+from classifyd.search import bookkeeping
+from classifyd.search.space import extremes
 from classifyd.settings import check_settings
 from classifyd.store import Store, Transaction, records
 from classifyd.store.records.jobs import UNFINISHED, Job, JobKind, Plan
@@ -31,7 +33,7 @@ def describe(transaction: Transaction, job: Job) -> Reply:
         "id": job.id,
         "network": job.network,
         "state": job.state,
-        "progress": searches.progress(job, trials),
+        "progress": bookkeeping.progress(job, trials),
         "version": job.version,
         "promoted": job.promoted,
         "promotion_reason": job.promotion_reason,
@@ -41,7 +43,7 @@ def describe(transaction: Transaction, job: Job) -> Reply:
         "settings": job.plan.settings,
         "from_version": job.plan.from_version,
         "search": search or None,
-        "leaderboard": searches.leaderboard(trials) if search else None,
+        "leaderboard": bookkeeping.leaderboard(trials) if search else None,
         "attempts": job.attempt,
         "created_at": moment(job.created_at),
         "started_at": moment(job.started_at),
@@ -87,11 +89,11 @@ def add(
     )
     check(settings)
     if search := given["search"]:
-        for variant in search_space.extremes(settings, search.get("space") or {}):
+        for variant in extremes(settings, search.get("space") or {}):
             check(variant)
-        if summary.rows < searches.FEWEST_ROWS:
-            raise searches.too_few_rows(
-                f"needs {searches.FEWEST_ROWS} rows for that, not {summary.rows}"
+        if summary.rows < bookkeeping.FEWEST_ROWS:
+            raise bookkeeping.too_few_rows(
+                f"needs {bookkeeping.FEWEST_ROWS} rows for that, not {summary.rows}"
             )
     if records.jobs.count(transaction, "queued") >= limits.max_queued_jobs:
         detail = f"{limits.max_queued_jobs} jobs are queued already. Wait, or cancel some."

@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from classifyd.catalog import searches
 from classifyd.catalog.jobs import clean_up_after
 from classifyd.errors import ClassifydError, StorageFull, Unavailable
 from classifyd.logs import log
+from classifyd.search import bookkeeping
 from classifyd.store import Store, records
 from classifyd.store.files.blobs import Blob
 from classifyd.store.records.jobs import Job
@@ -77,7 +77,7 @@ class Attempt:
     def open_search(self, planned: int) -> None:
         """Hand the job over to its trials."""
         with self.store.writing(self.job.network) as transaction:
-            next_ids = searches.open_search(transaction, self.job, planned)
+            next_ids = bookkeeping.open_search(transaction, self.job, planned)
         self._offer(next_ids)
 
     def fail(self, error: ClassifydError) -> None:
@@ -88,7 +88,7 @@ class Attempt:
         job = self.job
         with self.store.writing(self.job.network) as transaction:
             checkpoint = records.jobs.end(transaction, job, state, **fields)
-            next_ids = searches.advance(transaction, job.search_id) if job.search_id else []
+            next_ids = bookkeeping.advance(transaction, job.search_id) if job.search_id else []
         self._offer(next_ids)
         cause = {"code": fields["error"]["code"]} if "error" in fields else {}
         if job.search_id:

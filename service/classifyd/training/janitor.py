@@ -7,11 +7,12 @@ import time
 from contextlib import suppress
 from threading import Event
 
-from classifyd.catalog import batches, retention, searches
+from classifyd.catalog import batches, retention
 from classifyd.catalog.networks import erase_deleted
 from classifyd.errors import NotFound, TrainingFailed
 from classifyd.limits import Limits
 from classifyd.logs import log, log_failure
+from classifyd.search import bookkeeping
 from classifyd.store import Store, records
 from classifyd.training.pacing import Pacing
 from classifyd.training.retraining import Retrainer
@@ -57,7 +58,7 @@ def _recover_expired(store: Store) -> None:
             else:
                 records.jobs.end(transaction, job, "failed", error=_KEEPS_CRASHING.to_json())
                 if job.search_id:
-                    next_ids += searches.advance(transaction, job.search_id)
+                    next_ids += bookkeeping.advance(transaction, job.search_id)
     for job in jobs:
         log("job_lost_its_worker", job=job.search_id or job.id, crashes=job.crashes + 1)
     for job_id in next_ids:

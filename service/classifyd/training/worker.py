@@ -14,6 +14,8 @@ from classifyd.logs import log, log_failure
 from classifyd.model import Training
 from classifyd.model.inputs.text_encoder import encoder_of
 from classifyd.model.validation.choice import Choice, choose
+from classifyd.search.design import Design, design_search
+from classifyd.search.proposals import planned_trials
 from classifyd.store import Store, records
 from classifyd.store.records.jobs import Job, JobKind, LeaseLost
 from classifyd.training.attempt import Attempt
@@ -21,10 +23,7 @@ from classifyd.training.data import TrainingData, load_training_data
 from classifyd.training.pacing import Cores, Pacing
 from classifyd.training.publish import publish
 from classifyd.training.runner import JobRunner, Preempted
-from classifyd.training.search.design import Design, design_search
-from classifyd.training.search.proposals import planned_trials
-from classifyd.training.search.trial import run_trial
-from classifyd.training.search.winner import train_winner
+from classifyd.training.search_jobs import run_trial, train_winner
 from classifyd.training.vectors import ENCODING_SHARE, with_vectors
 
 # A search's rows stay in an idle worker's memory this long, in case more trials come.

@@ -7,8 +7,8 @@ from marshmallow import Schema, ValidationError, fields, validate
 
 from classifyd.catalog import jobs
 from classifyd.catalog.replies import Reply
-from classifyd.catalog.search_space import DIMENSION_SCHEMAS
-from classifyd.catalog.searches import MOST_TRIALS, TRIAL_STATES
+from classifyd.search.bookkeeping import MOST_TRIALS, TRIAL_STATES
+from classifyd.search.space import DIMENSION_SCHEMAS
 from classifyd.store.records.jobs import STATES, UNFINISHED
 from classifyd.store.records.paging import Window
 from classifyd.web import schemas

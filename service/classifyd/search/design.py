@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from classifyd.catalog.search_space import Settings, Space, applied
-from classifyd.catalog.searches import too_few_rows
 from classifyd.model import Classifier
 from classifyd.model.fitting.fitted import Fitted
 from classifyd.model.fitting.start import lineage
@@ -18,9 +16,11 @@ from classifyd.model.fitting.task import resolve_for
 from classifyd.model.metrics import log_losses
 from classifyd.model.splits import Mask, Scheme, draws, reserve, split
 from classifyd.model.validation.choice import Choice
+from classifyd.search.bookkeeping import too_few_rows
+from classifyd.search.default_space import VARIED, default_space
+from classifyd.search.space import Settings, Space, applied
 from classifyd.store.records.jobs import Plan
 from classifyd.tables.typed import Dataset
-from classifyd.training.search.default_space import VARIED, default_space
 
 _RESERVED_SHARE = 0.2
 _FOLDS = 5

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any
 
-from classifyd.catalog.search_space import Settings, applied
-from classifyd.catalog.searches import pooled
+from classifyd.search.bookkeeping import pooled
+from classifyd.search.design import Design
+from classifyd.search.space import Settings, applied
 from classifyd.settings import SETTINGS
 from classifyd.store.records.jobs import Job
-from classifyd.training.search.design import Design
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution

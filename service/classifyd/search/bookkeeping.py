@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from classifyd.catalog.replies import Reply
 from classifyd.errors import Invalid
 from classifyd.store import Transaction, records
 from classifyd.store.records.jobs import UNFINISHED, Job
@@ -78,7 +77,7 @@ def progress(search: Job, trials: Sequence[Job]) -> float:
     return max(search.progress, TRIALS_SHARE * share)
 
 
-def leaderboard(trials: Sequence[Job]) -> list[Reply]:
+def leaderboard(trials: Sequence[Job]) -> list[dict[str, Any]]:
     """Best first. Of two that tie, the earlier."""
     return sorted(
         map(_entry, trials),
@@ -91,7 +90,7 @@ def pooled(rounds: Sequence[dict[str, Any]], measure: str) -> float:
     return total / int(sum(each["rows"] for each in rounds))
 
 
-def _entry(trial: Job) -> Reply:
+def _entry(trial: Job) -> dict[str, Any]:
     # Only a trial that went through every round was measured on the same rows as the others.
     rounds = trial.findings["rounds"] if trial.state == "succeeded" else None
     seconds = trial.ended_at - trial.started_at if trial.started_at and trial.ended_at else None

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from classifyd.catalog.search_space import applied, extremes
-from classifyd.catalog.searches import learns_from
 from classifyd.model.validation.choice import Choice
+from classifyd.search.bookkeeping import learns_from
+from classifyd.search.design import design_search
+from classifyd.search.proposals import propose
+from classifyd.search.space import applied, extremes
+from classifyd.search.verdicts import winning_changes
 from classifyd.settings import RECIPES
 from classifyd.store.records.jobs import Plan
-from classifyd.training.search.design import design_search
-from classifyd.training.search.proposals import propose
-from classifyd.training.search.winner import winning_changes
 from tests.model.datasets import fit, run
 from tests.tables.pipeline import Network, labelled
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from classifyd.catalog.search_space import Settings, Space
 from classifyd.errors import Invalid
 from classifyd.model import Classifier
+from classifyd.search.space import Settings, Space
 from classifyd.settings import SETTINGS, check_settings
 
 _FACTORS = {"learning_rate": (1 / 3, 3), "epochs": (2 / 3, 3), "batch_size": (1 / 4, 1.5)}
