@@ -161,3 +161,37 @@ def test_repeats_among_a_few_possible_rows_are_natural():
     assert len(dataset.targets) == 200 and len(set(dataset.row_keys)) == 4
     answers = np.random.default_rng(0).integers(4, size=(3, 150)).tolist()
     assert warnings_of(labelled(a=answers[0], b=answers[1], c=answers[2])) == {}
+
+
+def test_only_plain_forms_of_a_word_are_one_class():
+    network = Network(as_csv(with_labels("hid", "hId", "HID", "Hid", "New York", "new YORK")))
+    assert network.summary.class_counts(None) == [("New York", 2), ("hId", 1), ("hid", 3)]
+    assert network.dataset().targets.tolist() == [2, 1, 2, 2, 0, 0]
+
+
+def test_declared_classes_may_differ_by_case_alone():
+    check_classes(classes := ["Polish", "polish", "iPhone"])
+    network = Network(with_labels("polish", "Polish", "iphone", "polish"), classes=classes)
+    assert network.dataset().targets.tolist() == [1, 0, 2, 1]
+    assert [count for _, count in network.summary.class_counts(classes)] == [1, 2, 1]
+
+
+@pytest.mark.parametrize("respelled", ["very low.", "'very low'", "very_low"])
+def test_a_class_written_another_way_is_refused_until_it_is_mapped(respelled):
+    network, later = Network(with_labels("very low", "high")), with_labels(respelled, "high")
+    for send in (network.upload, lambda rows: network.converter().labelled(read(rows), Notes())):
+        with pytest.raises(Invalid, match=r"the class 'very low'.*class_map"):
+            send(later)
+    network.settings["class_map"] = {respelled: "very low"}
+    network.upload(later)
+    assert network.dataset().targets.tolist() == [1, 0, 1, 0]
+
+
+def test_signs_that_tell_classes_apart_are_no_respelling():
+    network = Network(with_labels("A", "C", "15"), with_labels("A-", "C++", "1.5"))
+    assert len(network.dataset().classes) == 6
+
+
+def test_a_label_that_hardly_repeats_gives_no_column_away():
+    warnings = warnings_of(labelled(x=noise(99), y=noise(99, 1), label=[0, *range(98)]))
+    assert "label_leak" not in warnings

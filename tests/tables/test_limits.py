@@ -81,3 +81,18 @@ def test_columns_and_classes_are_counted_over_all_batches():
         network.upload(labelled(c0=range(5), label=list("abcde")))
     with pytest.raises(TooLarge, match="500 different values"):
         network.upload(labelled(c0=range(500), label=range(500)))
+
+
+@pytest.mark.parametrize(
+    ("make", "limits", "words"),
+    [
+        (lambda: "x\n" + "1\n" * 101, Limits(max_rows=100), "100 rows"),
+        (lambda: as_parquet(pa.table({"a": [1] * 101})), Limits(max_rows=100), "100 rows"),
+        (lambda: [[1]] * 300_000, Limits(max_document_mb=1), "JSON Lines"),
+        (far_away_cell, Limits(max_document_mb=1), "Save the sheet as CSV"),
+        (lambda: as_parquet(one_text_repeated()[:1000], compression="zstd"), Limits(), "200 times"),
+    ],
+)
+def test_the_limits_that_protect_memory_are_named(make, limits, words):
+    with pytest.raises(TooLarge, match=words):
+        read(make(), limits)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,7 +115,7 @@ def store_rows(
     for position, name in enumerate(names):
         before = known.profiles.get(name) or Profile()
         unit = before.unit if before.filled else find_unit(table.columns[position])
-        column = ParsedColumn.resolve(resolver, position, replace(before.notation, unit=unit))
+        column = ParsedColumn.resolve(resolver, position, Notation(before.decimal, None, unit))
         profile = profiles[name] = profile_of(column, leads=position == 0)
         profile.serials = count_serials(name, profile, leads=position == 0 and len(names) > 2)
         if profile.dates:

@@ -28,7 +28,7 @@ _ROW_NUMBER = "__row__"
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _SPAN_ROWS, _SPAN_CELLS = 2**14, 2**23
 _DECODED_CELLS = 2**21
-_COMPRESSED_FROM_ROWS = 64
+_COMPRESSED_FROM_BYTES = 2**17
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ def _schema_message(schema: pa.Schema, metadata: Metadata) -> Any:
 
 
 def _batch_message(batch: pa.RecordBatch) -> Any:
-    if len(batch) < _COMPRESSED_FROM_ROWS:
+    if batch.get_total_buffer_size() < _COMPRESSED_FROM_BYTES:
         return batch.serialize()
     sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", -1), use_threads=False)
+    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
     with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
         writer.write_batch(batch)
     stream = sink.getvalue()

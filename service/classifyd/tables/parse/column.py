@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -58,7 +57,7 @@ class Measurements:
     """The stray rows' texts, among others that no row refers to."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class ParsedColumn:
     name: str
     cells: Cells
@@ -77,9 +76,9 @@ class ParsedColumn:
         """A step of its own, since the search is wasted on columns without dates."""
         order = resolver.date_order(self.name, self.cells, before)
         dotted = "dmy" if resolver.rows_apart and not resolver.table.options.date_order else None
-        return replace(self, notation=replace(self.notation, date_order=order, dotted_dates=dotted))
+        return replace(self, notation=Notation(self.notation.decimal, order, None, dotted))
 
-    @cached_property
+    @property
     def amounts(self) -> Cells:
         """The cells without the column's unit."""
         return _without_unit(self.cells, self.notation.unit)
@@ -160,7 +159,7 @@ def with_decimal_point(text: str) -> str:
 def find_unit(cells: Cells) -> str | None:
     """The unit that all the column's numbers have, as in 12.5 kg, if they are most of its cells."""
     if strings(cells) is None or not first_match(
-        cells.drop_null()[:16], r"^\W*\d[\d.,]*\s*[^\d\s.,]"
+        cells.drop_null()[:8], r"^\W*\d[\d.,]*\s*[^\d\s.,]"
     ):
         return None
     found = distinct(cells)

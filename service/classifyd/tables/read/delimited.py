@@ -46,7 +46,7 @@ def read_delimited(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iter
             if header is None:
                 header, start = _read_head(block, separator, options, limits)
             columns = _parse(block, start, header, separator, rows)
-            if b'"' in block:
+            if block.find(b'"', start) >= 0:
                 _refuse_swallowed_rows(columns, separator, rows)
             kept = Columns.of([columns[position] for position in header.positions])
             table = Table(header.names, kept, len(columns[0]), options, None, True, separator)

@@ -17,7 +17,7 @@ from classifyd.tables.table import Table, no_rows, unnamed
 
 Grid = Sequence[Sequence[Cell]]
 
-HEAD_ROWS = 64
+HEAD_ROWS = 34
 _HEADER_WITHIN = 30
 _MOST_ADDED_ROWS = 3
 """Of further header rows, and of rows of totals."""
@@ -149,44 +149,41 @@ def _are_row_names(texts: list[str], are_quoted: bool) -> bool:
 
 def without_totals(table: Table) -> Table:
     """The last chunk of a file, without the rows that sum up the others."""
-    count = min(_MOST_ADDED_ROWS, len(table) - 2)
-    if count < 1:
+    found = None
+    for above in range(len(table) - 1, max(1, len(table) - 1 - _MOST_ADDED_ROWS), -1):
+        row = [cells[above].as_py() for cells in table.columns]
+        words = [at for at, cell in enumerate(row) if TOTAL.match(str(cell).strip('" '))]
+        if not words:
+            break
+        if _sums_up(table, above, words[0]):
+            found = above, str(row[words[0]]).strip('" ')
+    if found is None:
         return table
-    ends = [
-        to_list(table.columns.part(at, slice(-count, None))) for at in range(len(table.columns))
-    ]
-    for above, row in enumerate(zip(*ends, strict=True), len(table) - count):
-        words = [cell for cell in row if isinstance(cell, str) and TOTAL.match(cell.strip())]
-        if words and _sums_up(table, above, list(map(spell, row)), row.index(words[0])):
-            message = (
-                f"Left out, as the totals of the rows above: {counted(len(table) - above, 'row')} "
-                f"at the end (row {table.row_number(above)} says {quoted(words[:1])})."
-            )
-            warnings = (*table.warnings, Notice("total_row", message))
-            return replace(table.take(np.arange(above)), warnings=warnings)
-    return table
+    above, word = found
+    message = (
+        f"Left out, as the totals of the rows above: {counted(len(table) - above, 'row')} at the "
+        f"end (row {table.row_number(above)} says {quoted([word])})."
+    )
+    warnings = (*table.warnings, Notice("total_row", message))
+    return replace(table.take(np.arange(above)), warnings=warnings)
 
 
-def _sums_up(table: Table, above: int, row: list[str], word_at: int) -> bool:
+def _sums_up(table: Table, above: int, word_at: int) -> bool:
     """Total may also be a brand or an answer, in a row like any other."""
-    columns = [distinct(table.columns.part(at, slice(above))) for at in range(len(row))]
-    others = [(row[at], column) for at, column in enumerate(columns) if at != word_at]
-    if row[word_at] in columns[word_at].texts or any(
-        not (is_missing_measurement(text) or _is_numeral(text)) for text, _ in others
-    ):
-        return False
-    for text, column in others:
-        if not text and "" not in column.texts:
-            return True
-        total = _size(text)
-        summed = float(column.spread(list(map(_size, column.texts)), float).sum())
-        # Earlier chunks add to the sum.
-        if total and (
-            isclose(total, summed, rel_tol=0.005) or (table.first_row > 1 and total > summed)
-        ):
-            return True
-    return False
-
-
-def _size(text: str) -> float:
-    return read_number(text, None) or 0.0
+    shown = False
+    for position, cells in enumerate(table.columns):
+        text, column = spell(to_list(cells[above : above + 1])[0]), distinct(cells[:above])
+        if position == word_at:
+            if text in column.texts:
+                return False
+        elif total := read_number(text, None):
+            sizes = [read_number(other, None) or 0 for other in column.texts]
+            summed = column.spread(sizes, float).sum()
+            # Earlier chunks add to the sum.
+            shown |= isclose(total, summed, rel_tol=0.005) or (
+                table.first_row > 1 and total > summed
+            )
+        elif total is None and not is_missing_measurement(text):
+            return False
+        shown |= not text and "" not in column.texts
+    return shown

@@ -178,8 +178,9 @@ def _read_alike(body: bytes, options: ReadOptions, limits: Limits) -> Table | No
             with suppress(msgspec.ValidationError):
                 decoded = decoder.decode(body)
                 document = asdict(decoded) if start["envelope"] else {"rows": decoded}
-                rows = list(map(astuple, document.pop("rows")))
-                if columns := _matrix(rows) if kind is float else transposed(rows):
+                rows = document.pop("rows")
+                rows = list(map(astuple, rows)) if names or kind is not float else rows
+                if columns := _matrix(rows, len(cells)) if kind is float else transposed(rows):
                     return _open_envelope(document, Table(names, columns, len(rows), options))
     return None
 
@@ -201,10 +202,10 @@ def _decoder(names: tuple[str, ...] | None, width: int, kind: Any, in_envelope: 
     return msgspec.json.Decoder(envelope if in_envelope else rows)
 
 
-def _matrix(rows: list[tuple[float, ...]]) -> Columns | None:
+def _matrix(rows: list[Any], width: int) -> Columns | None:
     """MessagePack writes a float as a tag and 8 bytes, so numpy can read rows of them in place."""
     packed, stride = msgspec.msgpack.encode(rows), len(msgspec.msgpack.encode(rows[0]))
-    length, width = len(rows), len(rows[0])
+    length = len(rows)
     first = len(packed) - (length - 1) * stride - 9 * width + 1
     matrix = np.ndarray((length, width), ">f8", packed, first, (stride, 9)).astype(np.float64)
     # Longer integers have been rounded.

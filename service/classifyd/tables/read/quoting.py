@@ -91,6 +91,7 @@ def _standardised(text: bytes, separator: bytes) -> bytes:
     def standard(found: re.Match[bytes]) -> bytes:
         inside, after, bare = found.groups()
         if bare is not None:
+            _refuse_backslash(text[max(0, found.start() - 200) : found.start()])
             return b'"%b"' % bare.replace(b'"', b'""')
         if after is None:
             return b'"' + inside
