@@ -15,6 +15,7 @@ from classifyd.tables.typed import MISSING, UNSEEN
 from tests.tables.pipeline import Network, as_csv, by_code, cells, labelled, same_features
 from tests.tables.test_formats import as_parquet
 
+SURNAMES = [f"{a}{b}{c}son" for a in "BDHJLMN" for b in "aeiou" for c in "lnrs"]
 SUBJECTS = [
     f"{thing} {trouble}"
     for thing in ("my printer", "the invoice", "our login")
@@ -46,6 +47,10 @@ def values_of(dataset):
         ("x", SUBJECTS, "text"),
         ("x", ["打印机又坏了" + character for character in "一二三四五六七八九"], "text"),
         ("x", ["Strongly agree", "Neither agree nor disagree", "Agree"] * 9, "category"),
+        ("surname", SURNAMES * 2, "text"),
+        ("surname", SURNAMES * 9, "category"),
+        ("user_id", SURNAMES, "ignore"),
+        ("airport", [name[:3].upper() for name in SURNAMES] * 2, "category"),
         ("x", [None, "", "NA"], "ignore"),
         ("id", [1, 2, 3, 4], "ignore"),
         ("PassengerId", SHUFFLED, "ignore"),

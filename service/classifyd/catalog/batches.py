@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 from uuid import uuid4
 
-from classifyd.catalog import keys, summaries
+from classifyd.catalog import encoders, keys, summaries
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.errors import NotFound, PreconditionFailed
 from classifyd.limits import Limits
@@ -53,6 +53,7 @@ def put(
         if replaced := _to_replace(transaction, network, batch_id, replace):
             # A replacement need not agree with what it replaces.
             known = summaries.without(transaction, network, replaced)
+        encoded = records.encoders.digests_in(transaction, replaced.key) if replaced else set()
     prepared = prepare_batch(
         read_table(),
         label=network.label,
@@ -62,6 +63,8 @@ def put(
         limits=limits,
         class_map=network.policy.class_map,
     )
+    if encoded:
+        encoded &= encoders.digests_of(load_batch(prepared.data))
     index_by = cache(lambda key: index_batch(prepared.data, key) if key else None)
     index_by(network.policy.key)  # Ahead of the lock. The key hardly ever changes meanwhile.
     with (
@@ -92,6 +95,7 @@ def put(
             warnings=[warning.to_json() for warning in prepared.warnings],
         )
         if replaced:
+            records.encoders.move_vectors(transaction, network.id, encoded, batch.key)
             summary = summaries.after_changing(transaction, network, batch)
         else:
             summary = summaries.after_adding(transaction, network, batch, prepared.summary)

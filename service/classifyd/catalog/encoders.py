@@ -12,6 +12,7 @@ from classifyd.store import Store, records
 from classifyd.store.records.encoders import EncoderRecord
 from classifyd.tables import Table
 from classifyd.tables.arrays import distinct
+from classifyd.tables.parse.column import with_decimal_point
 
 # A process loads an encoder once, however many versions use it.
 _in_use: WeakValueDictionary[tuple[Store, str], TextEncoder] = WeakValueDictionary()
@@ -67,4 +68,5 @@ def digest(text: str) -> bytes:
 
 def digests_of(table: Table) -> set[bytes]:
     """Those of all its cells, since any column may have been text to some job."""
-    return {digest(text) for cells in table.columns for text in distinct(cells).texts}
+    texts = {text for cells in table.columns for text in distinct(cells).texts}
+    return set(map(digest, texts | set(map(with_decimal_point, texts))))

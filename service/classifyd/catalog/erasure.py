@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from classifyd.catalog import batches, keys, outcomes, summaries
+from classifyd.catalog import batches, encoders, keys, outcomes, summaries
 from classifyd.catalog.replies import Reply
 from classifyd.catalog.rows import Overtaken, not_found, until_undisturbed
 from classifyd.errors import Conflict
@@ -15,7 +15,7 @@ from classifyd.store.files.blobs import Blob
 from classifyd.store.records.batches import BatchRecord
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.row_keys import Indexed
-from classifyd.tables import Summary, erase_row
+from classifyd.tables import BatchFile, Summary, erase_row
 from classifyd.tables.row_keys import hash_keys, key_text
 
 
@@ -49,7 +49,12 @@ def _erase(store: Store, name: str, key: str) -> list[int]:
     if not copies and network.policy.record_days:
         outcomes.await_records(store, network, [key])
     with ExitStack() as staging:
-        rewritten = [_without_row(store, staging, copy) for copy in copies]
+        rewritten, digests = [], set()
+        for copy in copies:
+            data = store.blobs.read(copy.blob, f"batch {copy.batch.id!r}")
+            rewritten.append(_without_row(store, staging, copy, data))
+            file = BatchFile(data)
+            digests |= encoders.digests_of(file.read_rows([file.row_numbers[copy.position]]))
         with store.deleting(name) as transaction:
             network = records.networks.by_id(transaction, network.id)
             if [each.batch for each in _copies(transaction, network, wanted)] != [
@@ -66,6 +71,7 @@ def _erase(store: Store, name: str, key: str) -> list[int]:
             files += _restart_jobs(transaction, network, lives, numbers)
             for copy, rest in zip(copies, rewritten, strict=True):
                 network = _replace(store, transaction, network, copy, rest)
+            records.encoders.erase_vectors(transaction, network.id, digests)
             keys.count_replaced(transaction, network)
             records.networks.change(transaction, network, new_rows=network.new_rows + bool(copies))
     store.blobs.discard(files)
@@ -83,9 +89,10 @@ def _copies(transaction: Transaction, network: NetworkRecord, wanted: np.uint64)
     return sorted(copies, key=lambda copy: copy.batch.added)
 
 
-def _without_row(store: Store, staging: ExitStack, copy: _Copy) -> tuple[Blob, Summary] | None:
+def _without_row(
+    store: Store, staging: ExitStack, copy: _Copy, data: bytes
+) -> tuple[Blob, Summary] | None:
     """None if the batch has no other row."""
-    data = store.blobs.read(copy.blob, f"batch {copy.batch.id!r}")
     if rest := erase_row(data, copy.position, copy.summary):
         return staging.enter_context(batches.staged(store, rest.data)), rest.summary
     return None

@@ -10,10 +10,10 @@ from uuid import uuid4
 
 from sqlalchemy import bindparam, delete, exists, insert, or_, select, update
 
-from classifyd.store.database.schema import batches, jobs, networks, vectors
+from classifyd.store.database.schema import batches, jobs, networks
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
-from classifyd.store.records import past_batches, quotes
+from classifyd.store.records import encoders, past_batches, quotes
 from classifyd.store.records.jobs import UNFINISHED
 from classifyd.store.records.paging import Window
 
@@ -93,8 +93,7 @@ def mark_removed(transaction: Transaction, batch: BatchRecord, clock: int) -> No
 
 
 def rewrite(transaction: Transaction, batch: BatchRecord, blob: Blob, **values: Any) -> None:
-    """Give it contents that lack an erased row. Its warnings and text vectors may show that row."""
-    transaction.execute(delete(vectors).where(vectors.c.batch_key == batch.key))
+    """Give it contents that lack an erased row. Its warnings may show that row."""
     values |= vars(blob) | quotes.masked({"warnings": batch.warnings})
     transaction.execute(update(batches).where(batches.c.key == batch.key).values(values))
 
@@ -128,6 +127,8 @@ def purge(transaction: Transaction, network_id: str) -> list[str | None]:
     found = transaction.execute(
         query.order_by(batches.c.removed.desc()).limit(_PURGED_AT_ONCE)
     ).all()
+    if encoders.erase_some_vectors(transaction, network_id, [batch.key for batch in found]):
+        return []
     for batch in found:
         past_batches.remember(transaction, batch.key)
         quotes.erase(transaction, network_id, batch.id, batch.added, batch.removed)

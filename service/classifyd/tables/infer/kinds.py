@@ -25,7 +25,7 @@ def guess_kind(name: str, profile: Profile, rows: int, leads: bool) -> Kind:
     if is_measured and profile.bounds:
         numbers, texts = profile.numbers + profile.bounds, profile.texts - profile.bounds
         profile = replace(profile, numbers=numbers, texts=texts)
-    if _is_free_text(profile):
+    if _is_free_text(profile) or _are_many_names(name, profile):
         return "text"
     strays = profile.texts + profile.dates
     if profile.fractions and profile.numbers > strays:
@@ -67,6 +67,12 @@ def _is_free_text(profile: Profile) -> bool:
         or (length >= 2.5 and (distinct >= 30 or (rarely_repeats and distinct >= 6)))
         or (length >= 1.5 and rarely_repeats and distinct >= 20)
     )
+
+
+def _are_many_names(name: str, profile: Profile) -> bool:
+    """Later rows will bring new ones, which only their spelling can tell anything about."""
+    are_names = 10 * profile.names >= 9 * profile.filled and not name_hint(name)
+    return are_names and profile.distinct >= 100 and profile.filled < 5 * profile.distinct
 
 
 def _is_index(profile: Profile) -> bool:

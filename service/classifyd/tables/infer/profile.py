@@ -4,6 +4,7 @@ Profiles are small and can be merged, so the kinds that a network shows after ea
 those that a job decides on.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -23,6 +24,7 @@ from classifyd.tables.parse.numbers import read_bound, read_number
 
 _SKETCH_SIZE = 128
 _SAMPLE_ROWS = 4096
+_NAME = re.compile(r"(?![A-Z]{1,4}$)[^\W\d_](?:[^\W\d_]|[ '’.,&/-]){1,60}")
 _CODE = rf'^[\s"]*(?:0\d+|\d{{{EXACT_DIGITS + 1},}})[\s"]*$'
 
 
@@ -43,6 +45,8 @@ class Profile:
     texts: int = 0
     """Cells that are none of the above, and not missing."""
     words: int = 0
+    names: int = 0
+    """Texts of letters, such as Anna or data analyst, and not codes such as KLM or a3f."""
     bounds: int = 0
     """Texts such as <5."""
     serials: int = 0
@@ -138,6 +142,7 @@ def _count(column: ParsedColumn) -> Profile:
             else:
                 profile.texts += count
                 profile.words += count * count_words(text)
+                profile.names += count * bool(_NAME.fullmatch(text))
                 profile.bounds += count * (read_bound(text, mark) is not None)
                 texts.append(text)
         numbers[rows] = rest.spread(results, np.float64)
