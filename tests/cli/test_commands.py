@@ -1,12 +1,13 @@
 import csv
 import json
+import re
 import socket
 from pathlib import Path
 
 import pytest
 
 from classifyd.cli.main import main
-from tests.harness import PENGUINS, ok
+from tests.harness import PENGUINS, ROOT, eventually, ok
 
 
 def test_predict_writes_only_csv_to_standard_output(cli, trained):
@@ -53,6 +54,37 @@ def test_export_takes_its_format_from_the_file_name(cli, trained, service, pengu
     cli("export", trained, "--output", "a.safetensors", "--version", 9, exits=4)
     assert Path("a.safetensors").read_bytes() == expected
     assert "no/such" in cli("export", trained, "--output", "no/such.json", exits=1).stderr
+
+
+def test_import_makes_a_network_only_for_an_export_of_its_label(cli, trained, name):
+    cli("export", trained, "--output", "a.json")
+    assert "'species'" in cli("import", name, "a.json", exits=1).stderr
+    cli("inspect", name, exits=4)
+    assert "which is live" in cli("import", name, "a.json", "--label", "species").stdout
+    assert not cli("import", name, "-", "--json", input=Path("a.json").read_bytes())["live"]
+
+
+def test_a_decision_is_chosen_set_and_watched(cli, name):
+    loans = ROOT / "examples" / "loans.csv"
+    costs = 'decision={"miss_costs":{"bad":10.0}}'
+    options = ("--name", name, "--label", "outcome", "--set", "epochs=10", "--field", costs)
+    assert "95% interval" in cli("train", loans, *options).stdout
+    assert costs in cli("inspect", name).stdout
+    assert "Cost of a row" in cli("evaluate", name, loans).stdout
+    recall = cli("tradeoffs", name, "--json")["decided"]["per_class"][0]["recall"]
+    shown = re.search(r"^ +10 +([\d.]+)%", cli("tradeoffs", name).stdout, re.MULTILINE)
+    assert float(shown[1]) == pytest.approx(100 * recall, abs=3)
+    assert len(re.findall(" bad +good ", cli("suspects", name, "--limit", 3).stdout)) == 3
+
+    cli("change", name, 'decision={"min_accuracy": 0.97}')
+    assert "Answered" in cli("evaluate", name, loans).stdout
+    assert cli("change", name, "decision=null", "--json")["decision"] is None
+    assert "decison" in cli("change", name, "decison=null", exits=1).stderr
+    rows = "".join(loans.read_text().splitlines(keepends=True)[:4])
+    header = cli("predict", name, "-", "--top", 1, "--explain", 1, input=rows).stdout.split()[0]
+    assert header.endswith("top_1_probability,reasons_1_column,reasons_1_value,reasons_1_effect")
+    eventually(lambda: cli("monitor", name).stdout.startswith("3 predictions, 0 without"))
+    assert name not in cli("monitor").stdout
 
 
 def test_promote_and_delete(cli, service, name):

@@ -1,4 +1,4 @@
-"""The examples in docs/client.md and docs/cli.md, run in order as a reader would."""
+"""The examples in the pages on the client and the command line, run in order as a reader would."""
 
 import os
 import re
@@ -31,12 +31,13 @@ def run(service, tmp_path):
         return done.stdout
 
     yield run
-    for name in ("penguins", "birds"):
+    for name in ("penguins", "birds", "loans"):
         service.delete(f"/v1/networks/{name}")
 
 
-def test_the_python_examples_print_what_they_say(run):
-    script = examples("client.md", "python")
+@pytest.mark.parametrize("page", ["client.md", "guides/decisions.md"])
+def test_the_python_examples_print_what_they_say(run, page):
+    script = examples(page, "python")
     promised = re.findall(r"print\(.*\)  # (\w+)", script)
     assert promised and set(promised) <= set(run(sys.executable, "-c", script).splitlines())
 

@@ -6,6 +6,9 @@ import sys
 import pytest
 
 from classifyd import JobFailed, ServiceError, ServiceWarning
+from classifyd.client import parts
+from classifyd.client.options import NetworkFields
+from classifyd.policy import Policy
 from tests.harness import ENDLESS, PENGUIN, PENGUINS
 
 QUICK = {"recipe": "plain", "epochs": 20}
@@ -25,6 +28,23 @@ def test_the_main_job(network, capsys):
     network.predict_csv([PENGUIN], output)
     assert b",Chinstrap," in output.getvalue()
     assert capsys.readouterr() == ("", "")
+
+
+def test_every_field_of_a_network_can_be_given():
+    assert vars(Policy()).keys() <= NetworkFields.__annotations__.keys()
+
+
+def test_lists_can_be_cut_short_and_newest_first(network):
+    added = [network.upload(PENGUIN | {"species": "Adelie"}) for _ in range(2)]
+    assert network.batches(order="newest", limit=2) == added[::-1]
+
+
+def test_top_and_reasons_come_for_one_row_and_for_rows_in_parts(trained, monkeypatch):
+    alone = trained.predict(PENGUIN, top=2, explain=2)
+    assert alone["top"][0]["label"] == alone["label"] and len(alone["reasons"]) == 2
+    monkeypatch.setattr(parts, "PART_CELLS", 1)
+    both = trained.predict([PENGUIN] * 2, top=2, explain=2)
+    assert (both["top"], both["reasons"]) == ([alone["top"]] * 2, [alone["reasons"]] * 2)
 
 
 def test_batches_accumulate_unless_they_have_one_id(network):

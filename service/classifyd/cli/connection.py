@@ -6,7 +6,8 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NoReturn
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -25,7 +26,7 @@ _ADVICE = {
     "unauthorized": "This command takes the key from CLASSIFYD_API_KEY.",
     "predict_key": "Set CLASSIFYD_API_KEY.",
     "network_not_found": "`classifyd list` shows the networks.",
-    "other_label": "For another label, choose another --name.",
+    "other_label": "Check the network's name and --label.",
 }
 _QUERY_OPTION = re.compile(
     r"(?<![\w'\"])_(sheet|header_row|skip_rows|separator|escape|charset|decimal|date_order)\b"
@@ -34,6 +35,9 @@ _QUERY_OPTION = re.compile(
 ROWS_FILE = click.Path(exists=True, dir_okay=False, readable=True, allow_dash=True)
 VERSION = click.IntRange(min=1)
 
+version_option = click.option(
+    "--version", type=VERSION, help="This version in place of the live one."
+)
 read_options: Callable[[Any], Any] = together(
     click.option("--sheet", help="Which sheet of a workbook holds the rows."),
     click.option("--header-row", type=int, help="Which row holds the column names; 0 for none."),
@@ -44,6 +48,10 @@ read_options: Callable[[Any], Any] = together(
     click.option("--decimal", metavar="point|comma", help="The decimal mark."),
     click.option("--date-order", metavar="dmy|mdy|ymd", help="The order of day, month and year."),
 )
+
+
+def source_of(file: str) -> Path | IO[bytes]:
+    return sys.stdin.buffer if file == "-" else Path(file)
 
 
 def connected(command: Callable[..., None]) -> Callable[..., None]:

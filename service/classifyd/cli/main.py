@@ -3,6 +3,7 @@
 import click
 
 from classifyd.cli import network_commands as networks
+from classifyd.cli import review_commands as review
 from classifyd.cli.service_commands import serve, worker
 from classifyd.cli.store_commands import backup, move
 from classifyd.cli.train_command import train
@@ -14,8 +15,13 @@ _COMMANDS = (
     networks.evaluate,
     networks.list_networks,
     networks.inspect,
+    networks.change,
+    review.tradeoffs,
+    review.suspects,
+    review.monitor,
     networks.promote,
     networks.export,
+    networks.import_version,
     networks.delete,
     worker,
     backup,

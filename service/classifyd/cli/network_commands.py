@@ -3,37 +3,44 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from classifyd.cli import reports
-from classifyd.cli.connection import ROWS_FILE, VERSION, connected, read_options
+from classifyd.cli.connection import (
+    ROWS_FILE,
+    VERSION,
+    connected,
+    read_options,
+    source_of,
+    version_option,
+)
+from classifyd.cli.opening import opened_network
+from classifyd.cli.options import json_or_word, pairs, together
 from classifyd.cli.terminal import counted, remark, say, say_json
 
 if TYPE_CHECKING:
     from classifyd.client import Client
 
-_version_option = click.option(
-    "--version", type=VERSION, help="This version in place of the live one."
+_answer_options: Callable[[Any], Any] = together(
+    click.option("--min-confidence", type=float, help="A less confident row gets no label."),
+    click.option("--strict", is_flag=True, help="Fail where there would be a warning."),
 )
-_strict_option = click.option("--strict", is_flag=True, help="Fail where there would be a warning.")
-
-
-def _source(file: str) -> str | IO[bytes]:
-    return sys.stdin.buffer if file == "-" else file
 
 
 @click.command()
 @click.argument("name")
 @click.argument("file", type=ROWS_FILE)
 @click.option("--probabilities", is_flag=True, help="Add each class's probability.")
-@click.option("--min-confidence", type=float, help="A less confident row gets no label.")
-@_version_option
-@_strict_option
+@click.option("--top", type=int, metavar="N", help="Add the N likeliest classes.")
+@click.option("--explain", type=int, metavar="N", help="Add the N columns that count most.")
+@version_option
+@_answer_options
 @read_options
 @connected
 def predict(client: Client, name: str, file: str, as_json: bool, **options: Any) -> None:
@@ -43,28 +50,28 @@ def predict(client: Client, name: str, file: str, as_json: bool, **options: Any)
     """
     network = client.network(name)
     if as_json:
-        say_json(network.predict(_source(file), **options))
+        say_json(network.predict(source_of(file), **options))
     elif sys.stdout.isatty():
         with TemporaryFile() as answer:
-            network.predict_csv(_source(file), answer, **options)
+            network.predict_csv(source_of(file), answer, **options)
             answer.seek(0)
             for line in answer:
                 say(line.decode().rstrip("\r\n"))
     else:
-        network.predict_csv(_source(file), sys.stdout.buffer, **options)
+        network.predict_csv(source_of(file), sys.stdout.buffer, **options)
         sys.stdout.buffer.flush()
 
 
 @click.command()
 @click.argument("name")
 @click.argument("file", type=ROWS_FILE)
-@_version_option
-@_strict_option
+@version_option
+@_answer_options
 @read_options
 @connected
 def evaluate(client: Client, name: str, file: str, as_json: bool, **options: Any) -> None:
     """Measure a network on a file of labelled rows, storing nothing."""
-    evaluation = client.network(name).evaluate(_source(file), **options)
+    evaluation = client.network(name).evaluate(source_of(file), **options)
     if as_json:
         say_json(evaluation)
     else:
@@ -82,7 +89,7 @@ def list_networks(client: Client, as_json: bool) -> None:
 
 @click.command()
 @click.argument("name")
-@_version_option
+@version_option
 @connected
 def inspect(client: Client, name: str, version: int | None, as_json: bool) -> None:
     """Show a network's batches and versions, and the report of one."""
@@ -99,10 +106,27 @@ def inspect(client: Client, name: str, version: int | None, as_json: bool) -> No
     reports.show_network(state, batches, versions)
     say()
     if shown:
-        reports.show_version(shown, job.get("leaderboard") if job else None)
+        reports.show_version(shown, job)
         pass_on(shown["warnings"])
     else:
         say("No version is live.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("fields", metavar="FIELD=VALUE...", nargs=-1, required=True, callback=pairs)
+@connected
+def change(client: Client, name: str, fields: dict[str, str], as_json: bool) -> None:
+    """Change a network's fields, such as its decision or key.
+
+    A VALUE is JSON or a word, as in decision='{"min_accuracy": 0.95}' or key=order_id. null
+    restores the default.
+    """
+    state = client.network(name).change(**{k: json_or_word(text) for k, text in fields.items()})
+    if as_json:
+        say_json(state)
+    else:
+        reports.show_network(state, [], [])
 
 
 @click.command()
@@ -131,7 +155,7 @@ def promote(client: Client, name: str, version: int, as_json: bool) -> None:
     default="-",
     help="The file to write; - is standard output.",
 )
-@_version_option
+@version_option
 @connected
 def export(
     client: Client, name: str, format: Any, output: str, version: int | None, as_json: bool
@@ -150,6 +174,27 @@ def export(
         say_json({"file": output, "format": format, "bytes": len(data)})
     else:
         remark(f"Wrote {output} ({format}, {counted(len(data), 'byte')}).")
+
+
+@click.command("import")
+@click.argument("name")
+@click.argument("file", type=ROWS_FILE)
+@click.option("--label", help="The export's label, for a network that does not exist yet.")
+@click.option(
+    "--promote/--no-promote", default=None, help="By default, it goes live if nothing else is."
+)
+@connected
+def import_version(
+    client: Client, name: str, file: str, label: str | None, promote: bool | None, as_json: bool
+) -> None:
+    """Add a JSON or safetensors export as a new version."""
+    with opened_network(client, name, label, {}) as (network, _):
+        version = network.import_version(source_of(file), promote=promote)
+    if as_json:
+        say_json(version)
+    else:
+        state = "live" if version["live"] else "not live"
+        say(f"Imported as version {version['version']} of {name}, which is {state}.")
 
 
 @click.command()

@@ -4,10 +4,12 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import click
 import orjson
+
+MOST_LINES = 20
 
 # Control characters, and those that reorder a line.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -46,6 +48,23 @@ def say_table(header: Sequence[object], rows: Iterable[Sequence[object]], align:
     console = Console(width=None if sys.stdout.isatty() else sys.maxsize)
     for number, line in enumerate(console.render_lines(table, pad=False)):
         say("".join(segment.text for segment in line).rstrip(), bold=number == 0)
+
+
+def say_section(header: Sequence[object], lines: Sequence[Sequence[object]], align: str) -> None:
+    """A table after an empty line, cut short if it is long, and left out if it is empty."""
+    if lines:
+        say()
+        say_table(header, lines[:MOST_LINES], align)
+    if len(lines) > MOST_LINES:
+        say(f"... and {len(lines) - MOST_LINES:,} more; --json has them all.")
+
+
+def spelled(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def percent(share: Any) -> str:
+    return "-" if share is None else f"{share:.1%}"
 
 
 def counted(count: int, noun: str) -> str:

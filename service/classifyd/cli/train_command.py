@@ -5,14 +5,14 @@ from __future__ import annotations
 import csv
 import json
 import re
-import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from classifyd.cli.connection import ROWS_FILE, VERSION, connected, read_options
+from classifyd.cli.connection import ROWS_FILE, VERSION, connected, read_options, source_of
+from classifyd.cli.opening import opened_network
+from classifyd.cli.options import json_or_word, pairs
 from classifyd.cli.reports import show_version
 from classifyd.cli.terminal import counted, remark, say_json
 from classifyd.settings import SETTINGS
@@ -20,18 +20,6 @@ from classifyd.settings import SETTINGS
 if TYPE_CHECKING:
     from classifyd.cli.file_batches import Upload
     from classifyd.client import Client, Network
-
-
-def _pairs(_: Any, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
-    """A column's name may hold an equals sign, and so may a setting's value."""
-    split = str.rpartition if parameter.name == "column" else str.partition
-    pairs = {}
-    for text in texts:
-        name, equals, value = split(text, "=")
-        if not (name and equals):
-            raise click.BadParameter(f"{text!r} is not in the form {parameter.metavar}.")
-        pairs[name] = value
-    return pairs
 
 
 def _json_object(_: Any, __: Any, text: str | None) -> Any:
@@ -42,13 +30,11 @@ def _json_object(_: Any, __: Any, text: str | None) -> Any:
 
 
 def _setting(name: str, text: str) -> Any:
-    """JSON where it parses, else a word. A list may go without its brackets."""
+    """A list may go without its brackets."""
     is_list = name in SETTINGS and SETTINGS[name].schema.get("type") == "array"
     if is_list and not text.startswith("[") and text != "null":
         text = f"[{text}]"
-    with suppress(ValueError):
-        return json.loads(text.lower() if text in ("True", "False") else text)
-    return text
+    return json_or_word(text)
 
 
 def _classes(text: str) -> list[Any]:
@@ -78,14 +64,21 @@ def _name_after(file: str) -> str:
     "--column",
     metavar="NAME=KIND",
     multiple=True,
-    callback=_pairs,
+    callback=pairs,
     help="Read a column as number, category, date or text, or ignore it. Repeatable.",
+)
+@click.option(
+    "--field",
+    metavar="FIELD=VALUE",
+    multiple=True,
+    callback=pairs,
+    help="A field of the network, as for `classifyd change`. Repeatable.",
 )
 @click.option(
     "--set",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=_pairs,
+    callback=pairs,
     help="A setting for this training, such as epochs=50 or hidden_layers=64,32. Repeatable.",
 )
 @click.option(
@@ -100,7 +93,7 @@ def _name_after(file: str) -> str:
     "--promote",
     type=click.Choice(["auto", "always", "never"]),
     default="auto",
-    help="Whether the new version goes live. auto: unless it is no better than guessing.",
+    help="Whether the new version goes live. auto: unless it is worse than the live one.",
 )
 @click.option(
     "--batch", metavar="ID", help="The batch to create or replace; by default, the file's own."
@@ -114,6 +107,7 @@ def train(
     name: str | None,
     classes: str | None,
     column: dict[str, str],
+    field: dict[str, str],
     batch: str | None,
     as_json: bool,
     **options: Any,
@@ -126,17 +120,13 @@ def train(
     from classifyd.cli.file_batches import upload_file
 
     job_options = _take_job_options(options)
-    fields: dict[str, Any] = {"columns": column} if column else {}
+    fields = {key: json_or_word(text) for key, text in field.items()}
+    if column:
+        fields["columns"] = column
     if classes:
         fields["classes"] = _classes(classes)
-    network, created = _open_network(client, name or _name_after(file), label, fields)
-    source = sys.stdin.buffer if file == "-" else Path(file)
-    try:
-        upload = upload_file(network, source, batch, options)
-    except BaseException:
-        if created:
-            _undo_creation(network)
-        raise
+    with opened_network(client, name or _name_after(file), label, fields) as (network, created):
+        upload = upload_file(network, source_of(file), batch, options)
     if not as_json:
         remark(_account_of(upload, network, created))
     job = network.train(**job_options)
@@ -145,7 +135,7 @@ def train(
         say_json({"batch": upload.batch, "replaced": upload.replaced, "job": job, **version})
     else:
         remark("")
-        show_version(version, job.get("leaderboard"))
+        show_version(version, job)
 
 
 def _take_job_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -159,30 +149,6 @@ def _take_job_options(options: dict[str, Any]) -> dict[str, Any]:
         "from_version": options.pop("from_version"),
         "promote": {"always": True, "never": False}.get(options.pop("promote")),
     }
-
-
-def _open_network(
-    client: Client, name: str, label: str | None, fields: dict[str, Any]
-) -> tuple[Network, bool]:
-    """Also tells whether it is new."""
-    from classifyd.client import ServiceError
-
-    try:
-        return client.create(name, label or "label", **fields), True
-    except ServiceError as error:
-        if error.code != "network_exists":
-            raise
-    label = label or client.network(name).read()["label"]
-    return client.create(name, label, exist_ok=True, **fields), False
-
-
-def _undo_creation(network: Network) -> None:
-    """A network's label is for good, so a misspelt one must not outlive the run that failed."""
-    from classifyd.client import ServiceError
-
-    with suppress(ServiceError):
-        if not network.read()["rows"]:
-            network.delete()
 
 
 def _account_of(upload: Upload, network: Network, created: bool) -> str:

@@ -13,12 +13,13 @@ from classifyd.client.errors import ServiceError, pass_on
 from classifyd.client.options import (
     EvaluationOptions,
     JobOptions,
+    ListOptions,
     NetworkFields,
     PredictionOptions,
     ReadOptions,
     as_query,
 )
-from classifyd.client.parts import predict_in_parts
+from classifyd.client.parts import PER_ROW, predict_in_parts
 from classifyd.client.progress import Bar
 from classifyd.client.replies import (
     Batch,
@@ -26,9 +27,12 @@ from classifyd.client.replies import (
     Job,
     ListedJob,
     ListedVersion,
+    Monitor,
     NetworkState,
     Prediction,
     Predictions,
+    Suspect,
+    Tradeoffs,
     Training,
     Version,
 )
@@ -56,7 +60,7 @@ class Network:
         return cast(NetworkState, self._transport.call("GET", self._path))
 
     def change(self, **fields: Unpack[NetworkFields]) -> NetworkState:
-        """Affects later jobs. `columns` and `settings` are merged, and a None removes one."""
+        """`columns` and `settings` are merged. A None removes one, or restores a default."""
         return self._patch(fields)
 
     def promote(self, version: int) -> NetworkState:
@@ -81,8 +85,8 @@ class Network:
         query = as_query(options, ReadOptions)
         return cast(Batch, self._send_rows(method, path, query, rows, columns, labels))
 
-    def batches(self) -> list[Batch]:
-        return self._transport.items(f"{self._path}/batches")
+    def batches(self, **options: Unpack[ListOptions]) -> list[Batch]:
+        return self._transport.items(f"{self._path}/batches", **options)
 
     def download_batch(self, batch: str, output: IO[bytes]) -> None:
         """Write the batch's rows as CSV."""
@@ -112,8 +116,8 @@ class Network:
             document["search"] = {"trials": trials}
         return cast(Job, self._transport.call("POST", f"{self._path}/jobs", as_json(document)))
 
-    def jobs(self) -> list[ListedJob]:
-        return self._transport.items(f"{self._path}/jobs")
+    def jobs(self, **options: Unpack[ListOptions]) -> list[ListedJob]:
+        return self._transport.items(f"{self._path}/jobs", **options)
 
     @overload
     def predict(  # type: ignore[overload-overlap]
@@ -163,12 +167,21 @@ class Network:
         answer = self._send_rows("POST", "/evaluations", query, rows, columns, labels)
         return cast(Evaluation, answer)
 
-    def versions(self) -> list[ListedVersion]:
-        return self._transport.items(f"{self._path}/versions")
+    def versions(self, **options: Unpack[ListOptions]) -> list[ListedVersion]:
+        return self._transport.items(f"{self._path}/versions", **options)
 
     def version(self, number: int | None = None) -> Version:
         """By default, the live one."""
         return cast(Version, self._transport.call("GET", self._version_path(number)))
+
+    def tradeoffs(self, *, version: int | None = None) -> Tradeoffs:
+        """What each promised accuracy, and for two classes each cost, would do."""
+        path = f"{self._version_path(version)}/tradeoffs"
+        return cast(Tradeoffs, self._transport.call("GET", path))
+
+    def suspects(self, *, version: int | None = None, limit: int | None = 100) -> list[Suspect]:
+        """The rows most likely to be mislabelled, likeliest first."""
+        return self._transport.items(f"{self._version_path(version)}/suspects", limit)
 
     def delete_version(self, number: int) -> None:
         self._transport.call("DELETE", self._path + route("versions", number))
@@ -182,6 +195,11 @@ class Network:
     def import_version(self, export: File, *, promote: bool | None = None) -> Version:
         """Add a JSON or safetensors export. By default it goes live only if nothing else is."""
         return cast(Version, self._send_rows("POST", "/versions", {"promote": promote}, export))
+
+    def monitor(self, days: int | None = None) -> Monitor:
+        """Traffic, drift, outcomes and alerts over the last days."""
+        path = f"{self._path}/monitor"
+        return cast(Monitor, self._transport.call("GET", path, query={"days": days}))
 
     def _patch(self, fields: Mapping[str, object]) -> NetworkState:
         return cast(NetworkState, self._transport.call("PATCH", self._path, as_json(fields)))
@@ -210,15 +228,7 @@ class Network:
         return answer
 
 
-def _only_row(answer: Predictions) -> Prediction:
-    row: Prediction = {
-        "version": answer["version"],
-        "label": answer["labels"][0],
-        "confidence": answer["confidences"][0],
-        "classes": answer["classes"],
-        "probabilities": answer["probabilities"][0],
-        "warnings": answer["warnings"],
-    }
-    if "activations" in answer:
-        row["activations"] = answer["activations"][0]
-    return row
+def _only_row(answer: dict[str, Any]) -> Prediction:
+    singular = {"labels": "label", "confidences": "confidence"}
+    row = {singular.get(k, k): value[0] if k in PER_ROW else value for k, value in answer.items()}
+    return cast(Prediction, row)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from classifyd.client.replies import Kind, Label
+from classifyd.client.replies import DecisionPolicy, Kind, Label, TrainOn, ValidationPolicy
 
 
 class ReadOptions(TypedDict, total=False):
@@ -22,12 +22,19 @@ class ReadOptions(TypedDict, total=False):
 class EvaluationOptions(ReadOptions, total=False):
     version: int | None
     strict: bool
+    min_confidence: float | None
 
 
 class PredictionOptions(EvaluationOptions, total=False):
     probabilities: bool
     activations: bool
-    min_confidence: float | None
+    top: int | None
+    explain: int | None
+
+
+class ListOptions(TypedDict, total=False):
+    limit: int | None
+    order: Literal["oldest", "newest"]
 
 
 class JobOptions(TypedDict, total=False):
@@ -42,6 +49,14 @@ class NetworkFields(TypedDict, total=False):
     classes: Sequence[Label] | None
     columns: Mapping[str, Kind | None] | None
     settings: Mapping[str, Any] | None
+    validation: ValidationPolicy | None
+    class_map: Mapping[str, Label] | None
+    decision: DecisionPolicy | None
+    key: str | None
+    record_days: int | None
+    train_on: TrainOn | None
+    retrain_after_rows: int | None
+    keep_versions: int | None
 
 
 def as_query(options: Mapping[str, object], known: type) -> dict[str, object]:

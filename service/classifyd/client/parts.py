@@ -9,7 +9,7 @@ from classifyd.client.progress import Bar
 from classifyd.client.transport import Query
 
 PART_CELLS = 4_000_000
-_PER_ROW = {"labels", "confidences", "probabilities", "activations"}
+PER_ROW = {"labels", "confidences", "probabilities", "activations", "top", "reasons"}
 
 Ask = Callable[[bytes, Query], Any]
 
@@ -18,7 +18,7 @@ def predict_in_parts(ask: Ask, rows: Listed | Frame, query: Query, bar: Bar) -> 
     answers = _answers(ask, rows, query, bar)
     whole = next(answers)
     for answer in answers:
-        for name in _PER_ROW & answer.keys():
+        for name in PER_ROW & answer.keys():
             whole[name] += answer[name]
         known = {(notice["code"], notice.get("column")) for notice in whole["warnings"]}
         whole["warnings"] += [

@@ -287,6 +287,16 @@ class Tradeoffs(TypedDict):
     decided: NotRequired[DecidedMetrics | None]
 
 
+class Suspect(TypedDict):
+    batch: str
+    row: int
+    key: str | None
+    label: Label
+    suggested: Label
+    confidence: float
+    cells: dict[str, Any]
+
+
 class LikelyClass(TypedDict):
     label: Label
     probability: float
@@ -346,6 +356,26 @@ class Preview(TypedDict):
     rows: int
     columns: list[str]
     sample: list[list[str | None]]
+
+
+class Erasure(TypedDict):
+    versions: list[int]
+
+
+class Outcomes(TypedDict):
+    matched: int
+    unmatched: int
+    batch: NotRequired[str]
+    warnings: list[Notice]
+
+
+class Unlabelled(TypedDict):
+    key: str
+    label: Label
+    confidence: float
+    version: int
+    predicted_at: str
+    row: dict[str, Any]
 
 
 class ColumnDrift(TypedDict):

@@ -10,7 +10,7 @@ from classifyd.client.jobs import cancel, wait_for
 from classifyd.client.network import Network
 from classifyd.client.options import NetworkFields
 from classifyd.client.progress import Bar
-from classifyd.client.replies import Job, NetworkState
+from classifyd.client.replies import Alert, Job, NetworkState
 from classifyd.client.transport import Transport, route
 
 
@@ -83,6 +83,10 @@ class Client:
 
     def networks(self) -> list[NetworkState]:
         return self._transport.items("/networks")
+
+    def alerts(self) -> list[Alert]:
+        """Those of every network."""
+        return cast(list[Alert], self._transport.call("GET", "/alerts")["items"])
 
     def job(self, job_id: str) -> Job:
         return cast(Job, self._transport.call("GET", route("jobs", job_id)))

@@ -16,6 +16,7 @@ from classifyd.client.bodies import BLOCK_BYTES, Body
 from classifyd.client.errors import ServiceError, Unreachable
 
 _CONNECT_SECONDS = 20
+_LONGEST_PAGE = 1000
 _WORTH_RETRYING = (429, 502, 503, 504)
 # It sets the pauses. Mounted on the session, it would count attempts in place of seconds, and
 # would not see an answer that breaks off in its body.
@@ -62,18 +63,19 @@ class Transport:
         except orjson.JSONDecodeError:
             raise self._foreign_answer(response) from None
 
-    def items(self, path: str) -> list[Any]:
-        page = self.call("GET", path, query={"limit": 1000})
-        if "items" not in page:
-            raise ServiceError(
-                "unexpected_answer", f"{self.url} does not answer as classifyd does."
-            )
-        items: list[Any] = page["items"]
-        while page["next"]:
-            # Only the query is taken: behind a proxy, the service may not know its own address.
-            page = self.call("GET", path, query=dict(parse_qsl(urlsplit(page["next"]).query)))
+    def items(self, path: str, limit: int | None = None, order: str | None = None) -> list[Any]:
+        """A list's first `limit` items, or all of them, over as many pages as that takes."""
+        query: Query = {"limit": min(limit or _LONGEST_PAGE, _LONGEST_PAGE), "order": order}
+        items: list[Any] = []
+        while query and (limit is None or len(items) < limit):
+            page = self.call("GET", path, query=query)
+            if "items" not in page:
+                detail = f"{self.url} does not answer as classifyd does."
+                raise ServiceError("unexpected_answer", detail)
             items += page["items"]
-        return items
+            # Only the query is taken: behind a proxy, the service may not know its own address.
+            query = dict(parse_qsl(urlsplit(page["next"] or "").query))
+        return items[:limit]
 
     def copy_csv(
         self,
