@@ -56,3 +56,21 @@ def test_lists_come_in_either_order_and_leave_out_what_is_large(service):
     assert not lists["versions"][0].keys() & {"batches", "contents", "categories"}
     assert "accuracy" in lists["versions"][-1]["metrics"]
     assert "confusion_matrix" not in lists["versions"][-1]["metrics"]
+
+
+def test_a_descendant_keeps_no_category_of_deleted_rows(service):
+    network = service.penguins()
+    rows = (
+        b"Adelie,Atlantis,40,18,190,3500,male,2007,Zoe\nGentoo,Dream,50,15,220,5000,male,2008,Al\n"
+    )
+    gone = service.upload(network, HEADER.strip() + b",vet\n" + rows * 9)
+    service.train(network, settings=QUICK)
+    assert b"Atlantis" in service.get(f"{network}/versions/1/export").content
+    ok(service.delete(f"{network}/batches/{gone['id']}"), 204)
+    service.train(network, settings=QUICK, from_version=1, promote=True)
+    export = service.get(f"{network}/versions/2/export")
+    assert b"Atlantis" not in export.content and b'"Zoe"' not in export.content
+    assert service.get(f"{network}/versions/2/export?format=onnx").ok
+    imported = ok(service.post(f"{network}/versions", data=export.content), 201)
+    assert sorted(imported["categories"]["island"]) == ["Biscoe", "Dream", "Torgersen"]
+    assert service.predict(network, island="Atlantis", vet="Zoe")["version"] == 2

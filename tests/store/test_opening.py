@@ -87,6 +87,13 @@ def test_another_programs_database_is_left_alone(postgres, connect, tmp_path):
     assert refusal(connect(tmp_path, url)).code == "foreign_database"
 
 
+def test_an_owner_with_no_other_privilege_will_do(postgres, connect, tmp_path):
+    postgres.sql(f"CREATE USER plain PASSWORD '{PASSWORD}'")
+    store = connect(tmp_path, postgres.new_database("OWNER plain").replace("//owner:", "//plain:"))
+    store.create_or_migrate()
+    store.check()
+
+
 def test_a_database_that_cannot_be_used_says_why(postgres, connect, tmp_path):
     postgres.sql(f"CREATE USER guest PASSWORD '{PASSWORD}'")
     closed = postgres.url().replace(str(postgres.port), str(free_ports(1)[0]))

@@ -11,7 +11,8 @@ from huey import Huey, PostgresHuey, SqliteHuey
 from huey.serializer import JSONSerializer
 
 from classifyd.logs import log_failure
-from classifyd.store.database.transactions import PostgresDatabase, SqliteDatabase
+from classifyd.store.database.sqlite import SqliteDatabase
+from classifyd.store.database.transactions import PATIENCE_SECONDS, PostgresDatabase
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # JSON in place of Huey's pickle, which would run whatever a message held.
@@ -40,7 +41,9 @@ class JobQueue:
 
     @classmethod
     def on_sqlite(cls, database: SqliteDatabase) -> Self:
-        huey = SqliteHuey(filename=str(database.path), fsync=True, timeout=30, **_OPTIONS)
+        huey = SqliteHuey(
+            filename=str(database.path), fsync=True, timeout=PATIENCE_SECONDS, **_OPTIONS
+        )
         return cls(huey, pause_seconds=0.015)
 
     @classmethod

@@ -11,12 +11,8 @@ from classifyd.extras import needing_extra
 from classifyd.store.database.changes import Changes, PolledChanges, SqliteChanges
 from classifyd.store.database.migrate import migrate, stored_format
 from classifyd.store.database.schema import FORMAT
-from classifyd.store.database.transactions import (
-    Database,
-    PostgresDatabase,
-    SqliteDatabase,
-    Transaction,
-)
+from classifyd.store.database.sqlite import SqliteDatabase
+from classifyd.store.database.transactions import Database, PostgresDatabase, Transaction
 from classifyd.store.files.blobs import Blobs
 from classifyd.store.files.folder import Files, Folder, clear_disk_errors, locked
 from classifyd.store.files.pairing import Pairing, foreign_files, marker_of
@@ -56,16 +52,12 @@ class Store:
 
     def prepare(self) -> None:
         """`create_or_migrate`, for a service: it may fork afterwards, and counts as running."""
-        if isinstance(self.database, SqliteDatabase):
-            # Opening the database takes some room, and a full disk must not keep deletions out.
-            with self.database.reserve.released():
-                self.create_or_migrate()
-        elif self.folder:
-            self.create_or_migrate()
-        else:
-            run_apart(self.create_or_migrate)
+        # Opening the database takes some room, and a full disk must not keep deletions out.
+        embedded = self.database if isinstance(self.database, SqliteDatabase) else None
+        with embedded.reserve.released() if embedded else nullcontext():
+            run_apart(self.create_or_migrate)  # S3's client and Arrow start threads.
         self.database.scrub()
-        if self.database.embedded:
+        if embedded:
             # Never closed: the children inherit it, and the lock ends with the last of them.
             fcntl.flock(self._open_marker(), fcntl.LOCK_SH)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from classifyd.catalog import versions
 from classifyd.model import Classifier
+from classifyd.model.fitting.forgetting import without_absent_values
 from classifyd.store import Store, records
 from classifyd.store.records.jobs import Job
 from classifyd.tables import Summary, build_dataset
@@ -24,7 +25,10 @@ def load_training_data(store: Store, job: Job) -> TrainingData:
     parent = None
     if start := job.plan.from_version:
         parent = versions.load(store, versions.locate(store, job.network, start))
-    return TrainingData(load_dataset(store, job, parent, job.plan.policy.class_map), parent)
+    dataset = load_dataset(store, job, parent, job.plan.policy.class_map)
+    if parent:
+        dataset, parent = without_absent_values(dataset, parent)
+    return TrainingData(dataset, parent)
 
 
 def load_dataset(

@@ -12,7 +12,8 @@ from sqlalchemy import select, update
 
 from classifyd.errors import ClassifydError
 from classifyd.store.database import schema
-from classifyd.store.database.transactions import PostgresDatabase, SqliteDatabase, Transaction
+from classifyd.store.database.sqlite import SqliteDatabase
+from classifyd.store.database.transactions import PostgresDatabase, Transaction
 
 _POLL_SECONDS = 0.2
 _GENERATION = select(schema.generation)

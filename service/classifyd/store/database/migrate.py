@@ -7,7 +7,8 @@ from sqlalchemy import inspect
 from classifyd.errors import Conflict
 from classifyd.logs import log
 from classifyd.store.database.schema import FORMAT, metadata
-from classifyd.store.database.transactions import Database, SqliteDatabase, Transaction
+from classifyd.store.database.sqlite import SqliteDatabase
+from classifyd.store.database.transactions import Database, Transaction
 from classifyd.store.files.blobs import Blobs
 from classifyd.store.files.pairing import Pairing
 

@@ -1,28 +1,24 @@
 """Transactions, on SQLite or PostgreSQL. On both, the writers to one network take turns."""
 
-import sqlite3
 import threading
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 from weakref import WeakValueDictionary
 
 import orjson
-from sqlalchemy import URL, Connection, Double, NullPool, Table, create_engine, event, exc
+from sqlalchemy import URL, Connection, Double, Table, create_engine, exc
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from classifyd.errors import ClassifydError, Damaged, Invalid, StorageFull, Unavailable
 from classifyd.extras import needing_extra
-from classifyd.store.database.reserve import Reserve
 
 Transaction = Connection
 
-_PATIENCE_SECONDS = 30
-_SQLITE_PAGE_BYTES = 4096
+PATIENCE_SECONDS = 30
 # PostgreSQL drops a writer that is silent this long: sooner than the leases that it holds up end.
 FROZEN_WRITER_SECONDS = 10
 _STORE_LOCK = int.from_bytes(b"classify")
@@ -76,7 +72,7 @@ class Database(ABC):
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
         """A consistent view."""
-        with _clear_errors(), self.engine.connect() as connection:
+        with clear_errors(), self.engine.connect() as connection:
             connection.exec_driver_sql(self._begin_reading)
             yield connection
 
@@ -86,7 +82,7 @@ class Database(ABC):
 
         An exception rolls everything back.
         """
-        with self._thread_lock(network), _clear_errors(), self.engine.connect() as connection:
+        with self._thread_lock(network), clear_errors(), self.engine.connect() as connection:
             connection.exec_driver_sql(self._begin_writing(network))
             self._this_thread.write = connection
             yield connection
@@ -123,102 +119,6 @@ class Database(ABC):
         """Erase the traces of deleted rows, where the database lets a client do so."""
 
 
-class SqliteDatabase(Database):
-    """SQLite has one writer at a time, whatever it writes to."""
-
-    embedded = True
-    _begin_reading = "BEGIN"
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.reserve = Reserve(path.with_name("reserve"))
-        self._writer = threading.Semaphore()
-        super().__init__(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": _PATIENCE_SECONDS, "isolation_level": None},
-            json_serializer=_to_json,
-            json_deserializer=orjson.loads,
-        )
-        event.listen(self.engine, "connect", self._configure)
-
-    def _configure(self, connection: sqlite3.Connection, _: object) -> None:
-        # Emptying the log grows the database by as much, which the reserve must have room for.
-        log_bytes = self.reserve.size // 2
-        for pragma in (
-            "synchronous=FULL",
-            "foreign_keys=ON",
-            "secure_delete=ON",
-            f"wal_autocheckpoint={log_bytes // _SQLITE_PAGE_BYTES}",
-            f"journal_size_limit={log_bytes}",
-        ):
-            connection.execute(f"PRAGMA {pragma}")
-
-    def _thread_lock(self, network: str | None) -> AbstractContextManager[None]:
-        return _holding(self._writer)
-
-    def _begin_writing(self, network: str | None) -> str:
-        return "BEGIN IMMEDIATE"
-
-    @contextmanager
-    def first_look(self) -> Iterator[Transaction]:
-        engine = create_engine("sqlite://", creator=self._connect_gently, poolclass=NullPool)
-        with _clear_errors(), engine.connect() as connection:
-            yield connection
-
-    def _connect_gently(self) -> sqlite3.Connection:
-        if not self.path.exists():
-            return sqlite3.connect(":memory:")
-        # A connection that could write would fold the log that a crash left into the database.
-        if Path(f"{self.path}-wal").exists():
-            address = f"{self.path.as_uri()}?mode=ro&readonly_shm=1"
-            connection = sqlite3.connect(address, timeout=_PATIENCE_SECONDS, uri=True)
-            with suppress(sqlite3.OperationalError):  # Its last user may be closing the log.
-                connection.execute("PRAGMA schema_version")
-                return connection
-            connection.close()
-        return sqlite3.connect(self.path, timeout=_PATIENCE_SECONDS)
-
-    @contextmanager
-    def migrating(self) -> Iterator[Transaction]:
-        self.engine.dispose()
-        with _clear_errors(), self.engine.connect() as connection:
-            # Deleted pages then go back to the disk. An older file needs a VACUUM to begin.
-            connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            # Rebuilding a table with foreign keys on would delete its children. The setting
-            # stays with the pool's one connection, which runs the migration and is then closed.
-            connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
-        try:
-            with self.writing() as transaction:
-                yield transaction
-            with suppress(exc.OperationalError), self.engine.connect() as connection:
-                connection.exec_driver_sql("VACUUM")
-        finally:
-            self.engine.dispose()
-
-    @contextmanager
-    def erasing(self) -> Iterator[None]:
-        with self.reserve.released():
-            self._checkpoint("PASSIVE")  # Before the block's own log can take the room for it.
-            try:
-                yield
-            finally:
-                self._checkpoint("TRUNCATE")
-
-    def scrub(self) -> None:
-        self._checkpoint("TRUNCATE")
-        self.reserve.refill()
-
-    def _checkpoint(self, mode: str) -> None:
-        """TRUNCATE empties the log, which still holds the pages of deleted rows."""
-        # A long reader may prevent it just now; the next sweep tries again.
-        with (
-            suppress(sqlite3.OperationalError),
-            closing(sqlite3.connect(self.path, timeout=1)) as connection,
-        ):
-            connection.execute(f"PRAGMA wal_checkpoint({mode})")
-
-
 class PostgresDatabase(Database):
     embedded = False
     _begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
@@ -226,7 +126,7 @@ class PostgresDatabase(Database):
     def __init__(self, address: str) -> None:
         with needing_extra("postgres", "CLASSIFYD_DATABASE_URL"):
             from classifyd.store.database.postgres import Postgres
-        self.server = Postgres(address, _to_json)
+        self.server = Postgres(address, to_json)
         self._writers: WeakValueDictionary[str | None, threading.Semaphore] = WeakValueDictionary()
         self._adding_writer = threading.Lock()
         # One connection is always left for reading.
@@ -237,7 +137,7 @@ class PostgresDatabase(Database):
             pool_pre_ping=True,
             pool_size=_POSTGRES_CONNECTIONS,
             max_overflow=0,
-            pool_timeout=_PATIENCE_SECONDS,
+            pool_timeout=PATIENCE_SECONDS,
             use_native_hstore=False,
         )
 
@@ -245,7 +145,7 @@ class PostgresDatabase(Database):
     def _thread_lock(self, network: str | None) -> Iterator[None]:
         with self._adding_writer:
             writer = self._writers.setdefault(network, threading.Semaphore())
-        with _holding(writer), _holding(self._write_connections):
+        with holding(writer), holding(self._write_connections):
             yield
 
     def _begin_writing(self, network: str | None) -> str:
@@ -260,7 +160,7 @@ class PostgresDatabase(Database):
         # At any stricter level, a writer would not see what the one before it committed.
         return (
             "BEGIN ISOLATION LEVEL READ COMMITTED;"
-            f"SET LOCAL lock_timeout = '{_PATIENCE_SECONDS}s';"
+            f"SET LOCAL lock_timeout = '{PATIENCE_SECONDS}s';"
             f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_WRITER_SECONDS}s';"
             f"SET LOCAL tcp_user_timeout = '{FROZEN_WRITER_SECONDS}s';{locks}"
         )
@@ -272,7 +172,7 @@ class PostgresDatabase(Database):
     @contextmanager
     def migrating(self) -> Iterator[Transaction]:
         """Without time limits: files are rewritten between statements, and other nodes wait."""
-        with _clear_errors(), self.engine.begin() as transaction:
+        with clear_errors(), self.engine.begin() as transaction:
             transaction.exec_driver_sql(
                 "BEGIN ISOLATION LEVEL READ COMMITTED;"
                 "SET LOCAL idle_in_transaction_session_timeout = 0;"
@@ -290,8 +190,8 @@ class PostgresDatabase(Database):
 
 
 @contextmanager
-def _holding(lock: threading.Semaphore) -> Iterator[None]:
-    if not lock.acquire(timeout=_PATIENCE_SECONDS):
+def holding(lock: threading.Semaphore) -> Iterator[None]:
+    if not lock.acquire(timeout=PATIENCE_SECONDS):
         raise _unavailable()
     try:
         yield
@@ -299,7 +199,7 @@ def _holding(lock: threading.Semaphore) -> Iterator[None]:
         lock.release()
 
 
-def _to_json(value: object) -> str:
+def to_json(value: object) -> str:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
@@ -308,7 +208,7 @@ def _unavailable() -> Unavailable:
 
 
 @contextmanager
-def _clear_errors() -> Iterator[None]:
+def clear_errors() -> Iterator[None]:
     try:
         yield
     except exc.TimeoutError as error:

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import context, op
 
-from classifyd.errors import Damaged
+from classifyd.errors import ClassifydError, Conflict, Damaged
 from classifyd.logs import log
 from classifyd.store.files.blobs import Blob, Blobs
 from classifyd.tables import Summary
@@ -64,7 +64,14 @@ def _rewrite(key: str, network: sa.Row[Any], upgrade: Upgrade) -> Summary:
             profile.pop("quantities", None)  # a count that only format 1 kept
         op.execute(_BATCHES.update().where(_BATCHES.c.key == key).values(summary=batch.summary))
         return Summary.from_json(batch.summary)
-    data, summary = upgrade(old, network.label, network.classes)
+    try:
+        data, summary = upgrade(old, network.label, network.classes)
+    except ClassifydError as error:
+        raise Conflict(
+            "batch_not_migrated",
+            f"The store is unchanged, since the batch {batch.id!r} of {network.name!r} cannot be "
+            f"migrated. {error.detail} Replace or delete it with the release that stored it.",
+        ) from error
     values: dict[str, Any] = {"sha256": hashlib.sha256(data).hexdigest(), "inline": data}
     if batch.file:
         # The same name at every try, so that a migration killed again and again fills no disk.

@@ -1,0 +1,118 @@
+"""The embedded database: one SQLite file in the store's folder."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
+
+import orjson
+from sqlalchemy import URL, NullPool, create_engine, event, exc
+
+from classifyd.store.database.reserve import Reserve
+from classifyd.store.database.transactions import (
+    PATIENCE_SECONDS,
+    Database,
+    Transaction,
+    clear_errors,
+    holding,
+    to_json,
+)
+
+_PAGE_BYTES = 4096
+
+
+class SqliteDatabase(Database):
+    """SQLite has one writer at a time, whatever it writes to."""
+
+    embedded = True
+    _begin_reading = "BEGIN"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.reserve = Reserve(path.with_name("reserve"))
+        self._writer = threading.Semaphore()
+        super().__init__(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": PATIENCE_SECONDS, "isolation_level": None},
+            json_serializer=to_json,
+            json_deserializer=orjson.loads,
+        )
+        event.listen(self.engine, "connect", self._configure)
+
+    def _configure(self, connection: sqlite3.Connection, _: object) -> None:
+        # Emptying the log grows the database by as much, which the reserve must have room for.
+        log_bytes = self.reserve.size // 2
+        for pragma in (
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+            f"wal_autocheckpoint={log_bytes // _PAGE_BYTES}",
+            f"journal_size_limit={log_bytes}",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+
+    def _thread_lock(self, network: str | None) -> AbstractContextManager[None]:
+        return holding(self._writer)
+
+    def _begin_writing(self, network: str | None) -> str:
+        return "BEGIN IMMEDIATE"
+
+    @contextmanager
+    def first_look(self) -> Iterator[Transaction]:
+        engine = create_engine("sqlite://", creator=self._connect_gently, poolclass=NullPool)
+        with clear_errors(), engine.connect() as connection:
+            yield connection
+
+    def _connect_gently(self) -> sqlite3.Connection:
+        if not self.path.exists():
+            return sqlite3.connect(":memory:")
+        # A connection that could write would fold the log that a crash left into the database.
+        if Path(f"{self.path}-wal").exists():
+            address = f"{self.path.as_uri()}?mode=ro&readonly_shm=1"
+            connection = sqlite3.connect(address, timeout=PATIENCE_SECONDS, uri=True)
+            with suppress(sqlite3.OperationalError):  # Its last user may be closing the log.
+                connection.execute("PRAGMA schema_version")
+                return connection
+            connection.close()
+        return sqlite3.connect(self.path, timeout=PATIENCE_SECONDS)
+
+    @contextmanager
+    def migrating(self) -> Iterator[Transaction]:
+        self.engine.dispose()
+        with clear_errors(), self.engine.connect() as connection:
+            # Deleted pages then go back to the disk. An older file needs a VACUUM to begin.
+            connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            # Rebuilding a table with foreign keys on would delete its children. The setting
+            # stays with the pool's one connection, which runs the migration and is then closed.
+            connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+        try:
+            with self.writing() as transaction:
+                yield transaction
+            with suppress(exc.OperationalError), self.engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM")
+        finally:
+            self.engine.dispose()
+
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        with self.reserve.released():
+            self._checkpoint("PASSIVE")  # Before the block's own log can take the room for it.
+            try:
+                yield
+            finally:
+                self._checkpoint("TRUNCATE")
+
+    def scrub(self) -> None:
+        self._checkpoint("TRUNCATE")
+        self.reserve.refill()
+
+    def _checkpoint(self, mode: str) -> None:
+        """TRUNCATE empties the log, which still holds the pages of deleted rows."""
+        # A long reader may prevent it just now; the next sweep tries again.
+        with (
+            suppress(sqlite3.OperationalError),
+            closing(sqlite3.connect(self.path, timeout=1)) as connection,
+        ):
+            connection.execute(f"PRAGMA wal_checkpoint({mode})")
