@@ -87,6 +87,24 @@ def test_a_decision_is_chosen_set_and_watched(cli, name):
     assert name not in cli("monitor").stdout
 
 
+def test_rows_are_labelled_corrected_and_erased_by_their_keys(cli, name):
+    Path("rows.csv").write_text(
+        "id,x,label\n" + "".join(f"a/{n},{n},{n // 30}\n" for n in range(60))
+    )
+    fields = ("--field", "key=id", "--field", "record_days=1")
+    cli("train", "rows.csv", "--name", name, "--set", "epochs=2", *fields)
+    cli("predict", name, "-", input="id,x\nnew?#1,31\n")
+    eventually(lambda: "new?#1" in cli("unlabelled", name).stdout)
+    told = cli("outcomes", name, "-", input="id,label\nnew?#1,0\nother,1\n").stdout
+    assert told == "1 outcome matched a recorded prediction, and 1 did not.\n"
+    assert "label 0" in " ".join(cli("row", name, "new?#1").stdout.split())
+    cli("row", name, "a/7", "label=1")
+    assert cli("inspect", name, "--json")["class_counts"] == {"0": 30, "1": 31}
+    assert cli("delete", name, "--row", "a/7", "--yes").stdout.endswith("learned from it: 1.\n")
+    cli("row", name, "a/7", exits=4)
+    cli("delete", name, "--row", "../batches/x", "--yes", exits=2)
+
+
 def test_promote_and_delete(cli, service, name):
     network = service.penguins(name=name)
     for _ in range(2):

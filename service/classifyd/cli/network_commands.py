@@ -201,28 +201,29 @@ def import_version(
 @click.argument("name")
 @click.option("--version", type=VERSION, help="Delete only this version.")
 @click.option("--batch", metavar="ID", help="Delete only this batch.")
+@click.option("--row", metavar="KEY", help="Erase only this row, wherever it is stored.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @connected
-def delete(
-    client: Client, name: str, version: int | None, batch: str | None, yes: bool, as_json: bool
-) -> None:
-    """Delete a network, or one of its versions or batches."""
-    if version and batch is not None:
-        raise click.UsageError("Give --version or --batch, not both.")
+def delete(client: Client, name: str, yes: bool, as_json: bool, **parts: Any) -> None:
+    """Delete a network, or one of its versions, batches or rows."""
+    given = [(kind, which) for kind, which in parts.items() if which is not None]
+    if len(given) > 1:
+        raise click.UsageError("Give only one of --version, --batch and --row.")
     network = client.network(name)
     rows = counted(network.read()["rows"], "row")
-    if version:
-        what, remove = f"version {version} of {name}", partial(network.delete_version, version)
-    elif batch is not None:
-        what, remove = f"the batch {batch} of {name}", partial(network.delete_batch, batch)
-    else:
-        what, remove = f"{name} with its {rows} and all its versions", partial(network.delete)
+    what = f"{name} with its {rows} and all its versions"
+    remove: Callable[[], Any] = network.delete
+    for kind, which in given:
+        what = f"{kind} {which} of {name}"
+        remove = partial(getattr(network, f"delete_{kind}"), which)
     if not yes:
         if not sys.stdin.isatty():
             raise click.UsageError(f"To delete {what} for good, add --yes.")
         click.confirm(f"Delete {what} for good?", abort=True, err=True)
-    remove()
+    erasure = remove() or {}
     if as_json:
-        say_json({"deleted": {"network": name, "version": version, "batch": batch}})
-    else:
-        say(f"Deleted {what}.")
+        say_json({"deleted": {"network": name, **parts}, **erasure})
+        return
+    say(f"Deleted {what}.")
+    if versions := erasure.get("versions"):
+        say(f"These versions learned from it: {', '.join(map(str, versions))}.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from classifyd.cli.terminal import counted, percent, say, say_section, say_table, spelled
 
 if TYPE_CHECKING:
-    from classifyd.client.replies import Alert, Monitor, Suspect, Tradeoffs
+    from classifyd.client.replies import Alert, Monitor, Suspect, Tradeoffs, Unlabelled
 
 _PROMISES = (0.8, 0.9, 0.95, 0.98, 0.99)
 _COSTS = (1, 2, 3, 5, 10, 20, 50, 100)
@@ -49,6 +49,14 @@ def show_suspects(suspects: Sequence[Suspect]) -> None:
         for each in suspects
     ]
     say_table(("Row", "Label", "Suggested", "Confidence", "Cells"), lines, "<<<><")
+
+
+def show_unlabelled(predictions: Sequence[Unlabelled]) -> None:
+    lines = [
+        (each["key"], spelled(each["label"]), percent(each["confidence"]), _cells(each["row"]))
+        for each in predictions
+    ]
+    say_table(("Key", "Predicted", "Confidence", "Cells"), lines, "<<><")
 
 
 def _cells(row: Mapping[str, Any]) -> str:

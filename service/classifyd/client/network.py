@@ -23,17 +23,20 @@ from classifyd.client.parts import PER_ROW, predict_in_parts
 from classifyd.client.progress import Bar
 from classifyd.client.replies import (
     Batch,
+    Erasure,
     Evaluation,
     Job,
     ListedJob,
     ListedVersion,
     Monitor,
     NetworkState,
+    Outcomes,
     Prediction,
     Predictions,
     Suspect,
     Tradeoffs,
     Training,
+    Unlabelled,
     Version,
 )
 from classifyd.client.transport import Query, Transport, route
@@ -94,6 +97,19 @@ class Network:
 
     def delete_batch(self, batch: str) -> None:
         self._transport.call("DELETE", self._path + route("batches", batch))
+
+    def row(self, key: str | int) -> dict[str, Any]:
+        """The cells of the row with that value in the network's `key` column."""
+        return cast(dict[str, Any], self._transport.call("GET", self._row_path(key)))
+
+    def change_row(self, key: str | int, cells: Mapping[str, Any]) -> dict[str, Any]:
+        """Change some of its cells, such as the label."""
+        changed = self._transport.call("PATCH", self._row_path(key), as_json(cells))
+        return cast(dict[str, Any], changed)
+
+    def delete_row(self, key: str | int) -> Erasure | None:
+        """Erase every copy. Names the versions that learned from it, unless that reply was lost."""
+        return cast(Erasure | None, self._transport.call("DELETE", self._row_path(key)))
 
     def train(self, **options: Unpack[JobOptions]) -> Training:
         """Train on all the batches, and wait for the result. Ctrl-C cancels the job."""
@@ -196,6 +212,15 @@ class Network:
         """Add a JSON or safetensors export. By default it goes live only if nothing else is."""
         return cast(Version, self._send_rows("POST", "/versions", {"promote": promote}, export))
 
+    def add_outcomes(self, rows: Rows, **options: Unpack[ReadOptions]) -> Outcomes:
+        """Rows of key and label. Each scores its recorded prediction, and is trained on."""
+        query = as_query(options, ReadOptions)
+        return cast(Outcomes, self._send_rows("POST", "/outcomes", query, rows))
+
+    def unlabelled(self, limit: int | None = 100) -> list[Unlabelled]:
+        """The recorded predictions without an outcome, least sure first."""
+        return self._transport.items(f"{self._path}/unlabelled", limit)
+
     def monitor(self, days: int | None = None) -> Monitor:
         """Traffic, drift, outcomes and alerts over the last days."""
         path = f"{self._path}/monitor"
@@ -203,6 +228,9 @@ class Network:
 
     def _patch(self, fields: Mapping[str, object]) -> NetworkState:
         return cast(NetworkState, self._transport.call("PATCH", self._path, as_json(fields)))
+
+    def _row_path(self, key: str | int) -> str:
+        return self._path + route("rows", key, slashes=True)
 
     def _version_path(self, number: int | None) -> str:
         if number is None and (number := self.read()["live_version"]) is None:

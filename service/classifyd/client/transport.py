@@ -25,10 +25,11 @@ _BACKOFF = Retry(total=None, backoff_factor=0.1, backoff_max=3, backoff_jitter=0
 Query = Mapping[str, Any]
 
 
-def route(*parts: object) -> str:
-    """A path in which no name can reach past its own segment."""
+def route(*parts: object, slashes: bool = False) -> str:
+    """A path in which no name can reach past its own segment. A row's key may hold slashes."""
     for part in parts:
-        if part in ("", ".", "..") or "/" in str(part):
+        pieces = str(part).split("/")
+        if part == "" or {".", ".."} & set(pieces) or (len(pieces) > 1 and not slashes):
             raise ValueError(f"{part!r} cannot be the name of anything in the service.")
     return "".join(f"/{quote(str(part), safe='')}" for part in parts)
 
@@ -56,7 +57,7 @@ class Transport:
         self, method: str, path: str, body: Body | None = None, query: Query | None = None
     ) -> Any:
         response = self.send(method, path, body, query)
-        if method == "DELETE":
+        if method == "DELETE" and response.status_code != 200:
             return None
         try:
             return orjson.loads(response.content)
