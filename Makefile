@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: serve serve-text test lint docs bench pins
+.PHONY: test-lowest serve serve-text test lint docs bench pins
 
 # For instance: make serve ARGS="--port 8080"
 serve: .venv/installed
@@ -16,6 +16,14 @@ serve-text: .venv/installed-text
 test: .venv/installed-dev
 	$(BIN)/python -c "import classifyd.model"  # compiles the kernels once, for all test processes
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The main tests, on the oldest dependencies that pyproject.toml allows.
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --only-binary :all: \
+		--extra postgres --extra s3 pyproject.toml -o .venv/lowest/pins.txt
+	$(BIN)/uv pip install --quiet --python .venv/lowest -c .venv/lowest/pins.txt -e ".[dev]"
+	.venv/lowest/bin/pytest $(or $(ARGS),tests/api tests/tables tests/cli)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -23,6 +23,7 @@ from classifyd.web.service import Service, service
 
 _HEAVY = "classifyd.heavy"
 _MOST_SECONDS = 0.008
+_MOST_COLUMNS_IN_A_FILE = 200
 _PACKED_FORMATS = (b"PK\x03\x04", b"PAR1", b"\x1f\x8b")  # xlsx, Parquet and gzip
 
 
@@ -79,7 +80,8 @@ def tables_in_body(
     if not isinstance(source, bytes) or source.startswith(_PACKED_FORMATS):
         raise TooHeavy
     try:
-        tables = list(read_chunks(source, reading, _light_limits(current.limits)))
+        limits = _light_limits(current.limits, is_json=source[:1] in b"{[")
+        tables = list(read_chunks(source, reading, limits))
     except TooLarge:
         raise TooHeavy from None
     check_light(predictor, sum(map(len, tables)), options, len(source))
@@ -93,7 +95,8 @@ def check_light(predictor: Predictor, rows: int, options: PredictOptions, size: 
         raise TooHeavy
 
 
-@lru_cache(maxsize=1)
-def _light_limits(limits: Limits) -> Limits:
-    """The readers check what a body unpacks to against this, before they unpack it."""
-    return replace(limits, max_body_mb=1)
+@lru_cache(maxsize=2)
+def _light_limits(limits: Limits, is_json: bool) -> Limits:
+    """The readers check a body against these before they unpack it, or make its columns."""
+    columns = limits.max_columns if is_json else min(limits.max_columns, _MOST_COLUMNS_IN_A_FILE)
+    return replace(limits, max_body_mb=1, max_columns=columns)
