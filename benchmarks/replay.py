@@ -94,7 +94,9 @@ def river_accuracies(past: pd.DataFrame, future: pd.DataFrame) -> dict[str, floa
 def examples(rows: pd.DataFrame) -> Iterator[tuple[pd.Timestamp, dict, object]]:
     """River reads no dates, so it gets the time of day and the day of the week."""
     inputs = rows.iloc[:, 1:].drop(columns=["label", "key"])
-    inputs = inputs.assign(hour=rows.index.hour + rows.index.minute / 60, day=rows.index.dayofweek)
+    inputs = inputs.assign(
+        hour=rows.index.hour + rows.index.minute / 60, day=rows.index.day_of_week
+    )
     inputs = inputs.astype(dict.fromkeys(inputs.select_dtypes("number"), float))
     for moment, cells, label in zip(
         rows.index, inputs.to_dict("records"), rows["label"], strict=True

@@ -57,7 +57,7 @@ def test_outcomes_outlive_their_version_and_tell_when_accuracy_drops(service, re
 
     service.train(recording, promote=True)
     ok(service.delete(f"{recording}/versions/1"), 204)
-    tell(service, recording, [row | {"label": "large"} for row in rows[100:]])
+    tell(service, recording, [row | {"label": "never seen"} for row in rows[100:]])
     [alert] = monitor_at(service, recording, 200)["alerts"]
     assert alert["code"] == "accuracy_dropped"
 

@@ -27,10 +27,8 @@ _KEEPS_CRASHING = TrainingFailed(
 )
 
 
-def run_janitor(
-    store: Store, pacing: Pacing, stopping: Event, limits: Limits | None = None
-) -> None:
-    retrainer = Retrainer(store, limits or Limits())
+def run_janitor(store: Store, pacing: Pacing, stopping: Event, limits: Limits) -> None:
+    retrainer = Retrainer(store, limits)
     next_sweep = time.monotonic()
     while not stopping.wait(_ROUND_SECONDS):
         try:
