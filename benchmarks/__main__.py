@@ -10,6 +10,7 @@ BENCHMARKS = (
     "throughput",
     "scale",
     "ingest",
+    "memory",
     "serving",
     "latency",
     "stalls",

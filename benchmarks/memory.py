@@ -8,6 +8,7 @@ import io
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -16,7 +17,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.ingest import as_csv, make_table, peak_bytes, written
+from benchmarks.ingest import as_csv, make_table, written
 from benchmarks.service import started_service
 from tests.harness import Service
 
@@ -117,8 +118,8 @@ def cpu_seconds(service: Service) -> float:
     return sum(sum(process.cpu_times()[:2]) for process in service.processes())
 
 
-def disk_bytes(service: Service) -> int:
-    return sum(file.stat().st_size for file in service.store.rglob("*") if file.is_file())
+def kibibytes(process: psutil.Process, field: str) -> int:
+    return int(Path(f"/proc/{process.pid}/status").read_text().split(f"{field}:")[1].split()[0])
 
 
 def measure(name: str, route: str, body: bytes) -> str:
@@ -127,23 +128,29 @@ def measure(name: str, route: str, body: bytes) -> str:
         if route == "predictions":
             service.upload(network, as_csv(make_table(100)))
             service.train(network, promote=True)
-        seconds, disk = cpu_seconds(service), disk_bytes(service)
+        seconds, before = cpu_seconds(service), {}
+        for process in service.processes():
+            Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # forgets the peak so far
+            before[process] = kibibytes(process, "VmRSS")
         with capped(service):
             status = service.post(f"{network}/{route}", data=body).status_code
+        peaks = {process: kibibytes(process, "VmHWM") for process in before}
+        busiest = max(before, key=lambda process: peaks[process] - before[process])
         cells = [
             f"{name}, to {route}",
             f"{len(body) / 1e6:.3g}",
             str(status),
             f"{cpu_seconds(service) - seconds:.2f}",
-            f"{peak_bytes(service) / 1e6:.0f}",
-            f"{(disk_bytes(service) - disk) / 1e6:.1f}",
+            f"{peaks[busiest] * 1024 / 1e6:.0f}",
+            f"{(peaks[busiest] - before[busiest]) * 1024 / 1e6:.0f}",
+            f"{sum(file.stat().st_size for file in service.store.rglob('*.arrows')) / 1e6:.1f}",
         ]
     return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
-    print("| Input | MB | Status | Seconds | Largest process, MB | Stored, MB |")
-    print("|---|---|---|---|---|---|")
+    print("| Input | MB | Status | Seconds | Worker's peak, MB | Its growth, MB | Stored, MB |")
+    print("|---|---|---|---|---|---|---|")
     for name, route, make in INPUTS:
         print(measure(name, route, make()), flush=True)
 

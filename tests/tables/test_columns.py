@@ -255,3 +255,25 @@ def test_a_tampered_column_is_refused(change):
     with pytest.raises(Invalid) as refusal:
         column_from_json({"name": "x", "kind": "category", "values": ["a"]} | change)
     assert refusal.value.code == "invalid_export"
+
+
+def test_a_column_is_left_out_only_if_its_values_look_like_an_id():
+    codes = [f"C{value % 170}" if value < 200 else None for value in range(800)]
+    rows = labelled(n=range(800), berth=codes, **{"Unnamed: 2": np.linspace(0, 1, 800).tolist()})
+    assert list(Network(rows).kinds().values()) == ["ignore", "category", "number"]
+
+
+@pytest.mark.parametrize(
+    ("trained", "sent"), [([False, True], [1, "0"]), ([0, 1], [True, "FALSE"])]
+)
+def test_one_and_zero_match_true_and_false(trained, sent):
+    network = Network(labelled(member=trained), columns={"member": "category"})
+    features, warnings = network.convert([{"member": cell} for cell in sent])
+    assert (features.codes[:, 0].tolist(), warnings) == ([1, 0], {})
+
+
+def test_an_inner_capital_makes_another_value_but_matches_where_there_is_no_other():
+    network = Network(labelled(vowel=["tap", "tAp", "McDonald"]))
+    assert network.dataset().columns[0].values == ("McDonald", "tAp", "tap")
+    features, _ = network.convert([{"vowel": cell} for cell in ("TAP", "tAp", "mcdonald", "taP")])
+    assert features.codes[:, 0].tolist() == [2, 1, 0, 2]

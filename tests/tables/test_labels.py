@@ -195,3 +195,8 @@ def test_signs_that_tell_classes_apart_are_no_respelling():
 def test_a_label_that_hardly_repeats_gives_no_column_away():
     warnings = warnings_of(labelled(x=noise(99), y=noise(99, 1), label=[0, *range(98)]))
     assert "label_leak" not in warnings
+
+
+def test_a_class_in_two_spellings_within_one_batch_is_named():
+    (warning,) = Network().upload(with_labels("low.", "low", "low", "high")).warnings
+    assert warning.code == "odd_label" and "'low.'" in warning.message

@@ -14,18 +14,12 @@ from classifyd.tables.arrays import Distinct, distinct, filled, first_match, tex
 from classifyd.tables.cells import Cell, count_words, free_text, quoted, spell
 from classifyd.tables.matching import Match, Source, match_columns
 from classifyd.tables.notes import Notes
+from classifyd.tables.parse import labels
 from classifyd.tables.parse.categories import Lookup
 from classifyd.tables.parse.column import ParsedColumn, portable_cells, with_decimal_point
 from classifyd.tables.parse.dates import date_parts
-from classifyd.tables.parse.labels import (
-    class_places,
-    holds_floats,
-    refuse_respelled,
-    renamed,
-    split_labels,
-)
 from classifyd.tables.parse.names import align, match_names, name_positions
-from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, Notation, Resolver
+from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, Resolver
 from classifyd.tables.parse.numbers import read_number
 from classifyd.tables.slots import Slot, lay_out
 from classifyd.tables.table import Table
@@ -94,22 +88,22 @@ class Converter:
         """The rows that can be scored, their features and their classes. There may be none."""
         if table.names is None:
             table = name_positions(table, self._names, self._label)
-        table, cells = split_labels(align(table, [*self._names, self._label]), self._label)
-        labels = distinct(cells)
+        table, cells = labels.split_labels(align(table, [*self._names, self._label]), self._label)
+        sent = distinct(cells)
         # A version from before a renaming still has the old class, and keeps it.
-        mapped = list(map(spell, renamed(labels.texts, class_map or {})))
+        mapped = list(map(spell, labels.renamed(sent.texts, class_map or {})))
         as_sent, as_mapped = (
-            class_places(texts, self._classes, holds_floats(cells))
-            for texts in (labels.texts, mapped)
+            labels.class_places(texts, self._classes, labels.holds_floats(cells))
+            for texts in (sent.texts, mapped)
         )
         places = np.where(as_sent == UNSEEN, as_mapped, as_sent)
         if UNSEEN in places:
             unknown = [text for text, at in zip(mapped, places, strict=True) if at == UNSEEN]
             absent = set(range(len(self._classes))) - set(places.tolist())
-            refuse_respelled(unknown, [self._classes[at] for at in absent], self._label)
-        targets = places[labels.index]
-        notes.count_rows("missing_label", self._label, table, targets == MISSING, labels)
-        notes.count_rows("unknown_class", self._label, table, targets == UNSEEN, labels)
+            labels.refuse_respelled(unknown, [self._classes[at] for at in absent], self._label)
+        targets = places[sent.index]
+        notes.count_rows("missing_label", self._label, table, targets == MISSING, sent)
+        notes.count_rows("unknown_class", self._label, table, targets == UNSEEN, sent)
         kept = np.flatnonzero(targets >= 0)
         table = table if len(kept) == len(table) else table.take(kept)
         return table, self.features(table, notes), targets[kept]
@@ -198,7 +192,7 @@ class Converter:
             cells, mark = distinct(table.columns[position]), table.options.decimal or column.decimal
             cells = Distinct([_as_known(text, lookup, mark) for text in cells.texts], cells.index)
         else:
-            cells = ParsedColumn.resolve(resolver, position, Notation(column.decimal)).categories()
+            cells = ParsedColumn.resolve(resolver, position, column.decimal).categories()
         found = list(map(lookup.code, cells.texts))
         codes: NDArray[np.int32] = cells.spread(found, np.int32)
         if UNSEEN in found:
@@ -224,7 +218,7 @@ def _measure(
     resolver: Resolver, column: Column, position: int, notes: Notes
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """A number's or a date's features, and the rows that have no value."""
-    parsed = ParsedColumn.resolve(resolver, position, Notation(column.decimal, None, column.unit))
+    parsed = ParsedColumn.resolve(resolver, position, column.decimal, column.unit)
     if column.kind == "date":
         parsed = parsed.with_date_order(resolver, column.date_order)
     found = (parsed := replace(parsed, name=column.name)).measurements(column.kind)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Notice, suggestion
 from classifyd.tables.arrays import Rows
-from classifyd.tables.cells import TOTAL, counted, is_missing_measurement, quoted, spell
+from classifyd.tables.cells import counted, quoted, spell
 from classifyd.tables.hashing import scramble
 from classifyd.tables.infer.summary import Summary
 from classifyd.tables.parse.names import by_known_name, is_unnamed, match_names, parent_names
@@ -53,27 +53,6 @@ def on_columns(
         if name not in matched:
             message = f"The network's `columns` names {name!r}, which no batch has."
             yield Notice("unknown_column", message + suggestion(name, summary.profiles), name)
-
-
-def on_new_classes(
-    label: str, new: Sequence[Label], counts: Sequence[tuple[Label, int]]
-) -> Iterator[Notice]:
-    """Names a batch's new classes that are unlike the others, and look like no label at all."""
-    rows = sum(count for _, count in counts)
-    words = sum(count for name, count in counts if read_number(spell(name), None) is None)
-    odd = [
-        text
-        for text in map(spell, new)
-        if TOTAL.match(text)
-        or (is_missing_measurement(text) and text.lower() != "none" and len(counts) > 2)
-        or (20 * words < rows and read_number(text, None) is None)
-    ]
-    if odd:
-        message = (
-            f"In the column {label!r}, {quoted(odd)} became a class, and is unlike the others. "
-            "If it is a heading, a total or a mark for no value, upload the batch again without it."
-        )
-        yield Notice("odd_label", message, label)
 
 
 def on_classes(label: str, counts: Sequence[tuple[Label, int]]) -> Iterator[Notice]:

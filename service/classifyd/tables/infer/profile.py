@@ -7,14 +7,21 @@ those that a job decides on.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, groupby, islice
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from classifyd.tables.arrays import MIXED, Cells, distinct, matches, take
-from classifyd.tables.cells import EXACT_DIGITS, count_words, is_boolean, is_missing_measurement
+from classifyd.tables.arrays import MIXED, Cells, matches, take, to_list
+from classifyd.tables.cells import (
+    EXACT_DIGITS,
+    Cell,
+    count_words,
+    is_boolean,
+    is_missing_measurement,
+    spell,
+)
 from classifyd.tables.hashing import hash_bytes
 from classifyd.tables.parse.column import ParsedColumn
 from classifyd.tables.parse.dates import read_date
@@ -25,6 +32,7 @@ from classifyd.tables.parse.numbers import read_bound, read_number
 _SKETCH_SIZE = 128
 _SAMPLE_ROWS = 4096
 _NAME = re.compile(r"(?![A-Z]{1,4}$)[^\W\d_](?:[^\W\d_]|[ '’.,&/-]){1,60}")
+_LARGEST = 2**31
 _CODE = rf'^[\s"]*(?:0\d+|\d{{{EXACT_DIGITS + 1},}})[\s"]*$'
 
 
@@ -73,10 +81,35 @@ class Profile:
         merged.sketch = sorted({key for one in profiles for key in one.sketch})[:_SKETCH_SIZE]
         return merged
 
-    def measure_range(self, whole_numbers: NDArray[np.float64]) -> None:
-        bounded = np.minimum(np.maximum(whole_numbers, -(2**31)), 2**31)
-        self._widen(int(bounded.min()), int(bounded.max()))
-        self.total += int(bounded.sum())
+    def add_numbers(self, numbers: NDArray[np.float64]) -> None:
+        self.numbers += len(numbers)
+        self.fractions += int(np.count_nonzero(numbers != np.rint(numbers)))
+        if len(numbers) and not self.fractions:
+            bounded = numbers.clip(-_LARGEST, _LARGEST)
+            self._widen(int(bounded.min()), int(bounded.max()))
+            self.total += int(bounded.sum())
+
+    def add_cell(self, cell: Cell, count: int, decimal: str | None) -> bool:
+        """Tells whether it is a text."""
+        text = spell(cell)
+        if is_boolean(text):
+            self.booleans += count
+        elif (number := read_number(text, decimal if isinstance(cell, str) else None)) is not None:
+            whole = int(max(-_LARGEST, min(number, _LARGEST)))
+            self._widen(whole, whole)
+            self.total += count * whole
+            self.numbers += count
+            self.fractions += count * (number % 1 != 0)
+            self.percents += count * ("%" in text)
+        elif read_date(text, None) is not None:
+            self.dates += count
+        elif not is_missing_measurement(text):
+            self.texts += count
+            self.words += count * count_words(text)
+            self.names += count * bool(_NAME.fullmatch(text))
+            self.bounds += count * (read_bound(text, decimal) is not None)
+            return True
+        return False
 
     def _widen(self, lowest: int | None, highest: int | None) -> None:
         if lowest is not None and highest is not None:
@@ -124,39 +157,20 @@ def profile_of(column: ParsedColumn, leads: bool) -> Profile:
 
 
 def _count(column: ParsedColumn) -> Profile:
-    profile, mark = Profile(), column.notation.decimal
-    numbers, rows, rest = column.plain_numbers()
-    texts: list[str] = []
-    if len(rows):
-        results = [read_number(text, mark) for text in rest.texts]
-        for at, (text, count) in enumerate(zip(rest.texts, rest.counts(), strict=True)):
-            if is_boolean(text):
-                profile.booleans += count
-                results[at] = None
-            elif results[at] is not None:
-                profile.percents += count * ("%" in text)
-            elif is_missing_measurement(text):
-                continue
-            elif read_date(text, None) is not None:
-                profile.dates += count
-            else:
-                profile.texts += count
-                profile.words += count * count_words(text)
-                profile.names += count * bool(_NAME.fullmatch(text))
-                profile.bounds += count * (read_bound(text, mark) is not None)
-                texts.append(text)
-        numbers[rows] = rest.spread(results, np.float64)
-        numbers = numbers[~np.isnan(numbers)]
-    profile.numbers = len(numbers)
-    profile.fractions = int(np.count_nonzero(numbers != np.rint(numbers)))
+    profile, cells, mark = Profile(), column.amounts, column.notation.decimal
+    if len(cells) == 1:
+        others = [(to_list(cells)[0], 1)]
+    else:
+        numbers, _, rest = column.plain_numbers()
+        profile.add_numbers(numbers[~np.isnan(numbers)])
+        others = list(zip(rest.texts, rest.counts(), strict=True))
+    texts = [spell(cell) for cell, count in others if profile.add_cell(cell, count, mark)]
     if profile.numbers and not profile.fractions:
-        profile.measure_range(numbers)
-        if isinstance(column.amounts, pa.NumericArray):
-            profile.codes = int(np.count_nonzero((numbers >= 10**EXACT_DIGITS) & (numbers < 2**64)))
-        else:
-            profile.codes = int(matches(_as_text(column.amounts), _CODE).sum())
+        if not isinstance(cells, pa.NumericArray) or profile.highest == _LARGEST:
+            profile.codes = int(matches(_as_text(cells), _CODE).sum())
         if profile.codes or name_hint(column.name) or is_unnamed(column.name):
-            texts = [one for one in distinct(column.cells).texts if not is_missing_measurement(one)]
+            profile.sketch = _sketch(_encoded(cells))
+            return profile
     profile.sketch = _sketch(map(str.encode, texts)) if texts else []
     return profile
 
@@ -172,11 +186,10 @@ def _estimate(column: ParsedColumn, leads: bool) -> Profile | None:
     for name in CELL_COUNTS:
         vars(profile)[name] = vars(sample)[name] * rows // _SAMPLE_ROWS
     if 2 * sample.distinct > sample.filled:
-        texts = _as_text(column.cells).view(pa.binary())
-        spans = (texts[start : start + 1024].tolist() for start in range(0, rows, 1024))
-        profile.sketch = _sketch(chain.from_iterable(spans))
+        profile.sketch = _sketch(_encoded(column.cells))
     if sample.numbers == _SAMPLE_ROWS and not sample.fractions and leads:
-        profile.measure_range(np.nan_to_num(column.plain_numbers()[0]))
+        (exact := Profile()).add_numbers(np.nan_to_num(column.plain_numbers()[0]))
+        profile.lowest, profile.highest, profile.total = exact.lowest, exact.highest, exact.total
     return profile
 
 
@@ -184,7 +197,11 @@ def _as_text(cells: Cells) -> Cells:
     return cells.storage if cells.type == MIXED else cells.cast(pa.string())
 
 
+def _encoded(cells: Cells) -> Iterable[bytes]:
+    texts = _as_text(cells).view(pa.binary())
+    return chain.from_iterable(texts[at : at + 1024].tolist() for at in range(0, len(texts), 1024))
+
+
 def _sketch(texts: Iterable[bytes]) -> list[int]:
     hashes = np.sort(hash_bytes(texts) >> np.uint64(32))
-    first_of_each = np.concatenate([hashes[:1], hashes[1:][np.diff(hashes) > 0]])
-    return first_of_each[:_SKETCH_SIZE].tolist()  # type: ignore[no-any-return]
+    return [int(key) for key, _ in islice(groupby(hashes), _SKETCH_SIZE)]

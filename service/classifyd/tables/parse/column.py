@@ -11,19 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid
-from classifyd.tables.arrays import (
-    MIXED,
-    Cells,
-    Distinct,
-    Rows,
-    distinct,
-    first_match,
-    flags,
-    matches,
-    strings,
-    take,
-    to_floats,
-)
+from classifyd.tables import arrays
+from classifyd.tables.arrays import MIXED, Cells, Distinct, Rows, distinct
 from classifyd.tables.cells import comma_to_point, is_missing_measurement, quoted, spell
 from classifyd.tables.parse.dates import as_iso, date_from_number, read_date
 from classifyd.tables.parse.notation import (
@@ -65,18 +54,19 @@ class ParsedColumn:
     row_number: Callable[[int], int]
 
     @staticmethod
-    def resolve(resolver: Resolver, position: int, before: Notation) -> "ParsedColumn":
-        """With its decimal mark. `before` is how the column was written in the past."""
-        table = resolver.table
-        name, cells = table.name(position), table.columns[position]
-        mark = resolver.decimal(name, _without_unit(cells, before.unit), before.decimal)
-        return ParsedColumn(name, cells, Notation(mark, None, before.unit), table.row_number)
+    def resolve(
+        resolver: Resolver, position: int, decimal: str | None, unit: str | None = None
+    ) -> "ParsedColumn":
+        """With its decimal mark. `decimal` is the one that the column had in the past."""
+        name, cells = resolver.table.name(position), resolver.table.columns[position]
+        mark = resolver.decimal(name, _without_unit(cells, unit), decimal)
+        return ParsedColumn(name, cells, Notation(mark, None, unit), resolver.table.row_number)
 
     def with_date_order(self, resolver: Resolver, before: str | None) -> "ParsedColumn":
         """A step of its own, since the search is wasted on columns without dates."""
         order = resolver.date_order(self.name, self.cells, before)
         dotted = "dmy" if resolver.rows_apart and not resolver.table.options.date_order else None
-        return replace(self, notation=Notation(self.notation.decimal, order, None, dotted))
+        return replace(self, notation=replace(self.notation, date_order=order, dotted_dates=dotted))
 
     @property
     def amounts(self) -> Cells:
@@ -90,8 +80,12 @@ class ParsedColumn:
         if (finite := np.isfinite(values)).all():
             return values, _NO_ROWS, _NO_TEXTS
         values[~finite] = np.nan
-        rows = np.flatnonzero(~finite & flags(cells.is_valid()))
-        return values, rows, distinct(cells if len(rows) == len(cells) else take(cells, rows))
+        rows = np.flatnonzero(~finite & arrays.flags(cells.is_valid()))
+        return (
+            values,
+            rows,
+            distinct(cells if len(rows) == len(cells) else arrays.take(cells, rows)),
+        )
 
     def measurements(self, kind: Kind) -> Measurements:
         """The column as numbers, or as dates in seconds since 1970."""
@@ -114,7 +108,7 @@ class ParsedColumn:
         question = {"number": DECIMAL, "date": DATE_ORDER}.get(kind)
         if question is None or getattr(self.notation, question.option) != UNCLEAR:
             return
-        if found := first_match(self.amounts, question.unclear):
+        if found := arrays.first_match(self.amounts, question.unclear):
             row = self.row_number(found[0])
             cell = f"In row {row} of the column {self.name!r}, {quoted([found[1]])}"
             detail = f"{cell} {question.advice} to the query."
@@ -136,7 +130,7 @@ def portable_cells(table: Table, position: int) -> Cells:
     """The cells with decimal points and ISO dates, if they would be misread away from the file."""
     name, cells = table.name(position), table.columns[position]
     mark, order = (known_answer(question, table, name) for question in (DECIMAL, DATE_ORDER))
-    if strings(cells) is None or (mark != "," and order in (None, UNCLEAR)):
+    if arrays.strings(cells) is None or (mark != "," and order in (None, UNCLEAR)):
         return cells
     found = distinct(cells)
     texts = [as_iso(text, order) for text in found.texts] if order else found.texts
@@ -158,7 +152,7 @@ def with_decimal_point(text: str) -> str:
 
 def find_unit(cells: Cells) -> str | None:
     """The unit that all the column's numbers have, as in 12.5 kg, if they are most of its cells."""
-    if strings(cells) is None or not first_match(
+    if arrays.strings(cells) is None or not arrays.first_match(
         cells.drop_null()[:8], r"^\W*\d[\d.,]*\s*[^\d\s.,]"
     ):
         return None
@@ -178,7 +172,7 @@ def find_unit(cells: Cells) -> str | None:
 
 
 def _without_unit(cells: Cells, unit: str | None) -> Cells:
-    if unit is None or strings(cells) is None:
+    if unit is None or arrays.strings(cells) is None:
         return cells
     texts = distinct(cells).to_cells() if cells.type == MIXED else cells
     return pc.replace_substring_regex(texts, rf"(\d)[\s\pZ]*{re.escape(unit)}\s*$", r"\1")
@@ -188,7 +182,7 @@ def _plain_numbers(cells: Cells, decimal: str | None) -> NDArray[np.float64]:
     if isinstance(cells, pa.BooleanArray):
         return np.full(len(cells), np.nan)
     if isinstance(cells, pa.NumericArray):
-        return to_floats(cells)
+        return arrays.to_floats(cells)
     if cells.type == MIXED:
         cells = cells.storage  # as JSON, where only numbers are without quotes
     elif decimal == ",":
@@ -197,10 +191,10 @@ def _plain_numbers(cells: Cells, decimal: str | None) -> NDArray[np.float64]:
     # A cast that fails is slow to say so, and a glance spares most columns of words.
     if any(text and text[-1].isdigit() for text in cells[:8].tolist()):
         with suppress(pa.ArrowInvalid):
-            return to_floats(cells)
+            return arrays.to_floats(cells)
     numbers = np.full(len(cells), np.nan)
-    if len(rows := np.flatnonzero(matches(cells, _PLAIN_NUMBER))):
-        numbers[rows] = to_floats(take(cells, rows))
+    if len(rows := np.flatnonzero(arrays.matches(cells, _PLAIN_NUMBER))):
+        numbers[rows] = arrays.to_floats(arrays.take(cells, rows))
     return numbers
 
 
@@ -211,7 +205,7 @@ def _iso_seconds(cells: Cells) -> NDArray[np.float64] | None:
             cells[:8].cast(pa.timestamp("ns", zone))
             nanoseconds = cells.cast(pa.timestamp("ns", zone))
             whole = np.frombuffer(nanoseconds.buffers()[1], np.int64, len(cells))
-            return np.where(flags(nanoseconds.is_null()), np.nan, whole // 1000 / 1e6)
+            return np.where(arrays.flags(nanoseconds.is_null()), np.nan, whole // 1000 / 1e6)
     return None
 
 

@@ -114,6 +114,8 @@ def class_places(
     If the classes are `closed` to new ones, a text in any case will do where only one is like it.
     """
     exact = {exact_key(label): place for place, label in enumerate(classes)}
+    if all(text in exact for text in texts):
+        return np.array([exact[text] for text in texts], np.int32)
     folded: dict[str, int] = {}
     caseless: dict[str, int] = {}
     numbers = {}
@@ -155,6 +157,8 @@ def label_places(labels: Sequence[Label], classes: Sequence[Label]) -> NDArray[n
 
 def renamed(labels: Sequence[Label], class_map: Mapping[str, Label]) -> list[Label]:
     """Each label as `class_map` renames it. A JSON key is text, whatever the label's type."""
+    if not class_map:
+        return list(labels)
     new_names = list(class_map.values())
     spellings = {exact_key(label): label for label in reversed(labels)}
     places = class_places(list(map(spell, labels)), list(class_map), closed=False)
@@ -164,19 +168,28 @@ def renamed(labels: Sequence[Label], class_map: Mapping[str, Label]) -> list[Lab
     ]
 
 
+def respellings(new: Iterable[Label], classes: Iterable[Label]) -> list[tuple[Label, Label]]:
+    """The new labels that look like a class written another way, as "low." does, each with it."""
+    known = {key: name for name in classes if any(map(str.isalpha, key := _letters(name)))}
+    pairs = [(name, known.get(_letters(name), name)) for name in new]
+    return [(name, meant) for name, meant in pairs if name != meant]
+
+
 def refuse_respelled(new: Iterable[Label], absent: Iterable[Label], label: str) -> None:
-    """Refuses a label such as "low." that stands in the place of the known class "low"."""
-    known = {_letters(name): name for name in absent}
-    for name in new:
-        if (key := _letters(name)) in known and any(map(str.isalpha, key)):
-            sent, meant = quoted([name]), quoted([known[key]])
-            detail = (
-                f"The label {sent} looks like the class {meant}, written another way. If it is, "
-                "rename it in the network's `class_map`. If it is not, declare both in `classes`."
-            )
-            raise Invalid("respelled_label", detail, column=label)
+    """`absent` are the known classes that the rows lack, and so might have under another name."""
+    for sent, meant in respellings(new, absent):
+        detail = (
+            f"The label {quoted([sent])} looks like the class {quoted([meant])}, written another "
+            "way. If it is, rename it in the network's `class_map`. If it is not, declare both in "
+            "`classes`."
+        )
+        raise Invalid("respelled_label", detail, column=label)
 
 
 def _letters(label: Label) -> str:
     """Signs that can tell classes apart, as in A+ and A-, or 1.5 and 15, are kept."""
-    return re.sub(r"""^["'\[(]+|[\s_]+|(?<=\w)-(?=[^\W\d])|[]"').,;:!]+$""", "", label_key(label))
+    return re.sub(
+        r"""^["'*\[(]+|[\s_]+|(?<=\w)-(?=[^\W\d])|[]"').,;:!]+$|(?<=\w)\*\*$""",
+        "",
+        label_key(label),
+    )
