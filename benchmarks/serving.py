@@ -15,7 +15,7 @@ import pyarrow as pa
 from benchmarks.load import SERVER_CORE, Call, requests_per_cpu_second, requests_per_second
 from benchmarks.service import started_service
 from benchmarks.serving_peers import PEERS, call_of, running_peer, tensor_body
-from tests.harness import Service
+from tests.harness import Service, ok
 
 NAMES = [f"feature_{n}" for n in range(16)]
 PLAIN = {"recipe": "plain", "hidden_layers": [128, 128], "epochs": 2}
@@ -61,6 +61,20 @@ def named(rows: list[list]) -> list[dict]:
     return [dict(zip(NAMES, row, strict=True)) for row in rows]
 
 
+def without_drift(service: Service, network: str) -> str:
+    """A copy of the version. Being imported, it has no training rows to compare with."""
+    copy, export = service.network(), service.get(f"{network}/versions/1/export").content
+    ok(service.post(f"{copy}/versions", data=export), 201)
+    return copy
+
+
+def recording(service: Service, rows: np.ndarray, labels: np.ndarray) -> str:
+    keyed = [row | {"key": f"row {number}"} for number, row in enumerate(named(rows.tolist()))]
+    network = service.network({"rows": keyed, "labels": labels.tolist()}, key="key", record_days=1)
+    service.train(network)
+    return network
+
+
 def our_calls(service: Service, rows: np.ndarray, labels: np.ndarray) -> list[tuple]:
     """Each call's name, its number of rows, its target over the fastest peer, and the call."""
 
@@ -70,6 +84,8 @@ def our_calls(service: Service, rows: np.ndarray, labels: np.ndarray) -> list[tu
     network, mixed = trained(service, rows.tolist(), labels, {}), with_categories(rows)
     auto, worded = address(network), address(trained(service, mixed, labels, {}))
     plain = address(trained(service, rows.tolist(), labels, PLAIN))
+    unwatched = address(without_drift(service, network))
+    recorded = address(recording(service, rows, labels))
     infer = f"{service.url}/v2/models/{network.rsplit('/')[-1]}/infer"
     bulk, labels_only = rows[:1000], {"outputs": [{"name": "predict"}]}
     listed, mixed = bulk.tolist(), mixed[:1000]
@@ -77,6 +93,8 @@ def our_calls(service: Service, rows: np.ndarray, labels: np.ndarray) -> list[tu
     csv = "\n".join(",".join(map(str, row)) for row in [NAMES, *listed]).encode()
     return [
         ("GET", 1, 2.5, Call(f"{auto}?{query}")),
+        ("GET, without drift", 1, None, Call(f"{unwatched}?{query}")),
+        ("GET, recorded", 1, None, Call(f"{recorded}?{query}&key=a")),
         ("POST, named", 1, 2.5, Call.of_json(auto, {"rows": named(listed[:1])})),
         ("POST, positional", 1, 2.5, Call.of_json(auto, {"rows": listed[:1]})),
         ("/v2, JSON", 1, 2.5, Call.of_json(infer, tensor_body(bulk[:1]) | labels_only)),

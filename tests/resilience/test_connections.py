@@ -3,6 +3,7 @@
 import http.client
 import io
 import json
+import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tests.harness import PENGUIN, Service, eventually, ok
+from tests.harness import PENGUIN, Service, eventually, ok, problem
 
 OPEN_FILES = 200
 
@@ -66,6 +67,19 @@ def test_more_uploads_at_once_than_there_are_files_are_all_answered(cramped):
 
         with ThreadPoolExecutor(count) as threads:
             assert list(threads.map(finish, clients)) == [1100] * count
+
+
+def test_a_worker_that_runs_out_of_files_lives_on(cramped):
+    ok(cramped.get("/healthz"))
+    [worker] = cramped.role("web")[0].children()
+    worker.rlimit(resource.RLIMIT_NOFILE, (1, OPEN_FILES))
+    with ExitStack() as held:
+        waiting = [held.enter_context(connect(cramped)) for _ in range(20)]
+        problem(cramped.post("/v1/previews", data="a,b\n" * 9000), 503)
+        worker.rlimit(resource.RLIMIT_NOFILE, (OPEN_FILES, OPEN_FILES))
+        waiting[-1].sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        assert answer_on(waiting[-1])[0].status == 200
+    assert cramped.role("web")[0].children() == [worker]
 
 
 @pytest.mark.parametrize("size", [100_000, 400_000, 3_000_000])

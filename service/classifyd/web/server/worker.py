@@ -67,10 +67,11 @@ class WebWorker(base.Worker):  # type: ignore[misc]
     async def _tick(self) -> None:
         self.notify()
         now = time.monotonic()
+        # First, whatever has arrived is read: the silence may have been this process's own.
+        await asyncio.sleep(_TICK_SECONDS)
         for connection in self._connections:
             if connection.deadline < now:
                 connection.drop()
-        await asyncio.sleep(_TICK_SECONDS)
 
     async def _accept(self, listener: socket.socket) -> None:
         loop = asyncio.get_running_loop()
