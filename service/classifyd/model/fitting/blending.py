@@ -55,8 +55,14 @@ def fit_blend(
     targets: Indices,
     class_weights: Doubles,
     spread: float,
+    draws: int,
 ) -> Blend:
-    """The least log loss for these held-out net inputs. Only `floor` has a use for `spread`."""
+    """The least log loss for these held-out net inputs. Only `floor` has a use for `spread`.
+
+    A class's share rises and falls with a group or a stretch of time, so the evidence for a bias
+    is in the number of independent `draws`, not of rows.
+    """
+    bias_penalty = _BIAS_PENALTY * len(targets) / draws
     parts = np.array([hidden] if linear is None else [hidden, linear])
     count, outputs = len(parts), network.widths[-1]
     doubt = 1 / (len(targets) + 2)  # As in fit_temperature.
@@ -73,15 +79,15 @@ def fit_blend(
         nets[:, :outputs] += biases.astype(np.float32)
         loss = assess(bare, goal, only_spread, every_row, nets, np.empty(0))[1]
         uneven = roots**2 - np.mean(roots**2)
-        loss += _EVENNESS * uneven @ uneven + _BIAS_PENALTY * biases @ biases
+        loss += _EVENNESS * uneven @ uneven + bias_penalty * biases @ biases
         by_shares = np.einsum("pro,ro->pr", parts, nets).sum(axis=1) + 2 * _EVENNESS * uneven
-        by_biases = nets.sum(axis=0)[:outputs] * network.bias_input**2 + 2 * _BIAS_PENALTY * biases
+        by_biases = nets.sum(axis=0)[:outputs] * network.bias_input**2 + 2 * bias_penalty * biases
         return loss / len(targets), np.append(2 * roots * by_shares, by_biases) / len(targets)
 
     point = _minimize(objective, np.append(np.full(count, count**-0.5), np.zeros(outputs)))
     shares = np.append(point[:count] ** 2, 0)
     if 0 < shares[1] < _LEAST_LINEAR_SHARE * shares[0]:
-        return fit_blend(network, hidden, None, targets, class_weights, spread)
+        return fit_blend(network, hidden, None, targets, class_weights, spread, draws)
     return Blend(float(shares[0]), float(shares[1]), point[count:])
 
 

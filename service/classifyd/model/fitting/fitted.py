@@ -11,7 +11,7 @@ from classifyd.model.fitting.linear_path import affordable, fit_linear_paths
 from classifyd.model.fitting.pruning import count_voters
 from classifyd.model.fitting.task import Task
 from classifyd.model.metrics import log_losses
-from classifyd.model.splits import Mask
+from classifyd.model.splits import Mask, draws
 from classifyd.network.architecture import linear_network
 from classifyd.network.compiling import Indices, Matrix
 from classifyd.network.inference import Prediction, judged_net_inputs
@@ -100,7 +100,8 @@ def _fit_blend(task: Task, classifier: Classifier, paths: Matrix | None) -> Blen
         _, linear = judged_net_inputs(linear_network(network), encoder, paths, task.rows, judges)
     spread = _temperature(task, classifier, judges) if network.floor else 1.0
     targets = task.goal.targets[rows]
-    return fit_blend(network, hidden, linear, targets, task.goal.class_weights, spread)
+    count = int(draws(task.dataset, task.split.holdout.scheme, rows).max()) + 1
+    return fit_blend(network, hidden, linear, targets, task.goal.class_weights, spread, count)
 
 
 def _temperature(task: Task, classifier: Classifier, judges: Mask) -> float:

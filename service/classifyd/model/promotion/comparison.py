@@ -43,25 +43,24 @@ class Comparison:
 
 
 def compare(live: Rival, new: Outcome, dataset: Dataset) -> Comparison | None:
-    """Only the classes that both have count. None if there are too few such rows."""
+    """None if there are too few such rows."""
     measured, scheme = new.measured, new.classifier.holdout.scheme
     becomes = live.classes_in(new.classifier)
-    usable = np.zeros(len(dataset.targets), bool)
-    usable[measured.rows] = True
-    usable &= np.isin(dataset.targets, becomes) & (live.targets >= 0)
-    if usable.sum() < _FEWEST_ROWS:
+    held = np.zeros(len(dataset.targets), bool)
+    held[measured.rows] = True
+    is_known = np.isin(dataset.targets, becomes) & (live.targets >= 0)
+    if (usable := held & is_known).sum() < _FEWEST_ROWS:
         return None
     old = _recalled(live, scheme, usable, becomes)
     if len(old.rows) < _FEWEST_ROWS:
         old = _predicted(live, scheme, usable, becomes, dataset)
     if len(old.rows) < _FEWEST_ROWS:
         return None
-    shared = np.isin(np.arange(len(dataset.classes)), becomes)
-    probabilities = measured.prediction.probabilities[measured.rows.searchsorted(old.rows)] * shared
-    ours = _answers(old.rows, probabilities, dataset)
-    if shared.all():  # Under floor, the label need not be the likeliest class.
-        labels = measured.prediction.indices[measured.rows.searchsorted(old.rows)]
-        ours = ours._replace(right=labels == dataset.targets[old.rows])
+    others = np.flatnonzero(held & ~is_known)
+    old = _with_new_classes(old, others[: len(others) * len(old.rows) // usable.sum()], dataset)
+    places, targets = measured.rows.searchsorted(old.rows), dataset.targets[old.rows]
+    chances = measured.prediction.probabilities[places, targets]
+    ours = _Answers(old.rows, measured.prediction.indices[places] == targets, _losses(chances))
     excess = ours.losses - old.losses
     chance = _SURE * standard_error(excess, draws(dataset, scheme, old.rows))
     is_worse = excess.mean() > max(chance, _LEAST_SHARE * old.losses.mean())
@@ -97,15 +96,20 @@ def _predicted(
     unseen = record.never_saw(live.dataset)[rows] & ~seen & ~judges.any(axis=0)
     judges[: None if scheme.by == "time" else 1] |= unseen
     judged, prediction = classifier.predict_by(live.features(rows), judges)
-    sums = becomes[:, np.newaxis] == np.arange(len(dataset.classes))
-    answers = _answers(rows[judged], prediction.probabilities @ sums, dataset)
-    return answers._replace(right=becomes[prediction.indices] == dataset.targets[answers.rows])
+    targets = dataset.targets[rows[judged]]
+    chances = (prediction.probabilities * (becomes == targets[:, np.newaxis])).sum(axis=1)
+    return _Answers(rows[judged], becomes[prediction.indices] == targets, _losses(chances))
 
 
-def _answers(rows: Ranks, shares: NDArray[np.float64], dataset: Dataset) -> _Answers:
-    targets = dataset.targets[rows]
-    chances = shares[np.arange(len(rows)), targets] / shares.sum(axis=1).clip(min=1e-300)
-    return _Answers(rows, shares.argmax(axis=1) == targets, _losses(chances))
+def _with_new_classes(old: _Answers, rows: Ranks, dataset: Dataset) -> _Answers:
+    """It never answers a class that it lacks, and is taken to guess at it by its frequency."""
+    total, targets = len(old.rows) + len(rows), dataset.targets[rows]
+    guessed = _losses(np.bincount(targets)[targets] / total)
+    return _Answers(
+        np.append(old.rows, rows),
+        np.append(old.right, np.zeros(len(rows), bool)),
+        np.append(old.losses - np.log(len(old.rows) / total), guessed),
+    )
 
 
 def _losses(chances: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -77,7 +77,9 @@ def _hardest(dataset: Dataset, prober: Prober) -> Choice:
     else:
         tried = " and ".join(map(_rows_of, schemes))
         scheme, reason = BY_ROWS, f"Random rows, since {tried} proved no harder."
-    return _built_for(dataset, scheme, schemes[-1], reason, prober)
+    # Without a date, the order may be no more than that of groups arriving in turn.
+    order = scheme if scheme.by == "group" and not schemes[-1].column else schemes[-1]
+    return _built_for(dataset, scheme, order, reason, prober)
 
 
 def _built_for(

@@ -21,11 +21,11 @@ from classifyd.tables.typed import DATE_PARTS, Dataset
 _MOST_ROWS = 40_000
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 5_000
-_SURE = 1.65
-"""In standard errors: 95%, on one side."""
+_SURE, _LIKELY = 1.65, 1.0
+"""In standard errors. A split that is wrongly taken costs little beside one that is missed."""
 _LEAST_GAP = 0.05
 """As a share of the log loss."""
-_YEAR = 365.25 * 86_400
+_YEAR_DAYS = 365.25
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ class Prober:
         _, in_hard, in_easy = np.intersect1d(hard.rows, easy.rows, return_indices=True)
         # On the same rows; and against the figure that a random split would have reported.
         gaps = (
-            _sure_mean(hard.losses[in_hard] - easy.losses[in_easy], hard.draws[in_hard]),
-            _sure_mean(hard.losses - easy.losses.mean(), hard.draws),
+            _mean_beyond(_LIKELY, hard.losses[in_hard] - easy.losses[in_easy], hard.draws[in_hard]),
+            _mean_beyond(_SURE, hard.losses - easy.losses.mean(), hard.draws),
         )
         return max(gaps) if max(gaps) > _LEAST_GAP * max(easy.losses.mean(), 0.2) else 0.0
 
@@ -80,7 +80,9 @@ class Prober:
         for until in (1.0, 0.8, 0.6):
             probes = (self._probe(scheme, scheme, each, until) for each in (NOTHING, doubtful))
             kept, dropped = probes
-            if not (kept and dropped and _sure_mean(dropped.losses - kept.losses, kept.draws)):
+            if not (
+                kept and dropped and _mean_beyond(_SURE, dropped.losses - kept.losses, kept.draws)
+            ):
                 return doubtful
         return NOTHING
 
@@ -107,6 +109,7 @@ def _fit(
 ) -> Probe | None:
     folds = min(math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(rows.targets)), _FOLDS)
     settings = {"members": 1 if scheme.by == "time" else folds, "validation_fraction": fraction}
+    settings["pruning"] = 0  # It only makes answers quicker.
     fit = Fit(rows, settings, scheme=scheme, left_out=left_out, limits=limits)
     while not fit.done:
         fit.advance(math.inf, threads=1)
@@ -122,10 +125,10 @@ def _fit(
     )
 
 
-def _sure_mean(values: NDArray[np.float64], own_draws: Ranks) -> float:
-    """The mean, if it is above 0 by more than chance; otherwise 0."""
-    is_sure = len(values) and values.mean() > _SURE * standard_error(values, own_draws)
-    return float(values.mean()) if is_sure else 0.0
+def _mean_beyond(errors: float, values: NDArray[np.float64], own_draws: Ranks) -> float:
+    """The mean, if it is that many standard errors above 0; otherwise 0."""
+    is_beyond = len(values) and values.mean() > errors * standard_error(values, own_draws)
+    return float(values.mean()) if is_beyond else 0.0
 
 
 def _cannot_extrapolate(dataset: Dataset, scheme: Scheme) -> LeftOut:
@@ -142,7 +145,10 @@ def _cannot_extrapolate(dataset: Dataset, scheme: Scheme) -> LeftOut:
             values := features.numbers[order, slot.place]
         ):
             numbers.append(slot.place)
-            if slot.column.kind == "date" and np.nanmax(values) - np.nanmin(values) < 2 * _YEAR:
+            if (
+                slot.column.kind == "date"
+                and np.nanmax(values) - np.nanmin(values) < 2 * _YEAR_DAYS
+            ):
                 numbers += [slot.place + DATE_PARTS.index(f"year_{f}") for f in ("sin", "cos")]
     return LeftOut(tuple(numbers), tuple(categories))
 
