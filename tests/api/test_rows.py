@@ -150,3 +150,39 @@ def test_training_on_the_latest_rows(service, train_on, validation, months, expe
     if expected < 150:
         left_out = "9" if "rows" in train_on else "1"
         assert not any(shop.endswith(left_out) for shop in version["categories"]["shop"])
+
+
+@pytest.mark.parametrize("key", [None, "n"])
+def test_a_suspect_leaves_the_list_once_its_label_is_corrected(service, key):
+    rows = [{"n": f"r{n}", "x": n % 2, "label": n % 2} for n in range(300)]
+    for wrong in (10, 21):
+        rows[wrong]["label"] ^= 1
+    network = service.network(rows, key=key, columns={"n": "ignore"}, class_map={"1": "odd"})
+    service.train(network)
+
+    def suspects():
+        return ok(service.get(f"{network}/versions/1/suspects"))["items"]
+
+    first, second = sorted(suspects(), key=lambda suspect: suspect["row"])
+    assert (first["row"], first["key"], first["label"]) == (11, key and "r10", "odd")
+    by_number = f"{network}/batches/{first['batch']}/labels"
+    if key:
+        problem(service.put(f"{by_number}/11", json={"label": 0}), 409, "has_key_column")
+        ok(service.patch(f"{network}/rows/r10", json={"label": 0}))
+    else:
+        problem(service.put(f"{by_number}/11", json={"label": 2}), 422, "unknown_class")
+        problem(service.put(f"{by_number}/301", json={"label": 0}), 404, "row_not_found")
+        assert ok(service.put(f"{by_number}/11", json={"label": "0"})) == {"label": 0}
+    assert suspects() == [second]
+    assert ok(service.get(network))["class_counts"] == {"0": 151, "1": 149}
+    matrix = version_after_training(service, network)["metrics"]["confusion_matrix"]
+    assert (matrix[0][1], matrix[1][0]) == (1, 0)
+
+
+def test_no_label_changes_under_a_job(service):
+    network = service.network(orders(100))
+    [batch] = ok(service.get(f"{network}/batches"))["items"]
+    job = service.submit(network, settings=ENDLESS)
+    refused = service.put(f"{network}/batches/{batch['id']}/labels/1", json={"label": "large"})
+    ok(service.post(f"{job}/cancel"))
+    problem(refused, 409, "job_unfinished")

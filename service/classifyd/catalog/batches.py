@@ -122,12 +122,12 @@ def staged(store: Store, data: bytes) -> AbstractContextManager[Blob]:
 
 def read(store: Store, name: str, batch_id: str) -> Reply:
     with store.reading() as transaction:
-        return describe(_existing(transaction, records.networks.named(transaction, name), batch_id))
+        return describe(existing(transaction, records.networks.named(transaction, name), batch_id))
 
 
 def read_rows(store: Store, name: str, batch_id: str) -> Table:
     with store.reading() as transaction:
-        batch = _existing(transaction, records.networks.named(transaction, name), batch_id)
+        batch = existing(transaction, records.networks.named(transaction, name), batch_id)
         blob = records.batches.content(transaction, batch)
     return load_batch(store.blobs.read(blob, f"batch {batch_id!r}"))
 
@@ -143,7 +143,7 @@ def delete(store: Store, name: str, batch_id: str) -> None:
     with store.deleting(name) as transaction:
         network = records.networks.named(transaction, name)
         clock = network.clock + 1
-        batch = _existing(transaction, network, batch_id)
+        batch = existing(transaction, network, batch_id)
         records.batches.mark_removed(transaction, batch, clock)
         summary = summaries.after_changing(transaction, network, batch)
         network = records.networks.change(
@@ -177,7 +177,7 @@ def _to_replace(
     return batch
 
 
-def _existing(transaction: Transaction, network: NetworkRecord, batch_id: str) -> BatchRecord:
+def existing(transaction: Transaction, network: NetworkRecord, batch_id: str) -> BatchRecord:
     if batch := records.batches.find(transaction, network.id, batch_id):
         return batch
     raise NotFound("batch_not_found", f"The network {network.name!r} has no batch {batch_id!r}.")

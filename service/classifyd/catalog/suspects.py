@@ -6,14 +6,19 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from classifyd.catalog import versions
+from classifyd.catalog import keys, versions
 from classifyd.catalog.replies import Page, Reply, page_of
 from classifyd.catalog.tradeoffs import require_held_out
 from classifyd.errors import Conflict
 from classifyd.model import Classifier
+from classifyd.policy import Policy
 from classifyd.store import Store, records
 from classifyd.tables import BatchFile
 from classifyd.tables.arrays import to_list
+from classifyd.tables.cells import spell
+from classifyd.tables.parse.labels import class_places, renamed
+from classifyd.tables.row_keys import are_current, column_named, key_text
+from classifyd.tables.typed import Label
 
 
 def read_page(store: Store, name: str, number: int, after: int | None, limit: int) -> Page:
@@ -39,7 +44,10 @@ def _suspects(
     while len(some := ranked[start : start + step]):
         rows = _stored_rows(store, name, held_out.batches[some], held_out.numbers[some])
         for rank, at in enumerate(some, start + 1):
-            if row := rows.get((held_out.batches[at], held_out.numbers[at])):
+            row, label = rows.get((held_out.batches[at], held_out.numbers[at]), (None, ""))
+            [place] = class_places([spell(label)], classes, True)
+            is_relabelled = place >= 0 and place != held_out.targets[at]
+            if row and not is_relabelled:
                 doubt = {
                     "label": classes[held_out.targets[at]],
                     "suggested": classes[held_out.predicted[at]],
@@ -51,20 +59,37 @@ def _suspects(
 
 def _stored_rows(
     store: Store, name: str, revisions: NDArray[np.int64], numbers: NDArray[np.int64]
-) -> dict[tuple[int, int], Reply]:
-    """By revision and number, those of the rows that were not since erased or replaced."""
+) -> dict[tuple[int, int], tuple[Reply, Label]]:
+    """By revision and number, the rows that were not since erased or replaced, with their class."""
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
         blobs = records.batches.contents_at(transaction, network.id, network.clock)
         batches = records.past_batches.at(transaction, network.id, network.clock)
+        indexes = records.row_keys.at(transaction, network.id, network.clock)
+    ends = np.cumsum([len(index) for index in indexes.values()], dtype=np.int64)
+    is_current = are_current(keys.joined(indexes.values())["key"])
+    current = dict(zip(indexes, np.split(is_current, ends), strict=False))
     rows = {}
     for batch in batches:
         if len(wanted := numbers[revisions == batch.added]):
             file = BatchFile(store.blobs.read(blobs[batch.id], f"batch {batch.id!r}"))
-            if len(wanted := np.intersect1d(wanted, file.row_numbers)):
-                table = file.read_rows(wanted.tolist())
-                for row, *cells in zip(wanted.tolist(), *map(to_list, table.columns), strict=True):
-                    named = dict(zip(file.names, cells, strict=True))
-                    place = {"batch": batch.id, "row": row, "key": None}
-                    rows[batch.added, row] = place | {"cells": named}
+            chosen = np.isin(file.row_numbers, wanted)
+            if network.policy.key:
+                chosen &= current[batch.added]
+            for row, label in _read(file, chosen, network.policy):
+                rows[batch.added, row["row"]] = {"batch": batch.id, **row}, label
     return rows
+
+
+def _read(
+    file: BatchFile, chosen: NDArray[np.bool_], policy: Policy
+) -> Iterator[tuple[Reply, Label]]:
+    if not (numbers := file.row_numbers[chosen].tolist()):
+        return
+    classes = renamed(file.metadata.classes, policy.class_map)
+    key = policy.key and column_named(policy.key, file.names)
+    columns = map(to_list, file.read_rows(numbers).columns)
+    for number, target, *cells in zip(numbers, file.targets()[chosen], *columns, strict=True):
+        named = dict(zip(file.names, cells, strict=True))
+        row = {"row": number, "key": key_text(named[key]) if key else None, "cells": named}
+        yield row, classes[target]

@@ -58,6 +58,10 @@ class Batch(TypedDict):
     created_at: str
 
 
+class Label(TypedDict):
+    label: Label
+
+
 class Scores(TypedDict):
     accuracy: float
     log_loss: float

@@ -5,11 +5,12 @@ from typing import Any
 from flask import Response
 from marshmallow import Schema, fields
 
-from classifyd.catalog import batches
+from classifyd.catalog import batches, relabelling
 from classifyd.catalog.replies import Reply
 from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.tables import read_table, to_csv
+from classifyd.tables.typed import Label
 from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent
 from classifyd.web.bodies import request
@@ -110,6 +111,22 @@ def read_batch(name: str, batch_id: str) -> Response:
         rows = batches.read_rows(service().store, name, batch_id)
         return Response(to_csv(rows), content_type=CSV)
     return reply(batches.read(service().store, name, batch_id))
+
+
+class LabelSchema(schemas.Document):
+    label = schemas.label(required=True)
+
+
+@blueprint.operation(
+    "PUT",
+    "/<batch_id:batch_id>/labels/<number:row>",
+    heavy_from=ALWAYS,
+    responses=answers(200, LabelSchema),
+)
+@blueprint.arguments(LabelSchema, as_kwargs=True)
+def relabel_row(name: str, batch_id: str, row: int, label: Label) -> Response:
+    """Correct the label of a row, in a network without a key"""
+    return reply(relabelling.relabel(service().store, name, batch_id, row, label))
 
 
 @blueprint.operation("DELETE", "/<batch_id:batch_id>", responses=answers(204))
