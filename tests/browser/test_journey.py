@@ -113,7 +113,7 @@ def test_one_job_starts_and_shows_wherever_one_looks_until_it_is_stopped(service
         visitor.button("Start training").dblclick(delay=100)
         visitor.sees("Training…")
         visitor.button("Start training").click()
-        curve = visitor.page.locator("path.training")
+        curve = visitor.page.locator("path.dashed")
         expect(curve).not_to_have_attribute("d", curve.get_attribute("d"))
         visitor.link("Networks").click()
         tile = visitor.page.get_by_role("link").filter(has_text=network.split("/")[-1])

@@ -11,6 +11,7 @@ export class Problem extends Error {
 }
 
 export const networkPath = (name) => `v1/networks/${encodeURIComponent(name)}`;
+export const rowPath = (name, key) => `${networkPath(name)}/rows/${encodeURIComponent(key)}`;
 export const batchPath = (name, id) => `${networkPath(name)}/batches/${encodeURIComponent(id)}`;
 
 /** Gives the response. When the service wants a key, asks for one and sends the request again. */
@@ -65,7 +66,7 @@ export async function list(path) {
 }
 
 /** The first page of a list, newest first. */
-export const newest = async (path) => ({ items: (await list(path)).toReversed(), next: null });
+export const newest = (path, limit = 100) => get(path, { order: "newest", limit });
 
 /** Pages on plain HTTP have no `randomUUID`. */
 export const idempotencyKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -20,6 +20,16 @@ export function keepingFocus(change) {
   return successor;
 }
 
+/** Skips `draw` for data equal to the last, since redrawing would disturb whoever is reading. */
+export function changesOnly(draw) {
+  let drawn;
+  return (data) => {
+    const text = JSON.stringify(data);
+    if (text !== drawn) draw(data);
+    drawn = text;
+  };
+}
+
 function builder(create) {
   return (selector, ...children) => {
     const [tag, ...classes] = selector.split(".");

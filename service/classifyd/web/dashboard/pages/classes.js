@@ -6,6 +6,7 @@ import { fill, h, keepingFocus } from "../dom.js";
 import { counted } from "../format.js";
 import { card, option } from "../parts/elements.js";
 import { reporting, toast } from "../parts/feedback.js";
+import { classMapControls } from "./class-map.js";
 
 export function classesCard(network) {
   const list = h("ol.rows.classes");
@@ -63,7 +64,7 @@ export function classesCard(network) {
   show(order);
   const lead = "The possible answers. If they have an order, like low to high, put them in it.";
   const keep = option(fixed, "Keep this order", "Rows of any other class are then refused.");
-  return card("Classes", lead, list, keep);
+  return card("Classes", lead, list, keep, classMapControls(network));
 }
 
 /** The counts' keys are text, in which the class 1 may be spelled "1.0". */

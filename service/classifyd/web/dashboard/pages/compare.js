@@ -30,11 +30,13 @@ export async function comparisonCard({ path, versions, pinned }) {
 }
 
 function comparison(pair) {
+  const [first, second] = pair.map(({ validation }) => validation?.rows_id);
+  const sameRows = Boolean(first) && first === second;
   const measures = COMPARED.flatMap(([key, name, format]) => {
     const values = pair.map(({ metrics }) => metrics?.[key]);
     if (values.every((value) => value == null)) return [];
     const best = (key === "log_loss" ? Math.min : Math.max)(...values);
-    const differ = format(values[0]) !== format(values[1]);
+    const differ = sameRows && format(values[0]) !== format(values[1]);
     const cell = (value) => [format(value), differ && value === best && badge("Better", "good")];
     return [[name, ...values.map(cell)]];
   });
@@ -49,10 +51,19 @@ function comparison(pair) {
     ...namesIn("settings").map((name) =>
       row(settingName(name), ({ settings }) => settingValue(settings[name])),
     ),
-  ].filter(([, first, second]) => first !== second);
+  ].filter(([, one, other]) => one !== other);
   const headings = [hiddenText("What"), ...pair.map(({ version }) => `Version ${version}`)];
+  const tested = row("Measured on", ({ metrics }) =>
+    metrics ? counted(metrics.rows, "row") : "Nothing",
+  );
   return [
-    table("Comparison", headings, [...measures, ...differences], "comparison"),
+    sameRows
+      ? h("p.muted", "Both were measured on the same rows. A small gap may still be chance.")
+      : h(
+          "p.notice",
+          "They were not measured on the same rows, so these figures cannot say which is better. To find out, measure both on one file, under Results.",
+        ),
+    table("Comparison", headings, [tested, ...measures, ...differences], "comparison"),
     h("small", "Rows, classes, columns and settings are listed only where they differ."),
   ];
 }

@@ -7,35 +7,40 @@ import { ask, choice, confirmDeletion } from "../parts/dialog.js";
 import { card, field, select } from "../parts/elements.js";
 import { exampleRows } from "../parts/examples.js";
 import { action, toast } from "../parts/feedback.js";
-import { dropZone, storeFiles } from "../parts/files.js";
+import { dropZone, rereadBatchButton, storeFiles } from "../parts/files.js";
 import { pagedList } from "../parts/paged-list.js";
 import { warningList } from "../parts/warnings.js";
 import { go, link, refresh } from "../router.js";
 import { classesCard } from "./classes.js";
 import { columnsCard } from "./columns.js";
 import { createNetwork, nameInput } from "./new-network.js";
+import { rowsCard } from "./rows.js";
 
 export async function dataTab(context) {
   const { network, path } = context;
   const batches = await newest(`${path}/batches`);
   // Without rows, these two still show whatever was set, so that it can be undone.
   const columns = columnsCard(network, await exampleRows(network, batches.items));
-  const classes = network.classes.length > 0 && classesCard(network);
+  const classes =
+    (network.classes.length > 0 || Object.keys(network.class_map).length > 0) &&
+    classesCard(network);
   const files = filesCard(context, batches);
-  if (!network.rows) return [files, classes, columns, footer(context)];
+  if (!network.rows)
+    return [files, classes, columns, network.key && rowsCard(network), footer(context)];
   return [
     h(
       "div.spread",
       h("p.lead", "Check how your table was understood. Changes count from the next training."),
       h("a.button.primary", { href: link(network.name, "train") }, "Continue to training"),
     ),
-    h("div.columns.uneven", columns, h("div.stack", classes, files)),
+    h("div.columns.uneven", columns, h("div.stack", classes, files, rowsCard(network))),
     footer(context),
   ];
 }
 
 function filesCard({ network, path }, batches) {
-  const item = ({ id, rows, created_at: created, warnings }) => {
+  const item = (batch) => {
+    const { id, rows, created_at: created, warnings } = batch;
     const onclick = action(async () => {
       const loss = `Its ${counted(rows, "row")} will be erased. Trained versions stay as they are.`;
       if (!(await confirmDeletion(id, loss))) return;
@@ -45,6 +50,7 @@ function filesCard({ network, path }, batches) {
     return h(
       "li",
       h("div", h("strong", id), h("small", `${counted(rows, "row")} · ${moment(created)}`)),
+      rereadBatchButton(network.name, batch),
       h("button.quiet", { onclick, "aria-label": `Delete ${id}` }, "Delete"),
       warningList(warnings),
     );

@@ -1,9 +1,9 @@
 // The list of networks, and the way to a new one.
 
 import { list, networkPath, newest } from "../api.js";
-import { fill, h, keepingFocus } from "../dom.js";
+import { changesOnly, fill, h, keepingFocus } from "../dom.js";
 import { counted } from "../format.js";
-import { badge } from "../parts/elements.js";
+import { badge, prose } from "../parts/elements.js";
 import { dropZone } from "../parts/files.js";
 import { link, watch } from "../router.js";
 import { isUnfinished } from "./job.js";
@@ -19,26 +19,27 @@ export async function homePage(signal) {
   let networks = await list("v1/networks");
   const page = h("div.stack.roomy");
   const tiles = h("ul.networks");
-  const show = () => keepingFocus(() => fill(tiles, networks.map(tile)));
+  const show = changesOnly((items) => keepingFocus(() => fill(tiles, items.map(tile))));
   const begin = async (files) => {
     fill(page, await newNetworkForm(files, networks));
     scrollTo(0, 0);
     page.querySelector("select, input").focus();
   };
   const showAllNews = () => Promise.all([...tiles.children].filter(isInView).map(showNews));
+  const alerts = h("div");
+  const showAlerts = changesOnly((items) => fill(alerts, alertList(items)));
+  showAlerts(await list("v1/alerts"));
   watch(signal, async () => {
     if (!tiles.isConnected) return;
-    const now = await list("v1/networks");
-    const changed = JSON.stringify(now) !== JSON.stringify(networks);
-    networks = now;
-    if (changed) show();
+    show((networks = await list("v1/networks")));
+    showAlerts(await list("v1/alerts"));
     await showAllNews();
   });
-  show();
+  show(networks);
   // By then the tiles are on the page.
   requestAnimationFrame(showAllNews);
   addEventListener("scrollend", showAllNews, { signal });
-  return fill(page, networks.length ? overview(tiles, begin) : welcome(begin));
+  return fill(page, networks.length ? overview(alerts, tiles, begin) : welcome(begin));
 }
 
 function welcome(begin) {
@@ -54,11 +55,28 @@ function welcome(begin) {
   ];
 }
 
-const overview = (tiles, begin) => [
+const overview = (alerts, tiles, begin) => [
   h("h1", "Networks"),
+  alerts,
   h("section.stack", dropZone("Start a new network from a file", begin)),
   tiles,
 ];
+
+/** The first alert of each network, which leads to the others. */
+function alertList(alerts) {
+  const item = ([name, [first, ...others]]) =>
+    h(
+      "li",
+      h("a", { href: link(name, "monitor") }, h("strong", name)),
+      h(
+        "p",
+        prose(first.message),
+        others.length > 0 && ` And ${counted(others.length, "more alert")}.`,
+      ),
+    );
+  const networks = [...Map.groupBy(alerts, ({ network }) => network)];
+  return networks.length > 0 && h("ul.warnings", { "aria-label": "Alerts" }, networks.map(item));
+}
 
 function tile(network) {
   const { name, label, rows, classes } = network;
@@ -85,7 +103,7 @@ function isInView(element) {
 /** It costs requests for each network, so only those in view are asked. */
 async function showNews(tile) {
   const path = networkPath(tile.dataset.name);
-  const jobs = await newest(`${path}/jobs`).catch(() => ({ items: [] }));
+  const jobs = await newest(`${path}/jobs`, 10).catch(() => ({ items: [] }));
   const job = jobs.items.findLast(isUnfinished);
   const running = job?.state === "running" && `Training, ${Math.floor(job.progress * 100)}% done`;
   fill(tile.querySelector(".news"), job && badge(running || "Waiting to train", "active"));

@@ -1,10 +1,10 @@
 // One job, kept up to date until it ends.
 
-import { call, get } from "../api.js";
+import { call, changeNetwork, get } from "../api.js";
 import { learningCurves } from "../charts/curves.js";
 import { fill, h } from "../dom.js";
-import { duration, percent } from "../format.js";
-import { problemNote } from "../parts/elements.js";
+import { counted, decimal, duration, percent } from "../format.js";
+import { hiddenText, problemNote, prose, table } from "../parts/elements.js";
 import { action } from "../parts/feedback.js";
 import { showLeaderboard } from "../parts/leaderboard.js";
 import { warningList } from "../parts/warnings.js";
@@ -49,6 +49,8 @@ export function jobCard(job, context) {
     fill(
       detail,
       job.error && problemNote(job.error.detail),
+      version && job.promoted === false && !version.live && heldBack(),
+      job.comparison && comparisonTable(job),
       warningList(job.warnings, job.network),
       job.history.length > 0 && learningCurves(job.history),
     );
@@ -57,6 +59,19 @@ export function jobCard(job, context) {
       const href = link(job.network, "results", !version?.live && job.version);
       fill(controls, version && h("a.button.primary", { href }, "See the results"));
     }
+  }
+
+  function heldBack() {
+    const onclick = action(async () => {
+      await changeNetwork(job.network, { live_version: job.version });
+      element.focus();
+      await reread();
+    });
+    return h(
+      "div.notice.spread",
+      h("p", prose(job.promotion_reason)),
+      h("button", { onclick }, "Make live anyway"),
+    );
   }
 
   async function poll() {
@@ -85,6 +100,28 @@ export function jobCard(job, context) {
   return element;
 }
 
+function comparisonTable({ version, comparison: { version: before, rows, live, new: latest } }) {
+  const row = (name, figures) => [name, percent(figures.accuracy), decimal(figures.log_loss)];
+  const versions = [
+    row(`Version ${version} (new)`, latest),
+    row(`Version ${before} (was live)`, live),
+  ];
+  return h(
+    "div.against",
+    h("h3", "Against the live version"),
+    h(
+      "small",
+      `On the same ${counted(rows, "row")}, which neither had seen. A lower log loss is better.`,
+    ),
+    table(
+      "Against the live version",
+      [hiddenText("Version"), "Accuracy", "Log loss"],
+      versions,
+      "figures",
+    ),
+  );
+}
+
 function headline(job, version) {
   const done = `${Math.floor(job.progress * 100)}% done. It goes on if you leave this page.`;
   switch (job.state) {
@@ -98,9 +135,7 @@ function headline(job, version) {
       const accuracy = version.metrics
         ? `, with ${percent(version.metrics.accuracy)} accuracy`
         : "";
-      const live = version.live
-        ? "It is live."
-        : `It is not live. ${job.promoted ? "" : job.promotion_reason}`;
+      const live = version.live ? "It is live." : "It is not live.";
       return [`Version ${job.version} is ready`, `Trained in ${took}${accuracy}. ${live}`];
     }
     case "failed":

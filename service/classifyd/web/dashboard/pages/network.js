@@ -7,7 +7,9 @@ import { untrained } from "../parts/version-picker.js";
 import { link, refresh, watch } from "../router.js";
 import { dataTab } from "./data.js";
 import { liveBadge } from "./home.js";
+import { monitorTab } from "./monitor.js";
 import { resultsTab } from "./results.js";
+import { reviewTab } from "./review.js";
 import { trainTab } from "./train.js";
 import { tryTab } from "./try.js";
 import { versionsTab } from "./versions.js";
@@ -18,6 +20,8 @@ const TABS = [
   { id: "train", title: "Train", content: trainTab },
   { id: "results", title: "Results", content: resultsTab, shows: "one version" },
   { id: "try", title: "Try it", content: tryTab, shows: "one version" },
+  { id: "review", title: "Review", content: reviewTab, shows: "one version" },
+  { id: "monitor", title: "Monitor", content: monitorTab },
   { id: "versions", title: "Versions", content: versionsTab, shows: "all versions" },
 ];
 

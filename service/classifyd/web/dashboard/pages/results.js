@@ -5,14 +5,15 @@ import { barList } from "../charts/bars.js";
 import { confusionCard } from "../charts/confusion.js";
 import { fill, h } from "../dom.js";
 import { counted, decimal, percent, whole } from "../format.js";
-import { card, table } from "../parts/elements.js";
+import { card, folded, table } from "../parts/elements.js";
 import { dropZone, forEachFile } from "../parts/files.js";
 import { showLeaderboard } from "../parts/leaderboard.js";
 import { rereadButton, sendFile } from "../parts/reading.js";
 import { versionPicker } from "../parts/version-picker.js";
 import { warningList } from "../parts/warnings.js";
 import { link } from "../router.js";
-import { heldOutRows, scoreCard } from "./score.js";
+import { decisionCard } from "./decision.js";
+import { heldOutRows, rareClass, scoreCard } from "./score.js";
 
 const MOST_COLUMNS_SHOWN = 10;
 const MOST_CLASSES_SHOWN = 12;
@@ -20,25 +21,36 @@ const HALF_WIDTH_MATRIX = 8;
 
 export async function resultsTab(context) {
   const { network, version, pinned } = context;
-  const report = h("div.stack");
+  const [summary, report] = [h("div.stack"), h("div.stack")];
+  const [tradeoffs, search] = await Promise.all([readTradeoffs(context), searchCard(version)]);
 
   function show(metrics, warnings, source) {
     const importance = importanceCard(version.importance);
-    const notes = warningList(warnings, network.name);
-    if (!metrics) return fill(report, notes, importance);
+    const scored = metrics?.accuracy != null;
+    const silent =
+      metrics && !scored && h("p.notice", source, " It was not sure enough to answer any of them.");
+    fill(
+      summary,
+      scored && scoreCard(metrics, source),
+      silent,
+      warningList(warnings, network.name),
+    );
+    if (!scored) return fill(report, importance);
     const classes = metrics.per_class.map(({ label }) => String(label));
     const confusion = confusionCard(metrics.confusion_matrix, classes);
     const wide = classes.length > HALF_WIDTH_MATRIX && confusion.querySelector("table") && "single";
     const details = h("div.stack", perClassCard(metrics), importance);
-    fill(
-      report,
-      scoreCard(metrics, source),
-      notes,
-      h("div.columns", { class: wide }, confusion, details),
-    );
+    fill(report, h("div.columns", { class: wide }, confusion, details));
   }
 
-  show(version.metrics, version.warnings, version.metrics && heldOutRows(version));
+  const metrics = tradeoffs?.decided ?? version.metrics;
+  const undecided =
+    network.decision &&
+    !tradeoffs?.decided &&
+    " These figures are of the likeliest class, whatever is chosen below.";
+  show(metrics, version.warnings, metrics && [heldOutRows(version, metrics), undecided]);
+  const decision = decisionCard(context, tradeoffs);
+  const decisive = network.decision || (metrics && rareClass(metrics));
   const href = link(network.name, "try", pinned);
   return [
     h(
@@ -50,14 +62,22 @@ export async function resultsTab(context) {
         h("a.button.primary", { href }, "Try a row"),
       ),
     ),
-    report,
+    summary,
+    decisive ? [decision, report] : [report, decision],
     evaluationCard(context, (...result) => {
       show(...result);
-      report.scrollIntoView();
+      summary.scrollIntoView();
     }),
-    await searchCard(version),
+    search,
   ];
 }
+
+const readTradeoffs = ({ path, version }) =>
+  version.metrics &&
+  get(`${path}/versions/${version.version}/tradeoffs`).catch((problem) => {
+    // An older version has figures, but not the answers behind them.
+    if (problem.status !== 409) throw problem;
+  });
 
 /** Every file measured stays listed, and the last is shown in full. */
 function evaluationCard({ path, version }, show) {
@@ -114,21 +134,15 @@ function perClassCard({ per_class: classes }) {
     decimal(f1),
   ];
   const headings = ["Class", "Rows", "Recall", "Precision", "F1"];
-  const rows = sorted.map(row);
-  const others = rows.splice(MOST_CLASSES_SHOWN);
   return card(
     "Class by class",
     [
       many && "The weakest first. ",
       "Recall: how much of the class it found. Precision: how often it was right to name it.",
     ],
-    table("Classes", headings, rows, "figures"),
-    many &&
-      h(
-        "details",
-        h("summary", counted(others.length, "more class", "more classes")),
-        table("Stronger classes", headings, others, "figures"),
-      ),
+    folded(sorted, MOST_CLASSES_SHOWN, ["class", "classes"], (some) =>
+      table("Classes", headings, some.map(row), "figures"),
+    ),
   );
 }
 
@@ -137,16 +151,11 @@ function importanceCard(importance) {
   if (shares.length < 2) return null;
   const bars = shares.map(([label, share]) => ({ label, share }));
   const longest = bars[0].share || 1;
-  const others = bars.splice(MOST_COLUMNS_SHOWN);
   return card(
     "What it relies on",
     "How much each column sways the answers.",
-    barList("Column importance", bars, longest),
-    others.length > 0 &&
-      h(
-        "details",
-        h("summary", counted(others.length, "more column")),
-        barList("Less important columns", others, longest),
-      ),
+    folded(bars, MOST_COLUMNS_SHOWN, "column", (some) =>
+      barList("Column importance", some, longest),
+    ),
   );
 }

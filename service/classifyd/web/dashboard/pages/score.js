@@ -3,6 +3,7 @@
 import { barList } from "../charts/bars.js";
 import { h } from "../dom.js";
 import { counted, decimal, percent, whole } from "../format.js";
+import { measures, prose } from "../parts/elements.js";
 
 /** When one class has this share of the rows, accuracy says little about the others. */
 const DOMINANT_SHARE = 0.8;
@@ -15,48 +16,71 @@ export const MEASURES = [
   ["roc_auc", "ROC AUC", decimal, "How well it ranks the two classes. 0.5 is chance."],
 ];
 
-/** Which rows a version's figures come from. */
-export function heldOutRows({ metrics, rows }) {
+/** Which rows a version's figures come from, and why those. */
+export function heldOutRows({ rows, validation }, metrics) {
+  const { by, column, reason } = validation ?? {};
   const count = counted(metrics.rows, "row");
-  return metrics.rows >= rows
-    ? `Measured on all ${count} in turn, each by a copy of the network that had not seen it.`
-    : `Measured on ${count} that it had not seen.`;
+  const which = {
+    time: `the latest ${count}, by ${column ?? "order of arrival"}, before it had seen them`,
+    group: `${count} whose ${column} it had not seen`,
+  };
+  const random =
+    metrics.rows >= rows
+      ? `all ${count} in turn, each by a copy that had not seen it`
+      : `${count} that it had not seen`;
+  return [h("strong", `Measured on ${which[by] ?? random}.`), reason && [" ", prose(reason)]];
 }
 
+const byRows = ({ per_class: classes }) =>
+  classes.filter(({ support }) => support).sort((a, b) => b.support - a.support);
+
+/** The larger of the classes that accuracy hides, if there are any. */
+export const rareClass = (metrics) =>
+  metrics.baseline_accuracy >= DOMINANT_SHARE && byRows(metrics)[1];
+
 export function scoreCard(metrics, source) {
-  const present = metrics.per_class.filter(({ support }) => support);
-  const classes = present.toSorted((a, b) => b.support - a.support);
-  const rare = metrics.baseline_accuracy >= DOMINANT_SHARE && classes[1];
+  const { accuracy, accuracy_interval: range, baseline_accuracy: baseline, answered = 1 } = metrics;
+  const rare = answered === 1 && rareClass(metrics);
   const measure = ([key, name, format, meaning]) =>
-    metrics[key] != null &&
-    h("div", h("dt", name), h("dd", h("b", format(metrics[key])), h("small", meaning)));
+    metrics[key] != null && [name, format(metrics[key]), meaning];
   return h(
     "section.card",
     { "aria-label": "Accuracy" },
     h(
       "div.columns.score",
       rare ? rareClassScore(metrics, rare) : accuracyScore(metrics),
-      barList("Against the baseline", [
-        { label: "Accuracy", share: metrics.accuracy },
-        {
-          label: `Always saying “${classes[0].label}”`,
-          share: metrics.baseline_accuracy,
-          faint: true,
-        },
-      ]),
+      h(
+        "div.stack",
+        barList("Against the baseline", [
+          { label: "Accuracy", share: accuracy },
+          { label: `Always saying “${byRows(metrics)[0].label}”`, share: baseline, faint: true },
+        ]),
+        range &&
+          h(
+            "small",
+            `On more rows like these, expect an accuracy of ${range.map(percent).join(" to ")}.`,
+          ),
+      ),
     ),
-    h("p.muted", source),
-    h("dl.measures", MEASURES.map(measure)),
+    h("p.muted.source", source),
+    measures([
+      answered < 1 && ["Answered", percent(answered), "It was not sure of the other rows."],
+      ...MEASURES.map(measure),
+    ]),
   );
 }
 
 const headline = (share, text) => h("h2", h("span.figure", percent(share)), ` ${text}`);
 
-function accuracyScore({ accuracy, baseline_accuracy: baseline, rows }) {
+function accuracyScore({ accuracy, baseline_accuracy: baseline, confusion_matrix: matrix }) {
+  const answers = matrix.flat().reduce((sum, count) => sum + count);
   return h(
     "div",
     headline(accuracy, "accuracy"),
-    h("p", `It was right on ${whole(Math.round(accuracy * rows))} of ${counted(rows, "row")}.`),
+    h(
+      "p",
+      `Of its ${counted(answers, "answer")}, ${whole(Math.round(accuracy * answers))} were right.`,
+    ),
     accuracy <= baseline && h("p.caution", "That is no better than always giving one answer."),
   );
 }
@@ -70,6 +94,5 @@ function rareClassScore({ per_class: classes, confusion_matrix: matrix }, rare) 
     "div",
     headline(found / rare.support, `of “${rare.label}” found`),
     h("p", `It found ${rows}, with ${counted(alarms, "false alarm")}.`),
-    found === 0 && h("p.caution", "Its accuracy comes only from that class being rare."),
   );
 }

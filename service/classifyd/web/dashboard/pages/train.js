@@ -1,12 +1,13 @@
 // The Train tab: start a job, and follow the latest one.
 
 import { call, changeNetwork, get, idempotencyKey, newest } from "../api.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
-import { card, emptyState, field, option } from "../parts/elements.js";
+import { card, emptyState, field, option, select } from "../parts/elements.js";
 import { action } from "../parts/feedback.js";
 import { link, watch } from "../router.js";
 import { isUnfinished, jobCard } from "./job.js";
+import { scheduleCard } from "./schedule.js";
 import { settingsForm } from "./settings.js";
 
 export async function trainTab(context) {
@@ -20,6 +21,7 @@ export async function trainTab(context) {
   watch(signal, jobs.showLatest);
   const settings = settingsForm(description.components.schemas.Settings, network.settings);
   const effort = effortChoice();
+  const promotion = promotionChoice(context);
 
   // Until the form changes or the job ends, pressing again finds the job that was started.
   let key = idempotencyKey();
@@ -28,7 +30,7 @@ export async function trainTab(context) {
   const onsubmit = action(async () => {
     if (started && !started.matches(".unfinished")) renewKey();
     started = null;
-    const json = { settings: settings.read(), ...effort.read() };
+    const json = { settings: settings.read(), promote: promotion.read(), ...effort.read() };
     const job = await call("POST", `${path}/jobs`, { json, headers: { "Idempotency-Key": key } });
     started = jobs.showStarted(job);
     // Only now are they known to suit these rows.
@@ -38,13 +40,14 @@ export async function trainTab(context) {
     "form.stack",
     { onsubmit, oninput: renewKey },
     effort.element,
+    promotion.element,
     settings.element,
     h("div.actions", h("button.primary", "Start training")),
   );
   const lead =
     `It learns from your ${counted(network.rows, "row")}, and tests itself on rows it has not seen. ` +
     "The defaults suit most tables.";
-  return [jobs.element, card("Train a new version", lead, form)];
+  return [jobs.element, card("Train a new version", lead, form), scheduleCard(network)];
 }
 
 /** The unfinished jobs, the last one and the last that made a version, whoever started them. */
@@ -74,6 +77,30 @@ function jobCards(context) {
   }
 
   return { element, showLatest, showStarted };
+}
+
+function promotionChoice(context) {
+  const choices = select({}, [
+    ["", ""],
+    [true, "As soon as it is trained"],
+    [false, "When I say so"],
+  ]);
+  const element = field("The new version goes live", choices, " ");
+  function explain() {
+    const live = context.network.live_version;
+    choices.options[0].text = live ? `Unless it is worse than version ${live}` : "Automatically";
+    const automatic = live
+      ? "Both are tested on the same rows. It is also held back if the data looks broken."
+      : "Nothing is live yet, so it will answer as soon as it is trained.";
+    fill(element.querySelector("small"), !choices.value && automatic);
+  }
+  explain();
+  choices.addEventListener("change", explain);
+  context.changes.addEventListener("update", explain);
+  return {
+    element: h("div.fields.halves", element),
+    read: () => (choices.value ? choices.value === "true" : "auto"),
+  };
 }
 
 function effortChoice() {

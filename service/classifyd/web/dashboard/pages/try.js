@@ -3,6 +3,7 @@
 import { call, download, newest, send } from "../api.js";
 import { barList } from "../charts/bars.js";
 import { intervals } from "../charts/intervals.js";
+import { reasonBars } from "../charts/reasons.js";
 import { fill, h } from "../dom.js";
 import { percent } from "../format.js";
 import { curlCard } from "../parts/curl.js";
@@ -15,7 +16,8 @@ import { warningList } from "../parts/warnings.js";
 import { refresh } from "../router.js";
 import { rowFields } from "./row-form.js";
 
-const MOST_CLASSES_SHOWN = 8;
+const MOST_CLASSES_SHOWN = 6;
+const MOST_REASONS = 6;
 /** Without it, Excel takes UTF-8 for the local code page. */
 const BYTE_ORDER_MARK = "\ufeff";
 
@@ -43,7 +45,7 @@ export async function tryTab(context) {
 
   async function predict() {
     const json = { rows: [fields.read()] };
-    const query = { ...asked, _probabilities: true, _activations: true };
+    const query = { ...asked, _probabilities: true, _activations: true, _explain: MOST_REASONS };
     const turn = ++latest;
     curl.show(json);
     const reply = await call("POST", path, { json, query }).catch((problem) => problem);
@@ -102,10 +104,12 @@ export async function tryTab(context) {
 }
 
 function prediction(reply, { label: labelColumn, settings }, truth) {
-  const { labels, probabilities, activations, classes, warnings } = reply;
-  const chosen = classes.indexOf(labels[0]);
+  const { labels, probabilities, activations, reasons, classes, warnings } = reply;
   // A probability of exactly 0 or 1 is rounding, never certainty.
   const chances = probabilities[0].map((share) => Math.min(Math.max(share, 1e-9), 1 - 1e-9));
+  const likeliest = chances.indexOf(Math.max(...chances));
+  const answered = labels[0] !== null;
+  const chosen = answered ? classes.indexOf(labels[0]) : likeliest;
   const bars = classes.map((it, at) => ({
     label: `${it}`,
     share: chances[at],
@@ -113,16 +117,26 @@ function prediction(reply, { label: labelColumn, settings }, truth) {
   }));
   const ordered = settings.encoding === "floor";
   if (!ordered || bars.length > MOST_CLASSES_SHOWN) bars.sort((a, b) => b.share - a.share);
+  const verdict = answered
+    ? [h("output.figure", String(labels[0])), ` ${percent(chances[chosen])} likely`]
+    : [
+        h("output.figure.withheld", "No answer"),
+        " It is not sure enough to keep the promised accuracy.",
+      ];
   return [
     h(
       "div",
       h("p.muted", labelColumn),
-      h("p.verdict", h("output.figure", String(labels[0])), ` ${percent(chances[chosen])} sure`),
+      h("p.verdict", verdict),
+      !ordered &&
+        chosen !== likeliest &&
+        h("p.muted", "Another class is likelier, but missing this one would cost more."),
       truth && h("p.muted", "In your table, this example is ", h("strong", truth), "."),
     ),
+    warningList(warnings),
     barList("Probabilities", bars.slice(0, MOST_CLASSES_SHOWN)),
     ordered && intervals(classes, chosen, activations[0][0], settings.sigmoid_range),
-    warningList(warnings),
+    reasonBars(reasons[0], classes[chosen]),
   ];
 }
 

@@ -8,9 +8,16 @@ import { badge, card, prose } from "../parts/elements.js";
 import { action, toast } from "../parts/feedback.js";
 import { dropZone, forEachFile } from "../parts/files.js";
 import { pagedList } from "../parts/paged-list.js";
+import { countPart, policyForm } from "../parts/policy.js";
 import { untrained } from "../parts/version-picker.js";
 import { link, refresh } from "../router.js";
 import { comparisonCard } from "./compare.js";
+
+const KEEPING = {
+  label: "Versions to keep",
+  none: "All",
+  help: "Older ones are deleted for good, but never the live one or the one live before it.",
+};
 
 export async function versionsTab(context) {
   const { network, path, versions, olderVersions } = context;
@@ -19,7 +26,12 @@ export async function versionsTab(context) {
   const item = (version) => versionItem(version, context);
   const lead = "The live version answers every prediction. Switching takes effect at once.";
   return [
-    card("Versions", lead, pagedList("ul.rows.versions", `${path}/versions`, page, item)),
+    card(
+      "Versions",
+      lead,
+      pagedList("ul.rows.versions", `${path}/versions`, page, item),
+      policyForm(network, [countPart(network, "keep_versions", KEEPING)], refresh),
+    ),
     versions.length > 1 && (await comparisonCard(context)),
     importCard(context),
   ];

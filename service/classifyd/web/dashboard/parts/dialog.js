@@ -6,7 +6,11 @@ export const choice = (text, value, style) => h("button", { value, class: style 
 
 /** Resolves to the value of the choice made, or to "" if the question was dismissed. */
 export function ask(title, content, ...choices) {
-  const cancel = h("button.quiet", { type: "button", onclick: () => dialog.close("") }, "Cancel");
+  const cancel = h(
+    "button.quiet",
+    { type: "button", onclick: () => dialog.close("") },
+    choices.length ? "Cancel" : "Close",
+  );
   const actions = h("div.actions", choices, cancel);
   const form = h("form.stack", { method: "dialog" }, h("h2", title), content, actions);
   const dialog = h("dialog", { "aria-label": title }, form);

@@ -27,7 +27,10 @@ export const prose = (text) =>
 
 /** A message without its closing advice to set a query option, for which the pages have controls. */
 export const plain = (text) =>
-  text.replace(/(?<=[.?]) [^.]*\b_(header_row|separator|sheet|decimal|date_order)\b[^.]*\.$/gm, "");
+  text.replace(
+    /(?<=[.?]) [^.]*\b_(header_row|skip_rows|separator|escape|charset|sheet|decimal|date_order)\b[^.]*\.$/gm,
+    "",
+  );
 
 export function field(label, control, help) {
   control.id ||= newId();
@@ -65,6 +68,22 @@ export function table(label, headings, rows, style) {
   );
   const attributes = { "aria-label": label, class: style };
   return scroller(label, h("table", attributes, h("thead", head), h("tbody", body)));
+}
+
+/** Shows `render(items)` for up to `most` of them, and the rest when asked. `noun` is as for `counted`. */
+export function folded(items, most, noun, render) {
+  const rest = items.slice(most);
+  const more = counted(rest.length, ...[noun].flat().map((form) => `more ${form}`));
+  const ontoggle = () => fill(details, details.firstChild, details.open && render(rest));
+  const details = h("details", { ontoggle }, h("summary", more));
+  return [render(items.slice(0, most)), rest.length > 0 && details];
+}
+
+/** Each is [name, figure, meaning], or false. */
+export function measures(items) {
+  const item = ([name, figure, meaning]) =>
+    h("div", h("dt", name), h("dd", h("b", figure), h("small", meaning)));
+  return h("dl.measures", items.filter(Boolean).map(item));
 }
 
 /** Shows `render(names)` for up to `most` of the columns, and a search for the others. */

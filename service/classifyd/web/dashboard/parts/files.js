@@ -3,10 +3,10 @@
 import { batchPath, call, get } from "../api.js";
 import { h, svg } from "../dom.js";
 import { counted } from "../format.js";
-import { announce } from "../router.js";
+import { announce, refresh } from "../router.js";
 import { ask, choice } from "./dialog.js";
 import { busy, toast } from "./feedback.js";
-import { sendFile } from "./reading.js";
+import { rereadButton, sendFile } from "./reading.js";
 
 /** Files that arrive while `onFiles` is at work wait their turn. */
 export function dropZone(title, onFiles, kinds = "CSV, Excel, Parquet or JSON") {
@@ -74,7 +74,7 @@ export async function storeFiles(name, files, show) {
  */
 export async function storeBatch(name, file, query) {
   const wanted = batchId(file, query);
-  const put = (id, headers) => call("PUT", batchPath(name, id), { body: file, query, headers });
+  const put = (id, headers) => putBatch(batchPath(name, id), file, query, headers);
   const putNew = (id) =>
     put(id, { "If-None-Match": "*" }).catch((problem) => {
       if (problem.code !== "batch_exists") throw problem;
@@ -92,6 +92,23 @@ export async function storeBatch(name, file, query) {
   if (answer !== "both") return answer ? put(wanted) : null;
   for (let copy = 2; !batch; copy++) batch = await putNew(`${wanted}-${copy}`);
   return batch;
+}
+
+/** The files stored since the page was loaded, by their batch's path and time. */
+const uploads = new Map();
+
+async function putBatch(path, file, query, headers) {
+  const batch = await call("PUT", path, { body: file, query, headers });
+  uploads.set(`${path} ${batch.created_at}`, { file, query });
+  return batch;
+}
+
+/** Reads a batch's file again in another way, if the browser still has it. */
+export function rereadBatchButton(name, batch) {
+  const path = batchPath(name, batch.id);
+  const { file, query } = uploads.get(`${path} ${batch.created_at}`) ?? {};
+  const again = () => sendFile(file, () => putBatch(path, file, query), query).then(refresh);
+  return file && rereadButton(file, query, again);
 }
 
 function batchId(file, query) {

@@ -4,8 +4,24 @@ import { h } from "../dom.js";
 import { link } from "../router.js";
 import { prose } from "./elements.js";
 
-/** `text` stands in for a message that speaks of the API; `review` names a part of the Data tab. */
+/** `text` stands in for a message that speaks of the API; `review` names a part of `tab`. */
 const EXPLAINED = {
+  accuracy_dropped: { headline: "It is right less often than when it was tested" },
+  accuracy_unchecked: {
+    headline: "The promised accuracy could not be checked",
+    text: () => "This version kept no test rows. It answers where it is at least that sure.",
+  },
+  accuracy_unreachable: {
+    headline: "This version answers no row",
+    text: () => "It cannot keep the promised accuracy. Promise less, or train on more rows.",
+    review: "promise",
+    tab: "results",
+  },
+  class_never_answered: {
+    headline: "It hardly ever finds some of the classes",
+    text: () => "If missing them is costly, choose “Weigh the cost of a miss” under Results.",
+  },
+  column_drifted: { headline: "A column has changed" },
   duplicate_rows: { headline: "Many rows appear twice", review: "files" },
   empty_column: { headline: "A column is empty" },
   id_column: {
@@ -35,6 +51,10 @@ const EXPLAINED = {
       "No rows were kept aside to test it: there are too few, or the settings say so. " +
       "Under Results, you can measure it on another file.",
   },
+  out_of_range: { headline: "A number is far from any it has seen" },
+  promotion_held: { headline: "A new version was held back", review: "training", tab: "train" },
+  retraining_failed: { headline: "Retraining failed", review: "training", tab: "train" },
+  unfamiliar_text: { headline: "It knows none of these words" },
   rare_class: { headline: "Some classes have too few examples", review: "classes" },
   unordered_classes: {
     headline: "The classes may be in the wrong order",
@@ -45,14 +65,14 @@ const EXPLAINED = {
   },
 };
 
-/** With the network's `name`, warnings link to its Data tab. */
-export function warningList(warnings, name) {
+/** With the network's `name`, warnings link to its tabs. */
+export function warningList(warnings, name, title = "Warnings") {
   if (!warnings.length) return null;
   const item = ({ code, message, column }) => {
-    const { headline, text, review } = EXPLAINED[code] ?? {};
-    const way = name && review && h("a", { href: link(name, "data") }, `Review the ${review}`);
+    const { headline, text, review, tab = "data" } = EXPLAINED[code] ?? {};
+    const way = name && review && h("a", { href: link(name, tab) }, `Review the ${review}`);
     const body = h("p", text?.(column) ?? prose(message), " ", way);
     return h("li", headline && h("strong", headline), body);
   };
-  return h("ul.warnings", { "aria-label": "Warnings" }, warnings.map(item));
+  return h("ul.warnings", { "aria-label": title }, warnings.map(item));
 }
