@@ -58,7 +58,7 @@ class Batch(TypedDict):
     created_at: str
 
 
-class Label(TypedDict):
+class RowLabel(TypedDict):
     label: Label
 
 

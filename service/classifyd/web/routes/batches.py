@@ -113,7 +113,7 @@ def read_batch(name: str, batch_id: str) -> Response:
     return reply(batches.read(service().store, name, batch_id))
 
 
-class LabelSchema(schemas.Document):
+class RowLabelSchema(schemas.Document):
     label = schemas.label(required=True)
 
 
@@ -121,9 +121,9 @@ class LabelSchema(schemas.Document):
     "PUT",
     "/<batch_id:batch_id>/labels/<number:row>",
     heavy_from=ALWAYS,
-    responses=answers(200, LabelSchema),
+    responses=answers(200, RowLabelSchema),
 )
-@blueprint.arguments(LabelSchema, as_kwargs=True)
+@blueprint.arguments(RowLabelSchema, as_kwargs=True)
 def relabel_row(name: str, batch_id: str, row: int, label: Label) -> Response:
     """Correct the label of a row, in a network without a key"""
     return reply(relabelling.relabel(service().store, name, batch_id, row, label))
