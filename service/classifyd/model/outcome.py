@@ -61,7 +61,7 @@ def conclude(
     return Outcome(
         classifier=classifier,
         measured=measured,
-        validation=_describe(dataset, choice, measured, why_none),
+        validation=_describe(dataset, choice, measured, why_none, metrics),
         metrics=metrics,
         beats_guessing=beats_guessing,
         importance=_importance(dataset, classifier, validated.epochs),
@@ -80,10 +80,19 @@ def _too_few(dataset: Dataset, measured: Fitted) -> str | None:
 
 
 def _describe(
-    dataset: Dataset, choice: Choice, measured: Fitted, why_none: str | None
+    dataset: Dataset,
+    choice: Choice,
+    measured: Fitted,
+    why_none: str | None,
+    metrics: dict[str, Any] | None,
 ) -> dict[str, Any]:
     reason = f"Nothing was measured, because {why_none}." if why_none else choice.reason
-    if not why_none and (each := len(dataset.targets) / len(dataset.classes)) < _FEW_ROWS_A_CLASS:
+    if metrics and choice.familiar:
+        reason += (
+            f" It gets {metrics['accuracy']:.0%} of such rows right, against "
+            f"{choice.familiar['accuracy']:.0%} of random ones."
+        )
+    if metrics and (each := len(dataset.targets) / len(dataset.classes)) < _FEW_ROWS_A_CLASS:
         reason += (
             f" With about {each:.0f} rows a class, every row counts: the figures are those of "
             "single members that each lacked some, and the version as a whole tends to do better."

@@ -12,6 +12,9 @@ class LeftOut:
     categories: tuple[int, ...] = ()
     """Columns of `Features.codes`."""
 
+    def __or__(self, other: "LeftOut") -> "LeftOut":
+        return LeftOut(self.numbers + other.numbers, self.categories + other.categories)
+
     def blanked(self, dataset: Dataset) -> Dataset:
         """Inputs that are chosen from these rows ignore those features."""
         numbers, codes = dataset.features.numbers, dataset.features.codes

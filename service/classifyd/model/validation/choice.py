@@ -67,16 +67,11 @@ def _hardest(dataset: Dataset, prober: Prober) -> Choice:
     # New groups are a part of later rows, so time must be much the harder to be the cause.
     gaps = {scheme: prober.gap(scheme) / (2 if scheme.by == "time" else 1) for scheme in schemes}
     scheme = max(gaps, key=gaps.__getitem__)
-    hard, easy = prober.probe(scheme), prober.familiar(scheme)
-    if gaps[scheme] and hard and easy:
-        reason = (
-            f"In a trial, {_rows_of(scheme)} were harder than random ones: {hard.accuracy:.0%} "
-            f"right against {easy.accuracy:.0%}, and a log loss of {hard.losses.mean():.2f} "
-            f"against {easy.losses.mean():.2f}."
-        )
+    if gaps[scheme]:
+        reason = f"In a trial, {_rows_of(scheme)} proved harder than random ones."
     else:
-        tried = " and ".join(map(_rows_of, schemes))
-        scheme, reason = BY_ROWS, f"Random rows, since {tried} proved no harder."
+        tried = "; ".join(map(_rows_of, schemes))
+        scheme, reason = BY_ROWS, f"Random rows, since these proved no harder: {tried}."
     # Without a date, the order may be no more than that of groups arriving in turn.
     order = scheme if scheme.by == "group" and not schemes[-1].column else schemes[-1]
     return _built_for(dataset, scheme, order, reason, prober)

@@ -23,8 +23,8 @@ _FOLDS = 5
 _ENOUGH_HELD_OUT = 5_000
 _SURE, _LIKELY = 1.65, 1.0
 """In standard errors. A split that is wrongly taken costs little beside one that is missed."""
-_LEAST_GAP = 0.05
-"""As a share of the log loss."""
+_LEAST_GAPS = {"time": 0.02, "group": 0.05}
+"""As shares of the log loss. Later rows are sure to come, and new groups are not."""
 _YEAR_DAYS = 365.25
 
 
@@ -53,12 +53,9 @@ class Prober:
     def familiar(self, beside: Scheme) -> Probe | None:
         return self._probe(beside, BY_ROWS)
 
-    def probe(self, scheme: Scheme) -> Probe | None:
-        return self._probe(scheme, scheme)
-
     def gap(self, scheme: Scheme) -> float:
         """How much higher the split's log loss is than that of random rows; 0 if by chance."""
-        hard, easy = self.probe(scheme), self.familiar(scheme)
+        hard, easy = self._probe(scheme, scheme), self.familiar(scheme)
         if hard is None or easy is None:
             return 0.0
         _, in_hard, in_easy = np.intersect1d(hard.rows, easy.rows, return_indices=True)
@@ -67,24 +64,30 @@ class Prober:
             _mean_beyond(_LIKELY, hard.losses[in_hard] - easy.losses[in_easy], hard.draws[in_hard]),
             _mean_beyond(_SURE, hard.losses - easy.losses.mean(), hard.draws),
         )
-        return max(gaps) if max(gaps) > _LEAST_GAP * max(easy.losses.mean(), 0.2) else 0.0
+        least = _LEAST_GAPS[scheme.by] * max(easy.losses.mean(), 0.2)
+        return max(gaps) if max(gaps) > least else 0.0
 
     def unhelpful_later(self, scheme: Scheme) -> LeftOut:
-        """What cannot extrapolate, unless it helps on each of the last three fifths in turn.
+        """What cannot extrapolate, unless it helps. Dates are tried apart from other columns."""
+        dates, others = _cannot_extrapolate(self._rows(scheme), scheme)
+        if others != NOTHING and self._helps(scheme, dates, dates | others):
+            others = NOTHING
+        if dates != NOTHING and self._helps(scheme, others, dates | others):
+            dates = NOTHING
+        return dates | others
+
+    def _helps(self, scheme: Scheme, few: LeftOut, many: LeftOut) -> bool:
+        """Whether leaving out `few` beats `many`, on each of the last three fifths in turn.
 
         One fifth is not enough: the time helps for as long as the latest state of things lasts.
         """
-        doubtful = _cannot_extrapolate(self._rows(scheme), scheme)
-        if doubtful == NOTHING:
-            return NOTHING
         for until in (1.0, 0.8, 0.6):
-            probes = (self._probe(scheme, scheme, each, until) for each in (NOTHING, doubtful))
-            kept, dropped = probes
+            kept, dropped = (self._probe(scheme, scheme, each, until) for each in (few, many))
             if not (
                 kept and dropped and _mean_beyond(_SURE, dropped.losses - kept.losses, kept.draws)
             ):
-                return doubtful
-        return NOTHING
+                return False
+        return True
 
     def _rows(self, scheme: Scheme) -> Dataset:
         if self._share >= 1:
@@ -131,26 +134,25 @@ def _mean_beyond(errors: float, values: NDArray[np.float64], own_draws: Ranks) -
     return float(values.mean()) if is_beyond else 0.0
 
 
-def _cannot_extrapolate(dataset: Dataset, scheme: Scheme) -> LeftOut:
-    """Numbers that move with time, seasons seen under twice, and values that do not come again."""
+def _cannot_extrapolate(dataset: Dataset, scheme: Scheme) -> tuple[LeftOut, LeftOut]:
+    """Of dates, the time itself and seasons seen under twice. Of the rest, numbers that move
+    with time and values that do not come again.
+    """
     order = np.argsort(times(dataset, scheme), kind="stable")
     earlier, later = np.split(order, [len(order) * (_FOLDS - 1) // _FOLDS])
-    features, numbers, categories = dataset.features, [], []
+    features, dates, numbers, categories = dataset.features, [], [], []
     for slot in lay_out(dataset.columns).slots:
-        if slot.column.kind == "category":
-            codes = features.codes[:, slot.place]
-            if np.isin(codes[later], codes[earlier]).mean() < 0.5:
-                categories.append(slot.place)
-        elif slot.column.kind != "text" and _moves_on(
-            values := features.numbers[order, slot.place]
-        ):
-            numbers.append(slot.place)
-            if (
-                slot.column.kind == "date"
-                and np.nanmax(values) - np.nanmin(values) < 2 * _YEAR_DAYS
-            ):
-                numbers += [slot.place + DATE_PARTS.index(f"year_{f}") for f in ("sin", "cos")]
-    return LeftOut(tuple(numbers), tuple(categories))
+        kind, place = slot.column.kind, slot.place
+        if kind == "category":
+            if np.isin(features.codes[later, place], features.codes[earlier, place]).mean() < 0.5:
+                categories.append(place)
+        elif kind == "number" and _moves_on(features.numbers[order, place]):
+            numbers.append(place)
+        elif kind == "date" and _moves_on(days := features.numbers[order, place]):
+            is_short = np.nanmax(days) - np.nanmin(days) < 2 * _YEAR_DAYS
+            parts = ("time", "year_sin", "year_cos") if is_short else ("time",)
+            dates += [place + DATE_PARTS.index(part) for part in parts]
+    return LeftOut(tuple(dates)), LeftOut(tuple(numbers), tuple(categories))
 
 
 def _moves_on(values: NDArray[np.float64]) -> bool:
