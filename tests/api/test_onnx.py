@@ -89,3 +89,15 @@ def test_a_column_that_the_graph_cannot_read_is_named(service):
 def test_known_and_new_groups_get_the_answers_of_their_own_members(service):
     network = service.penguins(validation={"by": "group", "column": "island"})
     assert_onnx_agrees(service, network, ROWS)
+
+
+def test_numbers_that_act_as_codes_and_weighted_classes(service):
+    rows = [
+        {"store": row % 100, "label": row % 100 % 3 == 0, "x": row * 0.618034 % 1}
+        for row in range(900)
+    ]
+    settings = {"class_weights": "balanced", "epochs": 3}
+    network = service.network(rows, settings=settings, validation={"by": "rows"})
+    strangers = [{"store": store, "x": 0} for store in (3.5, "NA", 1e30, -1, 100)]
+    assert_onnx_agrees(service, network, rows[:100] + strangers)
+    assert ok(service.get(f"{network}/versions/1/export?format=json"))["inputs"]["keys"]

@@ -81,3 +81,34 @@ def test_a_member_judges_held_out_rows_without_the_other_members_paths():
     random = np.random.default_rng(0)
     data = dataset(random.integers(2, size=600), codes=np.arange(600) // 3)
     assert fit(data, **SMALL).metrics["log_loss"] > 0.68
+
+
+def stores(seed):
+    """n0 numbers 100 stores, each with its own rate; n1 is a whole quantity."""
+    store, quantity = np.random.default_rng(seed).integers(100, size=(2, 4_000))
+    effects = np.random.default_rng(9).normal(0, 1.5, 100)
+    numbers = np.column_stack([store * 7 - 50, quantity])
+    return drawn(effects[store] + (quantity - 50) / 20, seed, numbers=numbers)
+
+
+def test_a_number_that_names_something_is_read_as_a_code_too():
+    classifier = fit(stores(0)[0], **SMALL).classifier
+    assert set(classifier.inputs.owners) == {0}
+    assert divergence(classifier, *stores(1)) < 0.025
+    child = fit(stores(2)[0], classifier, epochs=2).classifier
+    assert divergence(child, *stores(1)) < 0.025
+    assert fit(stores(0)[0], recipe="plain", epochs=1).classifier.inputs.sparse == 0
+
+
+def test_a_useless_column_of_many_values_is_not_learned_by_heart():
+    def crossed(seed, with_ids):
+        random = np.random.default_rng(seed)
+        numbers, ids = random.normal(size=(3_000, 2)), random.integers(700, size=3_000)
+        codes = {"codes": ids, "values": 700} if with_ids else {}
+        return drawn(3 * numbers[:, 0] * numbers[:, 1], seed, numbers=numbers, **codes)
+
+    without, beside = (
+        divergence(fit(crossed(0, with_ids)[0], **SMALL).classifier, *crossed(1, with_ids))
+        for with_ids in (False, True)
+    )
+    assert beside < without + 0.003

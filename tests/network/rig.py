@@ -35,6 +35,7 @@ DESCENT = Plan(
     fading=False,
     averaging=0.0,
     eager_inputs=0,
+    rare_gains=np.ones(1_000, np.float32),
 )
 
 

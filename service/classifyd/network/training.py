@@ -58,6 +58,8 @@ class Plan(NamedTuple):
     averaging: float
     eager_inputs: int
     """Later inputs are rare: their weights change only in steps whose rows have them."""
+    rare_gains: Floats
+    """[inputs]: the share of a step that each rare input takes."""
 
 
 class Learner(NamedTuple):
@@ -179,15 +181,15 @@ def _update_rare(
     update: Update,
 ) -> None:
     """Updates each rare input of the batch once; a second walk clears the marks."""
-    # An average that moved only in these steps would lag far behind, so it follows at once.
-    unaveraged = varied(update, update.rate, update.retention, 1.0, False)
     for marking in (True, False):
         for row in batch:
             for entry in range(sparse_count(rows, row)):
                 index, _ = sparse_input(encoder, rows, row, entry)
                 if index >= plan.eager_inputs:
                     if marking and not learner.updated[index]:
-                        start = (1 + index) * stride
+                        start, rate = (1 + index) * stride, update.rate * plan.rare_gains[index]
+                        # An average that moved only in these steps would lag, so it keeps up.
+                        unaveraged = varied(update, rate, update.retention, 1.0, False)
                         apply_gradient(learner.parameters, unaveraged, start, start + stride)
                     learner.updated[index] = marking
 

@@ -19,6 +19,7 @@ from classifyd.model.export.checks import field, floats, indices, invalid, is_un
 from classifyd.model.fitting.budget import check_parameters
 from classifyd.model.fitting.recipes import ARCHITECTURE
 from classifyd.model.held_out import NO_RECORD, HeldOut
+from classifyd.model.inputs.codes import LARGEST_CODE
 from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs, number_count
 from classifyd.model.inputs.terms import TERM_KEYS
 from classifyd.model.inputs.text_encoder import TextEncoder
@@ -216,7 +217,7 @@ def _inputs(fields: dict[str, Any], columns: tuple[Column, ...]) -> Inputs:
     numbers = number_count(columns)
     sources = indices(fields, "sources", np.int32, None, 0, numbers)
     owners = indices(fields, "owners", np.int32, None, 0, len(columns))
-    bounds = {"text": (0, TERM_KEYS)}
+    bounds = {"text": (0, TERM_KEYS), "number": (-LARGEST_CODE, LARGEST_CODE + 1)}
     key_ranges = [
         (MISSING, len(column.values))
         if column.kind == "category"

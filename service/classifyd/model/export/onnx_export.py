@@ -12,6 +12,7 @@ from classifyd.errors import Invalid
 from classifyd.model.classifier import Classifier
 from classifyd.model.decision import WITHHELD, Decision
 from classifyd.model.export.class_array import class_array
+from classifyd.model.inputs.codes import LARGEST_CODE
 from classifyd.model.inputs.encoding import Inputs
 from classifyd.network.activations import LEAK
 from classifyd.network.architecture import Activation, Layer, Network, linear_network
@@ -149,26 +150,43 @@ def _dense_inputs(graph: _Graph, inputs: Inputs) -> Value:
 
 
 def _sparse_inputs(graph: _Graph, inputs: Inputs) -> Value | None:
-    """[N, categories]: the sparse input that each cell sets, or one past the last for none."""
+    """[N, columns]: the sparse input that each cell sets, or one past the last for none."""
     found = []
     for owner, column in enumerate(inputs.columns):
-        if column.kind != "category":
-            continue
         own = np.flatnonzero(inputs.owners == owner)
         input_of = dict(zip(inputs.keys[own].tolist(), own.tolist(), strict=True))
-        lookup = Lookup(column.values)
-        codes = lookup.exact | {t: MISSING for t in _MISSING_SPELLINGS if lookup.code(t) == MISSING}
+        keys: dict[str, Any]
+        if column.kind == "category":
+            lookup = Lookup(column.values)
+            missing = {text: MISSING for text in _MISSING_SPELLINGS if lookup.code(text) == MISSING}
+            code_of = lookup.exact | missing
+            cells, codes, keys = (
+                column.name,
+                list(code_of.values()),
+                {"keys_strings": list(code_of)},
+            )
+        elif codes := list(input_of):
+            cells, keys = _whole_numbers(graph, column.name), {"keys_int64s": codes}
+        else:
+            continue
         found.append(
             graph(
                 "LabelEncoder",
-                column.name,
+                cells,
                 domain="ai.onnx.ml",
-                keys_strings=list(codes),
-                values_int64s=[input_of.get(code, inputs.sparse) for code in codes.values()],
+                values_int64s=[input_of.get(code, inputs.sparse) for code in codes],
                 default_int64=inputs.sparse,
+                **keys,
             )
         )
     return graph("Concat", *found, axis=1) if found else None
+
+
+def _whole_numbers(graph: _Graph, numbers: Value) -> Value:
+    """As integers; one that is no code stands for any that has a fraction or is missing."""
+    whole = graph("Cast", numbers, to=TensorProto.INT64)
+    is_whole = graph("Equal", graph("Cast", whole, to=TensorProto.DOUBLE), numbers)
+    return graph("Where", is_whole, whole, np.int64(LARGEST_CODE + 1))
 
 
 def _member(

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classifyd.model.fitting.first_layer import sparse_sums_of_squares
 from classifyd.model.fitting.task import Task
 from classifyd.network.architecture import layers_of, linear_network, with_layers, zero_weights
 from classifyd.network.compiling import Matrix
@@ -169,8 +170,4 @@ def _sums_of_squares(task: Task) -> NDArray[np.float64]:
     encoder, rows, count = task.inputs.encoder, task.rows, len(task.goal.targets)
     sample = np.arange(0, count, -(-count // _SAMPLE_ROWS), dtype=np.int32)
     dense = np.square(dense_inputs(encoder, rows, sample)).mean(axis=0) * count
-    values = encoder.lookup[(encoder.lookup_starts[:-1] + rows.codes + 1)[rows.codes >= -1]]
-    size = task.network.widths[0]
-    sparse = np.bincount(values[values >= 0], minlength=size).astype(np.float64)
-    sparse += np.bincount(rows.word_inputs, np.square(rows.word_values), size)
-    return np.concatenate([[count], dense, sparse[task.inputs.dense :]])
+    return np.concatenate([[count], dense, sparse_sums_of_squares(task.inputs, rows)])

@@ -10,7 +10,12 @@ import numpy as np
 from classifyd.limits import Limits
 from classifyd.model.classifier import Classifier, design_network
 from classifyd.model.fitting.budget import check_size, class_weights
-from classifyd.model.fitting.first_layer import favour_plain_numbers, whitener
+from classifyd.model.fitting.first_layer import (
+    count_eager_inputs,
+    favour_plain_numbers,
+    rare_gains,
+    whitener,
+)
 from classifyd.model.fitting.recipes import Size, resolve
 from classifyd.model.fitting.start import (
     check_lineage,
@@ -29,9 +34,8 @@ from classifyd.network.compiling import Indices
 from classifyd.network.inputs import Rows
 from classifyd.network.outputs import Goal
 from classifyd.network.training import Learner, Plan, new_learner
+from classifyd.settings import with_defaults
 from classifyd.tables.typed import Dataset
-
-_EAGER_SPARSE_INPUTS = 512
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,16 @@ def resolve_for(
     dataset: Dataset, given: Mapping[str, Any], parent: Classifier | None
 ) -> dict[str, Any]:
     """Every setting with the value that a fit on this dataset would give it."""
-    sparse = choose_sparse(dataset, parent.inputs if parent else None)
+    sparse = _sparse(dataset, given, parent)
     return resolve(given, _size(dataset, sparse), parent)
+
+
+def _sparse(
+    dataset: Dataset, given: Mapping[str, Any], parent: Classifier | None
+) -> dict[str, Any]:
+    """Where numbers get no bins, they are read as plain quantities, and never as codes."""
+    bins = (parent.settings if parent else with_defaults(given))["bins"]
+    return choose_sparse(dataset, parent.inputs if parent else None, with_codes=bins != 0)
 
 
 def _size(dataset: Dataset, sparse: Mapping[str, Any]) -> Size:
@@ -81,7 +93,7 @@ def prepare(
         check_lineage(dataset, parent)
     old_inputs = parent.inputs if parent else None
     known = left_out.blanked(dataset)
-    sparse = choose_sparse(known, old_inputs)
+    sparse = _sparse(known, given, parent)
     size = _size(dataset, sparse)
     settings = resolve(given, size, parent)
     parts = split(dataset, scheme, settings, lineage(dataset, parent))
@@ -90,7 +102,7 @@ def prepare(
     elif scheme.by == "time":
         # Later rows must meet the inputs as they will in service: with new ranges and values.
         known = known.take(np.flatnonzero(~parts.held[0]))
-        sparse = choose_sparse(known, old_inputs)
+        sparse = _sparse(known, given, parent)
     dense = choose_dense(known.features.numbers, settings, old_inputs)
     if settings["text_encoder"] and (encoder := encoder_of(dataset)):
         old_vectors = old_inputs.vectors if old_inputs else None
@@ -151,6 +163,7 @@ def _goal(dataset: Dataset, settings: Mapping[str, Any]) -> Goal:
 
 def _plan(inputs: Inputs, rows: Rows, settings: Mapping[str, Any]) -> Plan:
     momentum, final_momentum = settings["momentum"] or 0, settings["final_momentum"]
+    gains = rare_gains(inputs, rows, shrink=bool(settings["gain_rate"]))
     return Plan(
         epochs=settings["epochs"],
         batch_size=settings["batch_size"],
@@ -168,5 +181,6 @@ def _plan(inputs: Inputs, rows: Rows, settings: Mapping[str, Any]) -> Plan:
         dropout=float(settings["dropout"]),
         fading=settings["fading"],
         averaging=float(settings["averaging"]),
-        eager_inputs=inputs.dense + min(inputs.sparse, _EAGER_SPARSE_INPUTS),
+        eager_inputs=count_eager_inputs(inputs, gains),
+        rare_gains=gains,
     )

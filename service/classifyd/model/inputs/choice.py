@@ -1,4 +1,4 @@
-"""Choosing the inputs from the training rows. The labels play no part in it."""
+"""Choosing the inputs from the training rows."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from classifyd.model.inputs.codes import code_columns
 from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs
 from classifyd.model.inputs.terms import find_terms, group_of
 from classifyd.network.inputs import LARGEST_INPUT, SQUASH_LIMIT
@@ -17,7 +18,7 @@ Ramp = tuple[float, float, float, float, float]
 """One dense input's RAMP_FIELDS."""
 
 MOST_SPARSE_INPUTS = 2**17
-_FEW_VALUES = 64
+FEW_VALUES = 64
 """In a column with more values than this, one that occurs only once gets no input."""
 _MOST_SPELLED_CHARACTERS = 2**24
 """With more text than this, words and pairs are plentiful, and spelling only takes time."""
@@ -149,13 +150,17 @@ def _has_indicator(inputs: Inputs, source: int) -> bool:
     return bool((inputs.slopes[inputs.sources == source] == 0).any())
 
 
-def choose_sparse(dataset: Dataset, parent: Inputs | None) -> dict[str, Any]:
+def choose_sparse(dataset: Dataset, parent: Inputs | None, with_codes: bool) -> dict[str, Any]:
     """The fields of `Inputs` that describe the sparse inputs, with the commonest first."""
     categories, texts = iter(dataset.features.codes.T), iter(dataset.features.texts)
+    codes = code_columns(dataset) if with_codes else {}
     found = [np.empty((3, 0), np.int64)]
     for owner, column in enumerate(dataset.columns):
         if column.kind == "category":
-            keys, counts = _frequent_values(next(categories))
+            cells = next(categories)
+            keys, counts = _frequent_values(cells[cells >= MISSING])
+        elif column.name in codes:
+            keys, counts = _frequent_values(codes[column.name])
         elif column.kind == "text":
             keys, counts = _frequent_terms(next(texts))
         else:
@@ -169,15 +174,15 @@ def choose_sparse(dataset: Dataset, parent: Inputs | None) -> dict[str, Any]:
     return _after(parent, fields)
 
 
-def _frequent_values(codes: NDArray[np.int32]) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    counts = np.bincount(codes[codes >= MISSING] - MISSING)
-    used = np.flatnonzero(counts > (np.count_nonzero(counts) > _FEW_VALUES))
-    return used + MISSING, counts[used]
+def _frequent_values(cells: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    keys, counts = np.unique(cells, return_counts=True)
+    used = counts > (len(keys) > FEW_VALUES)
+    return keys[used], counts[used]
 
 
 def _frequent_terms(texts: Texts) -> tuple[NDArray[Any], NDArray[np.int64]]:
     with_spelling = sum(map(len, texts)) <= _MOST_SPELLED_CHARACTERS
     keys, counts = np.unique(find_terms(texts, with_spelling).keys, return_counts=True)
     groups = group_of(keys)
-    used = counts > (np.bincount(groups) > _FEW_VALUES)[groups]
+    used = counts > (np.bincount(groups) > FEW_VALUES)[groups]
     return keys[used], counts[used]

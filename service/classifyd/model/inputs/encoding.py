@@ -13,7 +13,7 @@ from classifyd.model.inputs.text_encoder import TextEncoder
 from classifyd.model.inputs.vectors import Vectors
 from classifyd.network.inputs import LARGEST_INPUT, NO_INPUT, Encoder, Rows
 from classifyd.network.vectors import aligned_zeros, padded
-from classifyd.tables.typed import DATE_PARTS, Column, Features, Texts
+from classifyd.tables.typed import DATE_PARTS, UNSEEN, Column, Features, Texts
 
 RAMP_FIELDS = ("slopes", "intercepts", "lows", "highs", "fills")
 
@@ -37,8 +37,9 @@ class Inputs:
     The last dense inputs are the z of each number in the texts' `vectors`, or 0 for no text.
 
     Sparse input j belongs to columns[owners[j]]. For a category it is 1 where the code is keys[j],
-    with -1 for missing. For text it is 1 / sqrt(n) where the term keys[j] is one of the n of its
-    group that are in the cell and have an input. Otherwise it is 0.
+    with -1 for missing, and for a number where that equals keys[j]. For text it is 1 / sqrt(n)
+    where the term keys[j] is one of the n of its group that are in the cell and have an input.
+    Otherwise it is 0.
     """
 
     columns: tuple[Column, ...]
@@ -79,6 +80,9 @@ class Inputs:
         lookup = np.full(lookup_starts[-1], NO_INPUT, np.int32)
         coded = np.flatnonzero(is_category[self.owners])
         lookup[(ends - sizes)[self.owners[coded]] + self.keys[coded] + 1] = self.dense + coded
+        for _, _, inputs in self._coded_numbers:
+            lookup = np.concatenate([lookup, [NO_INPUT], inputs], dtype=np.int32)
+            lookup_starts = np.append(lookup_starts, len(lookup))
         scaling = np.array([self.centres, self.scales])
         if self.vectors:
             scaling = np.hstack([scaling, [self.vectors.centres, self.vectors.scales]])
@@ -87,13 +91,17 @@ class Inputs:
 
     def rows(self, features: Features) -> Rows:
         """The features as the kernels take them, which check no bounds themselves."""
-        numbers, codes, encoder = features.numbers, features.codes, self.encoder
+        numbers, codes = features.numbers, features.codes
+        categories = len(self.encoder.lookup_starts) - 1 - len(self._coded_numbers)
         if (
             numbers.shape[1] != len(self.centres)
-            or codes.shape != (len(numbers), len(encoder.lookup_starts) - 1)
+            or codes.shape != (len(numbers), categories)
             or len(features.texts) != len(self._text_owners)
         ):
             raise ValueError("The features were not read with this classifier's columns.")
+        if self._coded_numbers:
+            more = (_places_among(keys, numbers[:, at]) for at, keys, _ in self._coded_numbers)
+            codes = np.column_stack([codes, *more])
         if not features.texts:
             return Rows(_writable(numbers), _writable(codes), *_NO_WORDS)
         if self.vectors:
@@ -129,6 +137,17 @@ class Inputs:
         return np.array([column.kind == kind for column in self.columns], bool)
 
     @cached_property
+    def _coded_numbers(self) -> list[tuple[int, NDArray[np.float64], NDArray[np.int64]]]:
+        """For each number with sparse inputs: its place, their keys in order, and those inputs."""
+        found = []
+        for owner in np.unique(self.owners[self._has_kind("number")[self.owners]]):
+            own = np.flatnonzero(self.owners == owner)
+            own = own[self.keys[own].argsort()]
+            place = number_count(self.columns[:owner])
+            found.append((place, self.keys[own].astype(np.float64), self.dense + own))
+        return found
+
+    @cached_property
     def _text_owners(self) -> list[int]:
         return [index for index, column in enumerate(self.columns) if column.kind == "text"]
 
@@ -144,6 +163,11 @@ class Inputs:
 
     def _terms(self, texts: tuple[Texts, ...]) -> terms.Terms:
         return terms.find_terms(np.column_stack(texts).ravel(), self._knows_spelling)
+
+
+def _places_among(keys: NDArray[np.float64], cells: NDArray[np.float64]) -> NDArray[np.int32]:
+    places = keys[:-1].searchsorted(cells)
+    return np.where(keys[places] == cells, places, UNSEEN).astype(np.int32)
 
 
 def _writable(array: NDArray[Any]) -> NDArray[Any]:
