@@ -7,6 +7,7 @@ import click
 
 BENCHMARKS = (
     "accuracy",
+    "text",
     "throughput",
     "scale",
     "ingest",

@@ -213,6 +213,12 @@ _DECLARED = (
         _by_recipe(FROM_THE_DATA, False, False),
     ),
     Setting(
+        "text_scale",
+        "The factor on a text's inputs. A small one lets the other columns be learned first.",
+        _number(0.001, 100),
+        _by_recipe(FROM_THE_DATA, 1.0, 1.0),
+    ),
+    Setting(
         "members",
         "Networks that are trained and averaged.",
         _integer(1, 64),

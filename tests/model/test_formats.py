@@ -64,7 +64,11 @@ def test_the_export_alone_reproduces_the_predictions(classifier):
     is_word = np.array([document["columns"][owner]["kind"] == "text" for owner in inputs["owners"]])
     has = np.array([np.isin(inputs["keys"], keys_of(text)) for text in features.texts[0]]) & is_word
     groups = np.digitize(inputs["keys"], [2**18, 2**30])
-    words = has / np.sqrt((has @ (groups[:, None] == groups).astype(int)).clip(min=1))
+    words = (
+        document["settings"]["text_scale"]
+        * has
+        / np.sqrt((has @ (groups[:, None] == groups).astype(int)).clip(min=1))
+    )
     sparse = np.where(is_word, words, features.codes == inputs["keys"])
     nets = []
     for member in document["members"][: document["voters"]]:
@@ -120,7 +124,7 @@ LAYER = ("members", 0, "layers", 0)
         (("inputs", "sources", 0), -1, "out of range"),
         (("inputs", "sources", 0), 2**32, "out of range"),
         (("inputs", "sources", 0), 0.5, "wrong type"),
-        (("inputs", "owners", 0), 0, "out of range"),
+        (("inputs", "owners", 0), 4, "out of range"),
         (("inputs", "keys", 0), 2**31, "out of range"),
         (("inputs", "centres"), [0.0], "shape"),
         (("holdout", "starts"), [[0]], "shape"),

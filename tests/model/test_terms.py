@@ -72,3 +72,17 @@ def test_a_text_with_nothing_known_is_unfamiliar(tickets):
     texts = ["my cat", "passwords", "", "где посылка", "qwxz vbnk", "!"]
     found = tickets.inputs.unfamiliar(dataset([0] * 6, texts=texts).features)
     assert found["text"].tolist() == [False, False, False, True, True, True]
+
+
+def test_text_that_says_nothing_does_not_spoil_the_numbers():
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(1600, 16))
+    targets = (numbers[:, 0] * numbers[:, 1] > 0).astype(int)
+    words = ["".join(word) for word in random.choice(list("abcdefghijkl"), (500, 5))]
+    data = dataset(targets, numbers, texts=list(map(" ".join, random.choice(words, (1600, 6)))))
+    train, test = data.take(np.arange(800)), data.take(np.arange(800, 1600))
+    usual, unscaled = (
+        accuracy(fit(train, members=1, linear_path=False, **given).classifier, test)
+        for given in ({}, {"text_scale": 1})
+    )
+    assert usual > 0.9 and usual > unscaled

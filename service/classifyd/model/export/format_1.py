@@ -16,7 +16,7 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
     inputs = field(document, "inputs", dict)
     centres = floats(inputs, "centres", np.float64, None)
     return document | {
-        "settings": {"text_encoder": False} | field(document, "settings", dict),
+        "settings": {"text_encoder": False, "text_scale": 1.0} | field(document, "settings", dict),
         "text_vectors": None,
         "linear": [],
         "voters": len(field(document, "members", list)),

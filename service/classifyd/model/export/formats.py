@@ -144,6 +144,7 @@ def _classifier(document: Any, limits: Limits, find: FindEncoder | None) -> Clas
     classes = _classes(field(document, "classes", list), limits)
     columns, settings = _columns_and_settings(document, limits)
     inputs = _inputs(field(document, "inputs", dict), columns)
+    inputs = replace(inputs, text_scale=float(settings["text_scale"]))
     if fields := field(document, "text_vectors", dict, type(None)):
         inputs = replace(inputs, vectors=_vectors(fields, columns, find))
     network = design_network(inputs.dense, inputs.sparse, len(classes), settings)
@@ -232,7 +233,14 @@ def _inputs(fields: dict[str, Any], columns: tuple[Column, ...]) -> Inputs:
     arrays |= {name: floats(fields, name, np.float32, sources.shape) for name in RAMP_FIELDS}
     squash = field(fields, "squash", bool)
     return Inputs(
-        columns, squash, sources=sources, owners=owners, keys=keys, vectors=None, **arrays
+        columns,
+        squash,
+        sources=sources,
+        owners=owners,
+        keys=keys,
+        vectors=None,
+        text_scale=1,
+        **arrays,
     )
 
 

@@ -157,6 +157,10 @@ class _Descent:
         inputs = self._task.inputs
         for owner in np.unique(inputs.owners):
             own = 1 + inputs.dense + np.flatnonzero(inputs.owners == owner)
+            if inputs.columns[owner].kind == "text":
+                # The rule takes inputs for uncorrelated, which a text's terms are far from.
+                self._ridge[own] *= _EASING
+                continue
             curvature = self._curvature[own]
             decided = (curvature / (curvature + self._ridge[own])).sum(axis=(0, 1))
             squares = np.square(self.weights[own]).sum(axis=(0, 1))

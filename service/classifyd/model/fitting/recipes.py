@@ -19,6 +19,7 @@ ARCHITECTURE = (
     "scaling",
     "bins",
     "text_encoder",
+    "text_scale",
     "steepness",
     "sigmoid_range",
     "bias_input",
@@ -31,6 +32,8 @@ _ENOUGH_VALIDATION_ROWS = 20_000
 _MOST_BINS = 1_600
 _MOST_WORK = 2 * 10**12
 """Rows x epochs x members x weights: under a minute on one core."""
+_MOST_TEXT_WEIGHTS = 12 * 10**6
+"""Over all members, which keeps a version with a large vocabulary under 50 MB."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Size:
     numbers: int
     sparse_inputs: int
     classes: int
+    texts: int = 0
+    other_columns: int = 0
     vectors: int = 0
     """The dense inputs that a text encoder would add."""
 
@@ -95,6 +100,10 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     affordable_bins = min(wanted_bins, _MOST_BINS // max(size.numbers, 1))
     dense = size.numbers * (1 + choose("bins", affordable_bins if affordable_bins > 1 else 0))
     dense += size.vectors * choose("text_encoder", size.vectors > 0)
+    # Text can tell any rows apart, so at full strength it is learned by heart before the rest.
+    choose("text_scale", round(max(1 / (1 + size.other_columns / 2), 0.1), 2))
+    if size.texts:
+        _auto_for_text(chosen, size)
     vocabulary = size.sparse_inputs > 4_096
     width = 64 if rows < 8_000 and size.classes < 50 else 128
     first_width = 64 if vocabulary else 256 if large else width
@@ -116,3 +125,15 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     choose("whitening", 0.25 if size.numbers <= MOST_WHITENED else 0.0)
     # Decay adds up over the steps, so a long job takes less of it in each.
     choose("weight_decay", float(f"{min(0.5, 1_000 / (epochs * per_epoch)):.2g}"))
+
+
+def _auto_for_text(chosen: dict[str, Any], size: Size) -> None:
+    """Terms mostly just add up: a second layer costs accuracy, and the best epoch comes early."""
+    if size.other_columns <= 4 and chosen["encoding"] == "argmax":
+        is_wide = size.classes >= 20 and size.sparse_inputs <= 40_000
+        chosen.setdefault("hidden_layers", [128 if is_wide else 64])
+        chosen.setdefault("patience", 4 if size.rows >= 500 else 10)
+    weights = size.sparse_inputs * (chosen.get("hidden_layers") or [64])[0]
+    for members in (8, 4):
+        if size.rows < 50_000 and members * weights <= _MOST_TEXT_WEIGHTS:
+            chosen.setdefault("members", members)

@@ -75,9 +75,10 @@ def _sparse(
 
 def _size(dataset: Dataset, sparse: Mapping[str, Any]) -> Size:
     rows, numbers = dataset.features.numbers.shape
-    encoder = encoder_of(dataset)
-    vectors = len(dataset.features.texts) * encoder.width if encoder else 0
-    return Size(rows, numbers, len(sparse["keys"]), len(dataset.classes), vectors)
+    encoder, texts = encoder_of(dataset), len(dataset.features.texts)
+    others = sum(column.kind not in ("text", "ignore") for column in dataset.columns)
+    vectors = texts * encoder.width if encoder else 0
+    return Size(rows, numbers, len(sparse["keys"]), len(dataset.classes), texts, others, vectors)
 
 
 def prepare(
@@ -104,9 +105,10 @@ def prepare(
         known = known.take(np.flatnonzero(~parts.held[0]))
         sparse = _sparse(known, given, parent)
     dense = choose_dense(known.features.numbers, settings, old_inputs)
+    dense["text_scale"] = text_scale = float(settings["text_scale"])
     if settings["text_encoder"] and (encoder := encoder_of(dataset)):
         old_vectors = old_inputs.vectors if old_inputs else None
-        dense["vectors"] = choose_vectors(encoder, known.features.texts, old_vectors)
+        dense["vectors"] = choose_vectors(encoder, known.features.texts, text_scale, old_vectors)
     inputs = Inputs(dataset.columns, settings["scaling"] == "robust", **dense, **sparse)
     network = design_network(inputs.dense, inputs.sparse, classes, settings)
     characters = sum(sum(map(len, texts)) for texts in features.texts)

@@ -37,9 +37,9 @@ class Inputs:
     The last dense inputs are the z of each number in the texts' `vectors`, or 0 for no text.
 
     Sparse input j belongs to columns[owners[j]]. For a category it is 1 where the code is keys[j],
-    with -1 for missing, and for a number where that equals keys[j]. For text it is 1 / sqrt(n)
-    where the term keys[j] is one of the n of its group that are in the cell and have an input.
-    Otherwise it is 0.
+    with -1 for missing, and for a number where that equals keys[j]. For text it is
+    text_scale / sqrt(n) where the term keys[j] is one of the n of its group that are in the cell
+    and have an input. Otherwise it is 0.
     """
 
     columns: tuple[Column, ...]
@@ -55,6 +55,7 @@ class Inputs:
     owners: NDArray[np.int32]
     keys: NDArray[np.int32]
     vectors: Vectors | None = None
+    text_scale: float = 1.0
 
     @property
     def text_encoder(self) -> TextEncoder | None:
@@ -108,6 +109,7 @@ class Inputs:
             numbers = self.vectors.after(numbers, features.texts)
         found = self._terms(features.texts)
         inputs, values, counts = terms.known_terms(found, self._vocabulary, len(features.texts))
+        values *= self.text_scale
         starts = np.append(0, counts.sum(axis=1).cumsum())[:: len(features.texts)].copy()
         return Rows(_writable(numbers), _writable(codes), starts, inputs, values)
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from classifyd.model.inputs.text_encoder import TextEncoder
 from classifyd.tables.typed import Texts
 
-_TYPICAL_LENGTH = 3.0
-"""Of a vector once it is centred and scaled. Each group of a text's terms has a length of 1."""
+_TYPICAL_LENGTH = 5.0
+"""Of a centred and scaled vector, as a multiple of the length of a group of the text's terms."""
 _SAMPLE_TEXTS = 5_000
 
 
@@ -32,7 +32,7 @@ class Vectors:
 
 
 def choose_vectors(
-    encoder: TextEncoder, texts: tuple[Texts, ...], parent: Vectors | None
+    encoder: TextEncoder, texts: tuple[Texts, ...], text_scale: float, parent: Vectors | None
 ) -> Vectors:
     """Encoders differ widely in how far their vectors lie from their mean, so that is evened."""
     centres, scales = (parent.centres, parent.scales) if parent else (np.empty(0), np.empty(0))
@@ -42,7 +42,7 @@ def choose_vectors(
         vectors = np.zeros((max(len(sample), 1), encoder.width))
         encoder.encode_all(sample, vectors)
         spread = np.sqrt(vectors.var(axis=0).sum())
-        scale = _TYPICAL_LENGTH / spread if spread > 1e-6 else 0.0
+        scale = _TYPICAL_LENGTH * text_scale / spread if spread > 1e-6 else 0.0
         centres = np.append(centres, vectors.mean(axis=0))
         scales = np.append(scales, np.full(encoder.width, scale))
     return Vectors(encoder, centres, scales)
