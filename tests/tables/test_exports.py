@@ -132,6 +132,10 @@ def test_an_extra_cell_that_is_no_row_name_is_refused(rows):
         read(f"x,y\n{rows}")
 
 
+def test_any_character_may_separate():
+    assert cells(read("x\x01y\n1\x012\n", separator="\x01")) == {"x": ["1"], "y": ["2"]}
+
+
 def test_a_run_of_spaces_is_one_separator():
     body = '  x   town\n  1   "New  York" \n 10   Oslo\n'
     assert cells(read(body, separator="space")) == {"x": ["1", "10"], "town": ["New  York", "Oslo"]}

@@ -111,7 +111,8 @@ def evaluate(
                 answers = piece.prediction._replace(indices=piece.choices)
                 yield answers, targets[piece.rows.start : piece.rows.stop]
         if not rows:
-            raise Invalid("no_rows", "No row has a label that this version knows.")
+            found = " ".join(notice.message for notice in notes.to_list()[:2])
+            raise Invalid("no_rows", f"No row has a label that this version knows. {found}")
 
     metrics = score_pieces(scored(), classes)
     metrics |= predictor.decision.report(metrics["confusion_matrix"], metrics["rows"])

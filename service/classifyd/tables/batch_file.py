@@ -27,7 +27,7 @@ from classifyd.tables.typed import Label
 _ROW_NUMBER = "__row__"
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _SPAN_ROWS, _SPAN_CELLS = 2**14, 2**23
-_DECODED_CELLS = 2**21
+_DECODED_CELLS = 2**15
 _COMPRESSED_FROM_BYTES = 2**17
 
 
@@ -95,12 +95,13 @@ class BatchFile:
 
     def cells(self, position: int) -> Cells:
         """Its neighbours are decoded with it, since each pass over the file has a fixed cost."""
-        size = max(1, _DECODED_CELLS // self.rows)
+        size = max(1, _DECODED_CELLS // self.metadata.rows, len(self.names) // 16)
         first = position - position % size
         if self._decoded[0] != first:
             fields = range(first, min(first + size, len(self._schema)))
-            self._decoded = first, self._open(fields).read_all().combine_chunks()
-        return self._decoded[1].column(position - first).chunk(0)
+            self._decoded = first, self._open(fields).read_all().columns
+        pieces = self._decoded[1][position - first]
+        return pieces.chunk(0) if pieces.num_chunks == 1 else pieces.combine_chunks()
 
     def _open(self, fields: Sequence[int]) -> Any:
         options = pa.ipc.IpcReadOptions(included_fields=list(fields), use_threads=False)

@@ -69,7 +69,8 @@ class BatchSet:
             cells = group.file.cells(position)
             notation = group.file.metadata.notation.get(group.file.names[position], Notation())
             kept = cells if group.kept is None else take(cells, group.kept)
-            alike[notation, cells.type.id].append((group.rows, kept))
+            is_short = cells.get_total_buffer_size() < _JOINED_BELOW_BYTES
+            alike[notation, cells.type.id if is_short else id(group)].append((group.rows, kept))
         for (notation, _), parts in alike.items():
             rows = np.concatenate([rows for rows, _ in parts]) if len(parts) > 1 else parts[0][0]
             cells = concat([cells for _, cells in parts])

@@ -35,7 +35,7 @@ class Converter:
         self._label = label
         self._classes = classes
         self._columns = {column.name: column for column in columns}
-        self._names = list(self._columns)
+        self._names = tuple(self._columns)
         self._layout = lay_out(columns)
         self._lookups = [Lookup(column.values) for column in columns if column.kind == "category"]
         self._matches: dict[tuple[object, bool], Match] = {}
@@ -86,9 +86,7 @@ class Converter:
         self, table: Table, notes: Notes, class_map: Mapping[str, Label] | None = None
     ) -> tuple[Table, Features, NDArray[np.int32]]:
         """The rows that can be scored, their features and their classes. There may be none."""
-        if table.names is None:
-            table = name_positions(table, self._names, self._label)
-        table, cells = labels.split_labels(align(table, [*self._names, self._label]), self._label)
+        table, cells = labels.split_labels(self._aligned(table, self._label), self._label)
         sent = distinct(cells)
         # A version from before a renaming still has the old class, and keeps it.
         mapped = list(map(spell, labels.renamed(sent.texts, class_map or {})))
@@ -116,15 +114,19 @@ class Converter:
             return {name: (row[position],) for name, position in match.positions.items()}
         return {name: to_list(portable_cells(table, at)) for name, at in match.positions.items()}
 
-    def _match(self, table: Table) -> tuple[Table, Match]:
+    def _aligned(self, table: Table, label: str | None = None) -> Table:
         if table.names is None:
-            table = replace(table, names=name_positions(table, self._names).names)
+            return name_positions(table, self._names, label)
+        return align(table, [*self._names, self._label])
+
+    def _match(self, table: Table) -> tuple[Table, Match]:
         # Among sparse rows, what an unknown name means depends on which of them have it.
         by_names_alone = table.has_header or table.rows == 1
-        match = self._matches.get(key := (table.names, table.has_header))
+        key = len(table.columns) if table.names is None else table.names, table.has_header
+        match = self._matches.get(key)
         if match is not None and (by_names_alone or not match.unknown):
             return table, match
-        aligned = align(table, [*self._names, self._label])
+        aligned = self._aligned(table)
         match = match_columns(aligned, self._names, self._label, self._layout)
         if len(aligned.columns) < len(table.columns):
             return aligned, match

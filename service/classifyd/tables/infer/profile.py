@@ -11,9 +11,19 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from classifyd.tables.arrays import MIXED, Cells, matches, take, to_list
+from classifyd.tables.arrays import (
+    MIXED,
+    Cells,
+    flags,
+    matches,
+    take,
+    text_bytes,
+    to_floats,
+    to_list,
+)
 from classifyd.tables.cells import (
     EXACT_DIGITS,
     Cell,
@@ -166,7 +176,7 @@ def _count(column: ParsedColumn) -> Profile:
         others = list(zip(rest.texts, rest.counts(), strict=True))
     texts = [spell(cell) for cell, count in others if profile.add_cell(cell, count, mark)]
     if profile.numbers and not profile.fractions:
-        if not isinstance(cells, pa.NumericArray) or profile.highest == _LARGEST:
+        if profile.highest == _LARGEST or _may_have_leading_zeros(cells):
             profile.codes = int(matches(_as_text(cells), _CODE).sum())
         if profile.codes or name_hint(column.name) or is_unnamed(column.name):
             profile.sketch = _sketch(_encoded(cells))
@@ -191,6 +201,14 @@ def _estimate(column: ParsedColumn, leads: bool) -> Profile | None:
         (exact := Profile()).add_numbers(np.nan_to_num(column.plain_numbers()[0]))
         profile.lowest, profile.highest, profile.total = exact.lowest, exact.highest, exact.total
     return profile
+
+
+def _may_have_leading_zeros(cells: Cells) -> bool:
+    """Spares most columns of whole numbers the pattern, which takes ten times as long."""
+    if not isinstance(cells, pa.StringArray):
+        return bool(cells.type == MIXED)
+    zeros = flags(pc.starts_with(cells, "0")) & (to_floats(pc.binary_length(cells)) > 1)
+    return bool(zeros.any()) or b" " in text_bytes(cells)
 
 
 def _as_text(cells: Cells) -> Cells:

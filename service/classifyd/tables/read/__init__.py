@@ -27,8 +27,10 @@ def read_table(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -
 def read_chunks(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     """The rows, a bounded number at a time where the format allows it."""
     if isinstance(source, bytes):
-        if len(source) < MEBIBYTE and source.isascii() and is_json(source, options):
-            yield read_json(source, options, limits)  # most predictions, without a file's cost
+        if len(source) < MEBIBYTE and not options.charset and is_json(source, options):
+            table = read_json(source, options, limits)  # most predictions, without a file's cost
+            check_length(len(table), limits)
+            yield table
             return
         source = io.BytesIO(source)
     rows = 0

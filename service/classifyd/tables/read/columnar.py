@@ -96,7 +96,7 @@ def _declared_size(file: BinaryIO) -> int:
     """
     total, carried = 0, b""
     file.seek(0)
-    while block := file.read(2**22):
+    while block := file.read(2**17):
         block = carried + block
         words = np.frombuffer(block, "<i8", len(block) // 8)
         signatures = words.view("<u4")[2::2].copy()  # Compared faster when they lie together.

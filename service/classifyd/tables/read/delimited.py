@@ -138,9 +138,9 @@ def _parse(block: bytes, start: int, header: Header, separator: str, above: int)
 def _without_blank_rows(columns: list[Cells]) -> list[Cells]:
     blank = np.ones(len(columns[0]), bool)
     for cells in columns:
-        blank &= flags(pc.or_kleene(cells.is_null(), pc.ascii_is_space(cells)))
-        if not blank.any():
+        if not blank.any() or not (cells.null_count or b" " in text_bytes(cells)):
             return columns
+        blank &= flags(pc.or_kleene(cells.is_null(), pc.ascii_is_space(cells)))
     return [take(cells, np.flatnonzero(~blank)) for cells in columns]
 
 

@@ -39,7 +39,8 @@ def row_blocks(
             text, unfinished_row = _whole_rows(text, separator)
         except StrayQuote as stray:
             # The rows above it come first, so that its own row's number is known.
-            yield _whole_rows(text[: _after_last_line(text, stray.start)], separator)[0], False
+            if above := _whole_rows(text[: _after_last_line(text, stray.start)], separator)[0]:
+                yield above, False
             raise
         if unfinished_row and (is_last or len(unfinished_row) > MAX_ROW_BYTES):
             _refuse_backslash(unfinished_row)
@@ -60,11 +61,12 @@ def _after_last_line(text: bytes, end: int) -> int:
 
 def _whole_rows(text: bytes, separator: bytes) -> tuple[bytes, bytes]:
     """The rows that end outside quotes, and the start of the one that does not."""
-    if b'"' not in text:
+    if (last := text.rfind(b'"')) < 0:
         return text, b""
-    if not _is_standard(text, separator):
-        text = _standardised(text, separator)
-    end, quotes = len(text), text.count(b'"')
+    quoted_part = text[: last + 2]
+    if not _is_standard(quoted_part, separator):
+        text = quoted_part = _standardised(text, separator)
+    end, quotes = len(text), quoted_part.count(b'"')
     while quotes % 2:
         earlier = _after_last_line(text, text.rfind(b'"', 0, end))
         quotes -= text.count(b'"', earlier, end)
@@ -83,16 +85,16 @@ def _is_standard(text: bytes, separator: bytes) -> bool:
 
 def _standardised(text: bytes, separator: bytes) -> bytes:
     """Reads 1, "Smith, Jo" as two cells, and the quote of 5" nail as part of the text."""
-    inner = rb"[^%b\r\n]" % re.escape(separator)
-    padding = b"" if separator == b" " else b" *+"
-    with_quotes = rb'(?<!%b)(?:%b"((?:[^"]++|"")*+)(?:"(%b*+)|\Z)|((?:(?!")%b)++"%b*+))'
-    pattern = re.compile(with_quotes % (inner, padding, inner, inner, inner))
+    edges, padding = re.escape(separator) + b"\r\n", b"" if separator == b" " else b" *+"
+    enclosed = rb'%b"((?:[^"]++|"")*+)(?:"([^%b]*+)|\Z)' % (padding, edges)
+    bare = rb'([^"%b]++"[^%b]*+)' % (edges, edges)
+    pattern = re.compile(rb"(?<![^%b])(?:%b|%b)" % (edges, enclosed, bare))
 
     def standard(found: re.Match[bytes]) -> bytes:
-        inside, after, bare = found.groups()
-        if bare is not None:
+        inside, after, unenclosed = found.groups()
+        if unenclosed is not None:
             _refuse_backslash(text[max(0, found.start() - 200) : found.start()])
-            return b'"%b"' % bare.replace(b'"', b'""')
+            return b'"%b"' % unenclosed.replace(b'"', b'""')
         if after is None:
             return b'"' + inside
         if after.strip():

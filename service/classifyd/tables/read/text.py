@@ -38,6 +38,8 @@ def find_encoding(file: BinaryIO, declared: str | None) -> tuple[str, tuple[Noti
     if (invalid := as_utf8.count("\ufffd") - block.count("\ufffd".encode())) == 0:
         return "utf-8", ()
     refuse_other_format(first)
+    if re.search(rb"[\x02-\x06]", first[:256]):
+        raise unsupported_format()
     if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > 2 * invalid:
         raise mixed_encodings()
     sample = b" ".join(dict.fromkeys(_WORD_BEYOND_ASCII.findall(block)))
@@ -75,7 +77,7 @@ def refuse_other_format(start: bytes) -> None:
         if signature.match(start):
             detail = f"The body is {name}, which is not read. Save its table as CSV, with a header."
             raise Malformed("unsupported_format", detail)
-    if b"\0" in start.partition(b"\n")[0] or re.search(rb"[\x01-\x06]", start[:256]):
+    if b"\0" in start.partition(b"\n")[0]:
         raise unsupported_format()
 
 
