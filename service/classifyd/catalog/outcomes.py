@@ -88,7 +88,7 @@ def await_records(store: Store, network: NetworkRecord, keys: Sequence[str]) -> 
         time.sleep(0.05)
 
 
-def read_unlabelled(store: Store, name: str, after: tuple[float, str] | None, limit: int) -> Page:
+def read_unlabelled(store: Store, name: str, after: tuple[float, str], limit: int) -> Page:
     with store.reading() as transaction:
         network = _recording(transaction, name)
         found = records.predictions.without_outcome(

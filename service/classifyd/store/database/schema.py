@@ -183,6 +183,7 @@ predictions = Table(
     _required("predicted_at", Double),
     _required("version", Integer),
     _required("confidence", Double),
+    _required("percent", Integer),
     _required("probabilities", LargeBinary),
     _required("cells", LargeBinary),
     Column("outcome", Text),
@@ -192,8 +193,7 @@ predictions = Table(
     Index(
         "predictions_to_label",
         "network_id",
-        "confidence",
-        "key",
+        "percent",
         sqlite_where=text("outcome IS NULL"),
         postgresql_where=text("outcome IS NULL"),
     ),

@@ -5,6 +5,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -17,6 +18,8 @@ from classifyd.errors import ClassifydError, Damaged, Invalid, StorageFull, Unav
 from classifyd.extras import needing_extra
 
 Transaction = Connection
+
+_ROWS_IN_A_STATEMENT = 100
 
 PATIENCE_SECONDS = 30
 # PostgreSQL drops a writer that is silent this long: sooner than the leases that it holds up end.
@@ -50,8 +53,12 @@ def append_rows(
     """Each driver's quickest way. SQLAlchemy's costs more for a row than predicting it does."""
     target = f"{table.name} ({', '.join(names)})"
     if transaction.dialect.name == "sqlite":
-        marks = ", ".join("?" * len(names))
-        transaction.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", list(rows))
+        # Many rows in a statement, since each statement gives up Python's lock and waits for it.
+        marks = f"({', '.join('?' * len(names))})"
+        for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
+            some = rows[start : start + _ROWS_IN_A_STATEMENT]
+            statement = f"INSERT INTO {target} VALUES {', '.join([marks] * len(some))}"
+            transaction.exec_driver_sql(statement, tuple(chain.from_iterable(some)))
         return
     cursor: Any = transaction.connection.cursor()
     with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:

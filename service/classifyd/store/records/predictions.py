@@ -42,9 +42,8 @@ def append(transaction: Transaction, network_id: str, recorded: Sequence[Recorde
     )
     if erased := dict(transaction.execute(query.order_by(erasures.c.erased_at)).tuples().all()):
         recorded = [it for it in recorded if it.predicted_at > erased.get(_hash(it.key), 0)]
-    rows = [(network_id, *each[:-2]) for each in recorded]
-    if rows:
-        append_rows(transaction, predictions, ("network_id", *Recorded._fields[:-2]), rows)
+    rows = [(network_id, _percent(each.confidence), *each[:-2]) for each in recorded]
+    append_rows(transaction, predictions, ("network_id", "percent", *Recorded._fields[:-2]), rows)
 
 
 def latest(
@@ -63,12 +62,12 @@ def without_outcome(
     transaction: Transaction,
     network_id: str,
     since: float,
-    after: tuple[float, str] | None,
+    after: tuple[float, str],
     limit: int,
 ) -> list[Recorded]:
-    order = predictions.c.confidence, predictions.c.key
+    order = predictions.c["percent", "confidence", "key"]
     query = _FIELDS.where(_OWN, _KEPT, predictions.c.outcome.is_(None), ~_has_later())
-    query = query.where(tuple_(*order) > (after or (-1.0, ""))).order_by(*order).limit(limit)
+    query = query.where(tuple_(*order) > (_percent(after[0]), *after)).order_by(*order).limit(limit)
     rows = transaction.execute(query, {"owner": network_id, "since": since})
     return [Recorded(*row) for row in rows]
 
@@ -110,6 +109,11 @@ def any_before(transaction: Transaction, network_id: str, since: float) -> bool:
 
 def forget_old_erasures(transaction: Transaction) -> None:
     transaction.execute(delete(erasures).where(erasures.c.erased_at < now() - 2 * LONGEST_WAIT))
+
+
+def _percent(confidence: float) -> int:
+    """The index has this in place of the confidence, so that a save changes few of its pages."""
+    return int(100 * confidence)
 
 
 def _has_later() -> Exists:

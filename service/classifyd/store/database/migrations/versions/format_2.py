@@ -160,6 +160,7 @@ def _add_recording() -> None:
         sa.Column("predicted_at", sa.Double, nullable=False),
         sa.Column("version", sa.Integer, nullable=False),
         sa.Column("confidence", sa.Double, nullable=False),
+        sa.Column("percent", sa.Integer, nullable=False),
         sa.Column("probabilities", sa.LargeBinary, nullable=False),
         sa.Column("cells", sa.LargeBinary, nullable=False),
         sa.Column("outcome", sa.Text),
@@ -169,8 +170,7 @@ def _add_recording() -> None:
         sa.Index(
             "predictions_to_label",
             "network_id",
-            "confidence",
-            "key",
+            "percent",
             sqlite_where=unlabelled,
             postgresql_where=unlabelled,
         ),
