@@ -18,8 +18,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from benchmarks.peers_torch import TorchNetwork
-
 REFERENCE = "sklearn_mlp"
 
 
@@ -63,6 +61,12 @@ def _realmlp(rows: pd.DataFrame) -> Any:
     return make_pipeline(FunctionTransformer(lambda each: each.fillna(medians)), classifier)
 
 
+def _torch(_: pd.DataFrame) -> Any:
+    from benchmarks.peers_torch import TorchNetwork
+
+    return make_pipeline(_as_matrix(), TorchNetwork())
+
+
 def _lightgbm(_: pd.DataFrame) -> Any:
     from lightgbm import LGBMClassifier
 
@@ -94,7 +98,7 @@ class _AutoGluon:
 PEERS: dict[str, Callable[[pd.DataFrame], Any]] = {
     REFERENCE: lambda _: make_pipeline(_as_matrix(), MLPClassifier(random_state=0)),
     "hist_gb": lambda _: HistGradientBoostingClassifier(random_state=0),
-    "torch_mlp": lambda _: make_pipeline(_as_matrix(), TorchNetwork()),
+    "torch_mlp": _torch,
     "logistic": lambda _: _logistic(),
     "lasso": lambda _: _logistic(l1_ratios=[1], solver="liblinear", random_state=0),
     "lightgbm": _lightgbm,

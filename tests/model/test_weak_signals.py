@@ -29,7 +29,7 @@ def rare_class(seed):
 @pytest.mark.parametrize("encoding", ["argmax", "floor"])
 def test_three_useful_columns_are_found_among_many(encoding):
     def wide(seed):
-        numbers = np.random.default_rng(seed).normal(size=(300, 1_000))
+        numbers = np.random.default_rng(seed).normal(size=(300, 1_200))
         return drawn(3 * numbers[:, [5, 500, 999]].sum(axis=1), seed, numbers=numbers)
 
     outcome = fit(wide(0)[0], **SMALL, encoding=encoding)

@@ -33,10 +33,8 @@ class Blend(NamedTuple):
 
     def applied_to(self, classifier: Classifier) -> Classifier:
         """The blend goes into the weights that lead to the outputs, and leaves no other trace."""
-        network, weights = (
-            classifier.network,
-            zero_weights(classifier.network, len(classifier.weights)),
-        )
+        network = classifier.network
+        weights = zero_weights(network, len(classifier.weights))
         weights[:] = classifier.weights
         for member in weights:
             output = layers_of(network, member)[-1]

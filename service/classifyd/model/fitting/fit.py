@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -113,9 +113,15 @@ class Fit:
         for weights in (*self._best, *(each.parameters.weights for each in self._learners)):
             if not np.abs(weights).max() < _RUNAWAY:
                 raise self._divergence("the weights grew without bound")
-        at = self._at
+        at, task = self._at, self._task
+        if task.settings["linear_path"] and at.seconds >= (
+            task.settings["max_seconds"] or math.inf
+        ):
+            task = replace(
+                task, settings=task.settings | {"linear_path": False}
+            )  # No time is left.
         share, epochs = at.best_step / self._planned_steps, at.step / self._steps_per_epoch
-        return calibrate(self._task, self._best, share, epochs, self._repeats)
+        return calibrate(task, self._best, share, epochs, self._repeats)
 
     def _round(self, seconds: float, pool: ThreadMap) -> None:
         """Takes every member to the next check, or as far towards it as the time allows."""
