@@ -255,7 +255,7 @@ _DECLARED = (
         "label_smoothing",
         "The share of each target that is spread over all classes; under floor, only for two.",
         _number(0, 0.5),
-        _by_recipe(0.03, 0.0, 0.0),
+        _by_recipe(FROM_THE_DATA, 0.0, 0.0),
         needs=("loss", "cross_entropy"),
     ),
     Setting(

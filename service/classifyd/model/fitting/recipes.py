@@ -123,6 +123,8 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
 
     choose("learning_rate", 0.015 if chosen["optimizer"] == "adam" else 0.05)
     choose("whitening", 0.25 if size.numbers <= MOST_WHITENED else 0.0)
+    # Plenty of rows bound the confidence by themselves, and smoothing then only biases it.
+    choose("label_smoothing", 0.03 if rows < 100_000 else 0.0)
     # Decay adds up over the steps, so a long job takes less of it in each.
     choose("weight_decay", float(f"{min(0.5, 1_000 / (epochs * per_epoch)):.2g}"))
 
