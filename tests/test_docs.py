@@ -123,12 +123,18 @@ def test_the_generated_tables_are_fresh():
         assert page.read_text() == text, "run `make docs`"
 
 
-def test_every_link_to_a_file_leads_to_one():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("[!.]*/README.md")]
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_its_file_and_heading():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("[!.]*/README.md")]
     links = [
-        page.parent / target
+        (page.parent / file if file else page, anchor)
         for page in pages
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
     ]
     assert links
-    assert [link for link in links if not link.exists()] == []
+    assert [file for file, _ in links if not file.exists()] == []
+    assert [(file, name) for file, name in links if name and name not in anchors(file)] == []

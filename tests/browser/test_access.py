@@ -14,7 +14,7 @@ from tests.browser.visitor import dashboard, run_curl
 from tests.harness import PENGUINS, ROOT, Service, eventually, free_ports, ok
 
 KEYS = {"CLASSIFYD_API_KEY": "the-key-to-everything", "CLASSIFYD_PREDICT_KEY": "predictions-only"}
-DEPLOYMENT = ROOT / "docs" / "deployment.md"
+GUIDE = ROOT / "docs" / "guides" / "production.md"
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}
@@ -42,7 +42,7 @@ def proxy(locked):
         pytest.skip("the path prefix tests need nginx")
     [port] = free_ports(1)
     # The manual's own configuration, and beside it a location that forwards no headers.
-    server = re.search(r"```nginx\n(.*)}\n```", DEPLOYMENT.read_text(), re.DOTALL)[1]
+    server = re.search(r"```nginx\n(.*)}\n```", GUIDE.read_text(), re.DOTALL)[1]
     server += "location /bare/ { proxy_pass http://127.0.0.1:8000/; } }"
     server = server.replace(":8080;", f":{port};").replace("http://127.0.0.1:8000", locked.url)
     (locked.folder / "nginx.conf").write_text(NGINX.format(server=server))

@@ -31,11 +31,11 @@ def run(service, tmp_path):
         return done.stdout
 
     yield run
-    for name in ("penguins", "birds", "loans"):
+    for name in ("penguins", "birds", "comfort", "loans"):
         service.delete(f"/v1/networks/{name}")
 
 
-@pytest.mark.parametrize("page", ["client.md", "guides/decisions.md"])
+@pytest.mark.parametrize("page", ["client.md", "guides/start.md", "guides/decisions.md"])
 def test_the_python_examples_print_what_they_say(run, page):
     script = examples(page, "python")
     promised = re.findall(r"print\(.*\)  # (\w+)", script)
