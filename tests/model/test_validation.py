@@ -12,6 +12,7 @@ from classifyd.model.chance import interval
 from classifyd.model.splits import BY_ROWS, Scheme, split
 from classifyd.model.validation.choice import Choice, choose
 from classifyd.model.validation.evidence import candidates
+from classifyd.tables.typed import UNSEEN
 from tests.model.datasets import QUICK, accuracy, blobs, codes_of, dataset, fit, run, take
 from tests.tables.pipeline import LIMITS, Network, labelled
 
@@ -159,6 +160,23 @@ def test_a_table_that_is_shuffled_or_merely_sorted_shows_no_sign_of_time(by):
     births = np.datetime64("1980-01-01") + (y * 3000).astype(int)
     rows = labelled(x=x.tolist(), born=births.astype(str).tolist(), label=(x * y > 0).tolist())
     assert candidates(Network(sorted(rows, key=lambda row: row.get(by, 0))).dataset()) == []
+
+
+@pytest.mark.parametrize(("name", "found"), [("product", 0), ("customer", 1), ("storeId", 1)])
+def test_a_code_that_only_tells_the_label_names_groups_only_if_it_is_called_so(name, found):
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 30, 900)
+    cells = {name: [f"c{code}" for code in codes], "x": random.normal(size=900).tolist()}
+    rows = labelled(**cells, label=(codes % 3).tolist())
+    assert candidates(Network(rows).dataset()) == [Scheme("group", name)] * found
+
+
+def test_groups_whose_name_is_the_only_input_are_learned_and_new_ones_guessed():
+    data = dataset(np.arange(200) % 40 % 2, codes=np.arange(200) % 40)
+    outcome = trained(data, chosen(data, {"by": "group", "column": "c0"}))
+    assert accuracy(outcome.classifier, data) == 1
+    new = replace(data.features, codes=np.full((200, 1), UNSEEN, np.int32))
+    assert outcome.classifier.predict(new).confidences.max() < 0.8
 
 
 def test_a_child_by_time_is_measured_only_on_rows_that_its_parent_had_not_learned():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from classifyd.model.splits import Ranks, Scheme, cells_of, times
 from classifyd.tables.hashing import scramble
+from classifyd.tables.parse.names import name_hint
 from classifyd.tables.slots import lay_out
 from classifyd.tables.typed import Cells, Dataset
 
@@ -26,6 +27,9 @@ _HANDFUL = 200
 _FEWEST_GROUPS = 8
 _MOST_GROUP_COLUMNS = 3
 _OF_BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
+_OF_ENTITY = re.compile(
+    r"patient|customer|client|user|subject|person|account|device", re.IGNORECASE
+)
 _OF_TIME = re.compile(
     r"time|date|year|month|week|day|hour|step|period|epoch|tick|season|^ts?$", re.IGNORECASE
 )
@@ -55,11 +59,7 @@ def candidates(dataset: Dataset) -> list[Scheme]:
     signals = _signals(dataset, sample)
     rows = dataset.take(sample)
     cells = cells_of(rows, {column.name for column in dataset.columns})
-    likeness = {
-        name: _likeness_in_groups(signals, name, each.values, ordered=each.kind == "number")
-        for name, each in cells.items()
-        if _may_name_groups(each, name in dataset.ignored)
-    }
+    likeness = {name: _group_evidence(signals, name, each, rows) for name, each in cells.items()}
     likeliest = sorted(likeness, key=likeness.__getitem__, reverse=True)[:_MOST_GROUP_COLUMNS]
     schemes = [Scheme("group", name) for name in likeliest if likeness[name]]
     for scheme in _orders(rows, cells):
@@ -91,26 +91,35 @@ def _standardised(values: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.ascontiguousarray(centred / np.maximum(centred.std(axis=0), 0.2))
 
 
-def _may_name_groups(cells: Cells, ignored: bool) -> bool:
-    """Each value covers a handful of rows, or a run. An input with a few values is a category."""
+def _group_evidence(signals: _Signals, name: str, cells: Cells, rows: Dataset) -> float:
+    """0 unless each value covers a run or a handful of rows, and those rows are alike."""
     values = cells.values[~np.isnan(cells.values)]
     counts = np.unique(values, return_counts=True)[1]
     distinct = len(counts)
     if cells.kind == "date" or distinct < _FEWEST_GROUPS or 2 * len(values) < len(cells.values):
-        return False
+        return 0.0
     in_runs = np.count_nonzero(np.diff(values)) < min(2 * distinct, len(values) / 2)
     if cells.kind == "number":
         # A measurement also repeats, but far more at one value, such as 0, than at the rest.
         are_handfuls = counts.max() <= min(_HANDFUL, 25 * counts.mean())
     else:
         are_handfuls = counts.mean() <= _HANDFUL / 2
-    return bool(ignored or in_runs or (distinct >= 20 and are_handfuls))
+    is_marked = in_runs or name in rows.ignored
+    if not (is_marked or (distinct >= 20 and are_handfuls)):
+        return 0.0
+    of_label, of_cells = _likeness(signals, name, cells.values, ordered=cells.kind == "number")
+    # A column that bears on the label alone, with many rows for each value, is just a good input.
+    is_named = name_hint(name) == "id" or _OF_ENTITY.search(name)
+    is_entity = is_marked or is_named or of_cells or counts.mean() <= 12
+    return 10 * of_label + of_cells if is_entity else 0.0
 
 
-def _likeness_in_groups(
+def _likeness(
     signals: _Signals, column: str, values: NDArray[np.float64], ordered: bool
-) -> float:
-    """How much more alike rows of one value are than rows of adjacent values; 0 if by chance."""
+) -> tuple[float, float]:
+    """How much more alike rows of one value are than rows of adjacent values, beyond chance: in
+    their labels, and in their other cells.
+    """
     shuffled = np.argsort(scramble(signals.rows.astype(np.uint64)))
     order = shuffled[np.argsort(values[shuffled], kind="stable")]
     steps = np.diff(values[order])
@@ -127,9 +136,9 @@ def _likeness_in_groups(
     across, others = correlation(steps > 0) if ordered else (0 * within, np.inf)
     excess = within - np.maximum(across, 0)
     least = max(_UNLIKELY * np.sqrt(1 / pairs + 1 / others), _LEAST_LIKENESS * ordered)
-    # The label counts most: other columns may simply describe the group.
-    weights = np.where(signals.owners[signals.owners != column] == signals.owners[0], 10, 1)
-    return float(weights @ np.where(excess > least, excess, 0))
+    is_label = signals.owners[signals.owners != column] == signals.owners[0]
+    excess[excess <= least] = 0
+    return float(excess[is_label].sum()), float(excess[~is_label].sum())
 
 
 def _orders(rows: Dataset, cells: dict[str, Cells]) -> list[Scheme]:
