@@ -5,6 +5,7 @@ from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Any
 from urllib.parse import urlencode
+from wsgiref.types import WSGIEnvironment
 
 import orjson
 from flask import Response, url_for
@@ -22,14 +23,22 @@ def dump(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
+class _Reply(Response):
+    """It is sent as it stands. werkzeug's last checks take a tenth of a one-row prediction."""
+
+    def get_wsgi_response(self, environ: WSGIEnvironment) -> tuple[Any, str, list[tuple[str, str]]]:
+        body = () if environ["REQUEST_METHOD"] == "HEAD" else self.response
+        return body, self.status, self.headers.to_wsgi_list()
+
+
 def reply(value: object, status: int = 200) -> Response:
-    return Response(dump(value), status, content_type=JSON)
+    return _Reply(dump(value), status, content_type=JSON)
 
 
 def located(value: object, status: int, endpoint: str, **names: Any) -> Response:
-    response = reply(value, status)
-    response.headers["Location"] = url_for(endpoint, **names)
-    return response
+    return Response(
+        dump(value), status, {"Location": url_for(endpoint, **names)}, content_type=JSON
+    )
 
 
 def no_content() -> Response:
@@ -74,4 +83,6 @@ def size_of(parts: Iterable[bytes | Spool]) -> int:
 def joined(parts: Sequence[bytes | Spool], content_type: str) -> Response:
     """A response of any size in bounded memory. It is complete before its status is sent."""
     data = chain.from_iterable([part] if isinstance(part, bytes) else part for part in parts)
-    return Response(data, 200, [("Content-Length", str(size_of(parts)))], content_type=content_type)
+    response = _Reply(data, content_type=content_type)
+    response.headers["Content-Length"] = str(size_of(parts))
+    return response

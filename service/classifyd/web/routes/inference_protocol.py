@@ -195,7 +195,7 @@ def _infer_reply(head: dict[str, Any], outputs: list[Output]) -> Response:
 
 def _split_body() -> tuple[dict[str, Any], memoryview]:
     body = memoryview(request.whole_body())
-    length = request.headers.get(_HEADER_LENGTH, str(len(body)))
+    length = request.environ.get("HTTP_INFERENCE_HEADER_CONTENT_LENGTH", str(len(body)))
     if not (length.isdecimal() and len(length) < 12 and int(length) <= len(body)):
         raise Malformed("malformed_tensors", f"{_HEADER_LENGTH} does not fit the body.")
     try:
