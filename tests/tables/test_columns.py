@@ -10,7 +10,8 @@ import pyarrow as pa
 import pytest
 
 from classifyd.errors import Damaged, Invalid
-from classifyd.tables import column_from_json, load_batch
+from classifyd.model.export.columns import column_from_json
+from classifyd.tables import load_batch
 from classifyd.tables.typed import MISSING, UNSEEN
 from tests.tables.pipeline import Network, as_csv, by_code, cells, labelled, same_features
 from tests.tables.test_formats import as_parquet
@@ -276,4 +277,4 @@ def test_an_inner_capital_makes_another_value_but_matches_where_there_is_no_othe
     network = Network(labelled(vowel=["tap", "tAp", "McDonald"]))
     assert network.dataset().columns[0].values == ("McDonald", "tAp", "tap")
     features, _ = network.convert([{"vowel": cell} for cell in ("TAP", "tAp", "mcdonald", "taP")])
-    assert features.codes[:, 0].tolist() == [2, 1, 0, 2]
+    assert features.codes[:, 0].tolist() == [2, 1, 0, UNSEEN]

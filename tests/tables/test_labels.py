@@ -200,3 +200,9 @@ def test_a_label_that_hardly_repeats_gives_no_column_away():
 def test_a_class_in_two_spellings_within_one_batch_is_named():
     (warning,) = Network().upload(with_labels("low.", "low", "low", "high")).warnings
     assert warning.code == "odd_label" and "'low.'" in warning.message
+
+
+def test_one_and_zero_are_the_known_classes_true_and_false():
+    network = Network(with_labels(False, True), as_csv(with_labels(1, 0, 1)))
+    assert repr(network.dataset().classes) == "(False, True)"
+    assert network.dataset().targets.tolist() == [0, 1, 1, 0, 1]

@@ -13,7 +13,6 @@ from classifyd.tables.convert import Converter
 from classifyd.tables.csv_output import to_csv
 from classifyd.tables.dataset import build_dataset
 from classifyd.tables.erase import erase_row
-from classifyd.tables.imported import column_from_json
 from classifyd.tables.infer.summary import Summary
 from classifyd.tables.notes import Notes
 from classifyd.tables.options import ReadOptions
@@ -43,7 +42,6 @@ __all__ = [
     "Table",
     "build_dataset",
     "check_classes",
-    "column_from_json",
     "erase_row",
     "load_batch",
     "prepare_batch",

@@ -111,7 +111,7 @@ def _survey(
         profile.serials = count_serials(name, profile, leads=position == 0 and len(header) > 2)
         if profile.dates:
             column = column.with_date_order(resolver, before.date_order)
-            profile.notation = column.notation
+            profile.adopt(column.notation)
         if column.notation != usual:
             notation[name] = column.notation
         elif profile.numbers == profile.filled and not is_sampled(column):

@@ -17,7 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from classifyd.errors import Damaged
-from classifyd.tables.arrays import Cells, Rows, distinct, from_numpy
+from classifyd.tables.arrays import Cells, Rows, distinct, from_numpy, take
 from classifyd.tables.parse.column import ParsedColumn
 from classifyd.tables.parse.labels import class_places
 from classifyd.tables.parse.notation import Notation
@@ -99,9 +99,12 @@ class BatchFile:
         first = position - position % size
         if self._decoded[0] != first:
             fields = range(first, min(first + size, len(self._schema)))
-            self._decoded = first, self._open(fields).read_all().columns
-        pieces = self._decoded[1][position - first]
-        return pieces.chunk(0) if pieces.num_chunks == 1 else pieces.combine_chunks()
+            self._decoded = first, self._open(fields).read_all().combine_chunks()
+        (cells,) = self._decoded[1].column(position - first).chunks
+        return cells
+
+    def notation(self, position: int) -> Notation:
+        return self.metadata.notation.get(self.names[position]) or Notation()
 
     def _open(self, fields: Sequence[int]) -> Any:
         options = pa.ipc.IpcReadOptions(included_fields=list(fields), use_threads=False)
@@ -113,9 +116,9 @@ class BatchFile:
 
     def column(self, name: str, cells: Cells | None = None) -> ParsedColumn:
         """The whole column, or those of its `cells` that have been read already."""
-        notation = self.metadata.notation.get(name, Notation())
-        cells = self.cells(self.names.index(name)) if cells is None else cells
-        return ParsedColumn(name, cells, notation, lambda row: int(self.row_numbers[row]))
+        at = self.names.index(name)
+        cells = self.cells(at) if cells is None else cells
+        return ParsedColumn(name, cells, self.notation(at), lambda row: int(self.row_numbers[row]))
 
     def targets(self) -> NDArray[np.int32]:
         """Each row's index among the metadata's classes."""
@@ -129,18 +132,13 @@ class BatchFile:
     def read_rows(self, numbers: Sequence[int]) -> Table:
         """The rows that have these numbers, of which there must be one at least."""
         batches = [
-            batch.take(from_numpy(np.flatnonzero(chosen)))
-            for _, chosen, batch in self._spans(numbers)
-            if batch
+            take(batch, np.flatnonzero(at)) for _, at, batch in self._spans(numbers) if batch
         ]
         *columns, found = pa.concat_batches(batches).columns
         return self._table(Columns.of(columns), np.from_dlpack(found).astype(np.intp))
 
     def without_rows(self, numbers: Sequence[int]) -> tuple[bytes, list[tuple[Label, int]]] | None:
-        """The file without the rows that have these numbers, and the classes' new sizes.
-
-        None if no row is left.
-        """
+        """The file without those rows, and the classes' new sizes; None if no row is left."""
         kept = self.targets()[~np.isin(self.row_numbers, numbers)]
         if not len(kept):
             return None
@@ -152,7 +150,7 @@ class BatchFile:
             if batch is None:
                 messages.append(message)
             elif not chosen.all():
-                messages.append(_batch_message(batch.take(from_numpy(np.flatnonzero(~chosen)))))
+                messages.append(_batch_message(take(batch, np.flatnonzero(~chosen))))
         return b"".join([*messages, _END_OF_STREAM]), labels
 
     def _spans(self, numbers: Sequence[int]) -> Iterator[tuple[Any, NDArray[np.bool_], Any]]:

@@ -64,15 +64,17 @@ class BatchSet:
 
     def pieces(self, name: str) -> Iterator[tuple[Rows, ParsedColumn]]:
         """The column's cells of each type and notation, and where they go among the job's rows."""
-        alike: dict[tuple[Notation, object], list[tuple[Rows, Cells]]] = defaultdict(list)
-        for group, position in self._sources[name]:
-            cells = group.file.cells(position)
-            notation = group.file.metadata.notation.get(group.file.names[position], Notation())
-            kept = cells if group.kept is None else take(cells, group.kept)
+        alike: dict[tuple[Notation, object], list[tuple[Rows, Cells]]] = {}
+        for group, position in sorted(self._sources[name], key=lambda one: one[0].batches[-1]):
+            cells, notation = group.file.cells(position), group.file.notation(position)
+            cells = cells if group.kept is None else take(cells, group.kept)
             is_short = cells.get_total_buffer_size() < _JOINED_BELOW_BYTES
-            alike[notation, cells.type.id if is_short else id(group)].append((group.rows, kept))
+            key = notation, cells.type.id if is_short else id(group)
+            # The latest batch's piece comes last, and so says how the column is written now.
+            alike[key] = alike.pop(key, [])
+            alike[key].append((group.rows, cells))
         for (notation, _), parts in alike.items():
-            rows = np.concatenate([rows for rows, _ in parts]) if len(parts) > 1 else parts[0][0]
+            rows = np.concatenate([rows for rows, _ in parts])
             cells = concat([cells for _, cells in parts])
             yield rows, ParsedColumn(name, cells, notation, partial(self._row_number, rows))
 
@@ -81,21 +83,15 @@ class BatchSet:
 
     def describe_row(self, row: int | np.integer) -> str:
         batch, number = self.origins[row].tolist()
-        return (
-            f"row {number}" if self.summary.batches == 1 else f"row {number} of batch {batch + 1}"
-        )
+        return f"row {number}" + f" of batch {batch + 1}" * (self.summary.batches > 1)
 
     def _profile(self, name: str) -> Profile:
         sources = self._sources[name]
         leads = any(position == 0 for _, position in sources)
         profile = Profile.merge([profile_of(column, leads) for _, column in self.pieces(name)])
-        # The latest batch says how the column is written now.
-        for group, position in sorted(sources, key=lambda source: source[0].batches[-1]):
-            own_name, metadata = group.file.names[position], group.file.metadata
-            profile.serials += len(group.rows) * (own_name in metadata.serials)
-            if own_name in metadata.notation:
-                (latest := Profile(batches=0)).notation = metadata.notation[own_name]
-                profile = Profile.merge([profile, latest])
+        for group, position in sources:
+            if group.file.names[position] in group.file.metadata.serials:
+                profile.serials += len(group.rows)
         return replace(profile, batches=sum(len(group.batches) for group, _ in sources))
 
 

@@ -2,15 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from math import isfinite
 
 Cell = str | int | float | bool | None
 SCALARS = frozenset({str, int, float, bool, type(None)})
 
 FORMULA_STARTS = "=+-@\t\r"
-EXACT_DIGITS = 15
-"""A double, and so any JavaScript client, holds this many digits without rounding."""
 TOTAL = re.compile(
     r"(?i)(?:(?:grand|sub)[ -]?)?(?:total(?:s|e|es|t| général)?|sum|summe|somme|suma|totaal"
     r"|gesamt(?:summe|ergebnis)?|average|mean|итого|всего|合计|总计|合計)\W*(?:\(.*\))?$"
@@ -23,10 +21,6 @@ _MARKERS_AMONG_NUMBERS = _MARKERS | {"", "na", "none", "nil", "missing", ".", "-
 _GUARD = re.compile(rf"^(?:'+(?=[{re.escape(FORMULA_STARTS)}])\s*)+")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
-_LETTERS = re.compile(r"[^\W\d_]+")
-_CAPITALS = re.compile(r"[A-Z]{2,5}")
-_CASED_CODE = re.compile(r"..?|(?:([a-z])\1)+", re.IGNORECASE)
-_SHORT_WORDS = frozenset({"no", "ok", "on", "ja", "si", "sí"})
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 """Thai, Japanese and Chinese are written without spaces, so each character counts as a word."""
 _SPACED_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
@@ -63,27 +57,6 @@ def comma_to_point(text: str) -> str:
     return text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text
 
 
-def value_key(text: str) -> str:
-    """Equal for the lower, UPPER and Title forms of one category or class. tAp is not tap."""
-    key = caseless_key(text)
-    if key == text or text.isupper() or all(map(_is_plainly_cased, _LETTERS.findall(text))):
-        return key
-    return plain_form(text)
-
-
-def _is_plainly_cased(word: str) -> bool:
-    return word.isupper() or word[1:] == word[1:].lower()
-
-
-def caseless_key(text: str) -> str:
-    """Without letter case, except in codes such as a and A, or the genotypes AABB and Aabb."""
-    text = plain_form(text)
-    folded = text.casefold()
-    if folded != text and folded not in _SHORT_WORDS and _CASED_CODE.fullmatch(text):
-        return text
-    return folded
-
-
 def count_words(text: str) -> int:
     """Words as a reader counts them: an address or a code with hyphens is one."""
     return len(text.split() if text.isascii() else _SPACED_WORD.findall(text))
@@ -106,17 +79,6 @@ def is_missing_category(text: str) -> bool:
 def free_text(text: str) -> str:
     """A text column's cell, which is blank if it says "no value"."""
     return "" if is_missing_category(text) else text
-
-
-def missing_categories(texts: Collection[str]) -> set[str]:
-    """The texts that stand for no value. Among codes such as DE and FR, NA is one more code."""
-    missing = set(filter(is_missing_category, texts))
-    if "NA" in missing:
-        others = [text for text in texts if text not in missing and not is_boolean(text)]
-        codes = sum(1 for text in others if _CAPITALS.fullmatch(text))
-        if 2 * codes > len(others):
-            missing.remove("NA")
-    return missing
 
 
 def quoted(texts: Iterable[object], most: int = 3) -> str:

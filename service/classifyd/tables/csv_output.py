@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from classifyd.tables.arrays import (
-    MIXED,
-    Cells,
-    flags,
-    from_numpy,
-    from_values,
-    matches,
-    take,
-    text_bytes,
-    to_floats,
-    to_list,
-)
+from classifyd.tables import arrays
+from classifyd.tables.arrays import MIXED, Cells, from_numpy, from_values, matches, text_bytes
 from classifyd.tables.cells import FORMULA_STARTS, Cell, spell
 from classifyd.tables.parse.column import portable_cells
 from classifyd.tables.table import Table
@@ -35,9 +24,9 @@ _ROWS_AT_ONCE = 2**16
 Added = Mapping[str, Sequence[Cell] | NDArray[Any]]
 
 
-def to_csv(table: Table, added: Added = MappingProxyType({}), *, header: bool = True) -> bytes:
+def to_csv(table: Table, added: Added | None = None, *, header: bool = True) -> bytes:
     """The table's columns, then the added ones. Where names clash, the table's gets a prefix."""
-    positions = range(len(table.columns))
+    positions, added = range(len(table.columns)), added or {}
     names = list(map(table.name, positions))
     for position in positions:
         if names[position] in added:
@@ -62,17 +51,16 @@ def _joined(*texts_then_separator: Any) -> Cells:
 
 def _written(cells: Cells) -> Cells:
     if isinstance(cells, pa.FloatingPointArray):
-        numbers = to_floats(cells)
+        numbers = arrays.to_floats(cells)
         if ((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)).all():
             return _written(from_numpy(numbers.astype(np.int64)))
         # orjson spells floats several times as fast as Arrow does.
         listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
         texts = pc.split_pattern(from_values([listed]), ",").flatten()
-        return take(texts, np.where(np.isfinite(numbers), np.arange(len(numbers)), -1))
+        return arrays.take(texts, np.where(np.isfinite(numbers), np.arange(len(numbers)), -1))
     if cells.type == MIXED:
-        cells = from_values(
-            [str(one) if type(one) in (str, float) else spell(one) for one in to_list(cells)]
-        )
+        values = arrays.to_list(cells)
+        cells = from_values([str(c) if type(c) in (str, float) else spell(c) for c in values])
     if not isinstance(cells, pa.StringArray):
         return cells.cast(pa.string())
     text = text_bytes(cells)
@@ -91,7 +79,7 @@ def _written(cells: Cells) -> Cells:
 def _are_numbers(cells: Cells, text: bytes) -> bool:
     """Whether there are only digits and points, apart from a minus sign at the start of a cell."""
     signs = text.translate(None, b"0123456789.")
-    return signs == b"-" * int(flags(pc.starts_with(cells, "-")).sum())
+    return signs == b"-" * int(arrays.flags(pc.starts_with(cells, "-")).sum())
 
 
 def _where(chosen: NDArray[np.bool_], cells: Cells, others: Cells) -> Cells:

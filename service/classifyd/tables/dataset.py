@@ -1,9 +1,9 @@
 """From a job's batches to its typed rows. Kinds are decided here, once, over all of them."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from classifyd.errors import Invalid, Notice
 from classifyd.tables.arrays import Distinct, Rows
 from classifyd.tables.batch_set import BatchSet
-from classifyd.tables.cells import caseless_key, free_text, is_missing_category, quoted, value_key
+from classifyd.tables.cells import free_text, is_missing_category, quoted
 from classifyd.tables.hashing import hash_texts, number_bits, scramble, text_numbers
 from classifyd.tables.infer import advice
 from classifyd.tables.infer.summary import Summary
 from classifyd.tables.notes import Notes, examples
-from classifyd.tables.parse.categories import Lookup, case_notices, choose_values
+from classifyd.tables.parse.categories import Lookup, case_notices, caseless_key, choose_values
 from classifyd.tables.parse.dates import date_parts
 from classifyd.tables.parse.labels import classes_of, exact_key, label_places, renamed
 from classifyd.tables.parse.names import match_names
@@ -94,9 +94,7 @@ def _classes(
     counts = list(zip(classes, map(int, sizes), strict=True))
     present = [name for name, count in counts if count]
     if len(counts) < 2 or (len(present) < 2 and not inherited):
-        detail = (
-            f"Every row has the label {quoted(present)}. Upload rows of at least one more class."
-        )
+        detail = f"Every row has the label {quoted(present)}. Upload rows of another class too."
         raise Invalid("one_class", detail, column=label)
     return counts, places
 
@@ -152,13 +150,11 @@ class _ColumnReader:
         profile = self._batches.summary.profiles[column.name]
         kind: Kind = "date" if profile.dates > profile.numbers else "number"
         if 2 * max(profile.dates, profile.numbers) > profile.filled and not profile.codes:
-            # An unclear notation is no reason to refuse a column that is no input.
-            with suppress(Invalid):
-                return Cells(
-                    kind, self._measure(replace(column, kind=kind, unit=profile.unit), Notes())
-                )
+            as_input = replace(column, kind=kind, unit=profile.unit)
+            with suppress(Invalid):  # An unclear notation is no reason to refuse what is no input.
+                return Cells(kind, self._measure(as_input, Notes()))
         cells = self._texts(column)
-        hashes = text_numbers(map(value_key, cells.texts))
+        hashes = text_numbers(map(caseless_key, cells.texts))
         hashes[list(map(is_missing_category, cells.texts))] = np.nan
         return Cells("category", hashes[cells.index])
 
@@ -180,25 +176,18 @@ class _ColumnReader:
         return values
 
     def _read_measurements(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
-        column = slot.column
-        values = self._measure(column, self.notes)
-        self.numbers[:, slot.places] = (
-            date_parts(values) if column.kind == "date" else values[:, None]
-        )
-        keys = values.view(np.uint64) if column.kind == "date" else number_bits(values)
+        values, is_date = self._measure(slot.column, self.notes), slot.column.kind == "date"
+        self.numbers[:, slot.places] = date_parts(values) if is_date else values[:, None]
+        keys = values.view(np.uint64) if is_date else number_bits(values)
         return keys, np.isnan(values)
 
     def _read_category(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
         column = slot.column
         cells = self._texts(column)
-        counts: Counter[str] = Counter()
-        for text, count in zip(cells.texts, cells.counts(), strict=True):
-            if count:
-                counts[text] += count
+        counts = dict(filter(itemgetter(1), zip(cells.texts, cells.counts(), strict=True)))
         values, left_out = choose_values(counts, column.values)
         self.columns[column.name] = replace(column, values=values)
-        for notice in case_notices(column.name, [*values, *counts]):
-            self.notes.add(notice)
+        self.notes.extend(case_notices(column.name, [*values, *counts]))
         if left_out:
             message = (
                 f"The column {column.name!r} has {len(values) + left_out:,} different values. "

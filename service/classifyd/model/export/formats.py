@@ -16,6 +16,7 @@ from classifyd.limits import Limits
 from classifyd.model.classifier import NETWORK_SETTINGS, Classifier, design_network
 from classifyd.model.export import format_1
 from classifyd.model.export.checks import field, floats, indices, invalid, is_unicode, require
+from classifyd.model.export.columns import column_from_json
 from classifyd.model.fitting.budget import check_parameters
 from classifyd.model.fitting.recipes import ARCHITECTURE
 from classifyd.model.held_out import NO_RECORD, HeldOut
@@ -29,7 +30,6 @@ from classifyd.model.splits import CIRCLE, Holdout, Scheme
 from classifyd.network.architecture import Network, layers_of, linear_network, zero_weights
 from classifyd.network.compiling import Matrix
 from classifyd.settings import SETTINGS, check_settings
-from classifyd.tables import column_from_json
 from classifyd.tables.typed import MISSING, Column, Label
 
 FORMAT = 2

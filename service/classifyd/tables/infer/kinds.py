@@ -19,9 +19,8 @@ def guess_kind(name: str, profile: Profile, rows: int, leads: bool) -> Kind:
         undated == profile.texts and _are_placeholders(profile, profile.dates)
     ):
         return "date"
-    is_measured = (
-        profile.fractions or (profile.highest or 0) - (profile.lowest or 0) > _WIDEST_SCALE
-    )
+    span = (profile.highest or 0) - (profile.lowest or 0)
+    is_measured = profile.fractions or span > _WIDEST_SCALE
     if is_measured and profile.bounds:
         numbers, texts = profile.numbers + profile.bounds, profile.texts - profile.bounds
         profile = replace(profile, numbers=numbers, texts=texts)

@@ -11,27 +11,10 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from classifyd.tables.arrays import (
-    MIXED,
-    Cells,
-    flags,
-    matches,
-    take,
-    text_bytes,
-    to_floats,
-    to_list,
-)
-from classifyd.tables.cells import (
-    EXACT_DIGITS,
-    Cell,
-    count_words,
-    is_boolean,
-    is_missing_measurement,
-    spell,
-)
+from classifyd.tables.arrays import MIXED, Cells, matches, take, to_list
+from classifyd.tables.cells import Cell, count_words, is_boolean, is_missing_measurement, spell
 from classifyd.tables.hashing import hash_bytes
 from classifyd.tables.parse.column import ParsedColumn
 from classifyd.tables.parse.dates import read_date
@@ -43,7 +26,8 @@ _SKETCH_SIZE = 128
 _SAMPLE_ROWS = 4096
 _NAME = re.compile(r"(?![A-Z]{1,4}$)[^\W\d_](?:[^\W\d_]|[ '’.,&/-]){1,60}")
 _LARGEST = 2**31
-_CODE = rf'^[\s"]*(?:0\d+|\d{{{EXACT_DIGITS + 1},}})[\s"]*$'
+# A double, and so any JavaScript client, holds only 15 digits without rounding.
+_CODE = r'^[\s"]*(?:0\d+|\d{16,})[\s"]*$'
 
 
 @dataclass
@@ -126,12 +110,7 @@ class Profile:
             self.lowest = lowest if self.lowest is None else min(lowest, self.lowest)
             self.highest = highest if self.highest is None else max(highest, self.highest)
 
-    @property
-    def notation(self) -> Notation:
-        return Notation(self.decimal, self.date_order, self.unit)
-
-    @notation.setter
-    def notation(self, notation: Notation) -> None:
+    def adopt(self, notation: Notation) -> None:
         self.decimal = None if notation.decimal == UNCLEAR else notation.decimal
         self.date_order = None if notation.date_order == UNCLEAR else notation.date_order
         self.unit = notation.unit
@@ -162,7 +141,7 @@ def profile_of(column: ParsedColumn, leads: bool) -> Profile:
     if column.cells.null_count:
         column = replace(column, cells=column.cells.drop_null())
     profile = (is_sampled(column) and _estimate(column, leads)) or _count(column)
-    profile.notation = column.notation
+    profile.adopt(column.notation)
     return profile
 
 
@@ -176,7 +155,7 @@ def _count(column: ParsedColumn) -> Profile:
         others = list(zip(rest.texts, rest.counts(), strict=True))
     texts = [spell(cell) for cell, count in others if profile.add_cell(cell, count, mark)]
     if profile.numbers and not profile.fractions:
-        if profile.highest == _LARGEST or _may_have_leading_zeros(cells):
+        if profile.highest == _LARGEST or not isinstance(cells, pa.NumericArray):
             profile.codes = int(matches(_as_text(cells), _CODE).sum())
         if profile.codes or name_hint(column.name) or is_unnamed(column.name):
             profile.sketch = _sketch(_encoded(cells))
@@ -201,14 +180,6 @@ def _estimate(column: ParsedColumn, leads: bool) -> Profile | None:
         (exact := Profile()).add_numbers(np.nan_to_num(column.plain_numbers()[0]))
         profile.lowest, profile.highest, profile.total = exact.lowest, exact.highest, exact.total
     return profile
-
-
-def _may_have_leading_zeros(cells: Cells) -> bool:
-    """Spares most columns of whole numbers the pattern, which takes ten times as long."""
-    if not isinstance(cells, pa.StringArray):
-        return bool(cells.type == MIXED)
-    zeros = flags(pc.starts_with(cells, "0")) & (to_floats(pc.binary_length(cells)) > 1)
-    return bool(zeros.any()) or b" " in text_bytes(cells)
 
 
 def _as_text(cells: Cells) -> Cells:

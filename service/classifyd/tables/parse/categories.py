@@ -1,18 +1,16 @@
-"""A category column's values: choosing them in training, and finding them again later."""
+"""Which spellings are one value; choosing a category's values, and finding them again later."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from classifyd.errors import Notice
 from classifyd.tables.cells import (
-    caseless_key,
     is_boolean,
     is_missing_category,
-    missing_categories,
     plain_form,
     quoted,
-    value_key,
     without_padding,
 )
 from classifyd.tables.typed import MISSING, UNSEEN
@@ -20,6 +18,42 @@ from classifyd.tables.typed import MISSING, UNSEEN
 MOST_VALUES = 2**17
 _MOST_SINGLE_VALUES = 2_000
 _TRUTH_VALUES = {"1": "true", "0": "false", "true": "1", "false": "0"}
+_LETTERS = re.compile(r"[^\W\d_]+")
+_CAPITALS = re.compile(r"[A-Z]{2,5}")
+_CASED_CODE = re.compile(r"..?|(?:([a-z])\1)+", re.IGNORECASE)
+_SHORT_WORDS = frozenset({"no", "ok", "on", "ja", "si", "sí"})
+
+
+def value_key(text: str) -> str:
+    """Equal for the lower, UPPER and Title forms of one category or class. tAp is not tap."""
+    key = caseless_key(text)
+    if key == text or text.isupper() or all(map(_is_plainly_cased, _LETTERS.findall(text))):
+        return key
+    return plain_form(text)
+
+
+def _is_plainly_cased(word: str) -> bool:
+    return word.isupper() or word[1:] == word[1:].lower()
+
+
+def caseless_key(text: str) -> str:
+    """Without letter case, except in codes such as a and A, or the genotypes AABB and Aabb."""
+    text = plain_form(text)
+    folded = text.casefold()
+    if folded != text and folded not in _SHORT_WORDS and _CASED_CODE.fullmatch(text):
+        return text
+    return folded
+
+
+def missing_categories(texts: Collection[str]) -> set[str]:
+    """The texts that stand for no value. Among codes such as DE and FR, NA is one more code."""
+    missing = set(filter(is_missing_category, texts))
+    if "NA" in missing:
+        others = [text for text in texts if text not in missing and not is_boolean(text)]
+        codes = sum(1 for text in others if _CAPITALS.fullmatch(text))
+        if 2 * codes > len(others):
+            missing.remove("NA")
+    return missing
 
 
 class Lookup:
@@ -32,11 +66,13 @@ class Lookup:
         if (code := self.exact.get(text)) is not None:
             return code
         # NA for "no value" must not be taken for the element Na, nor NaN for the name Nan.
-        if is_missing_category(text):
-            return MISSING
-        key = value_key(text)
-        keys = self._by_key
-        return keys.get(key, keys.get(caseless_key(text), keys.get(_TRUTH_VALUES.get(key), UNSEEN)))
+        return MISSING if is_missing_category(text) else self.find(text)
+
+    def find(self, text: str, in_any_case: bool = True) -> int:
+        """`in_any_case`, iphone is iPhone if there is no other such value."""
+        key, (keys, caseless) = value_key(text), self._by_key
+        similar = caseless.get(caseless_key(text), UNSEEN) if in_any_case else UNSEEN
+        return self.exact.get(text, keys.get(key, keys.get(_TRUTH_VALUES.get(key, key), similar)))
 
     def nearest_code(self, text: str) -> int:
         """For tx as TX, or 2.50 as 2.5, unless training showed that such differences matter."""
@@ -44,12 +80,11 @@ class Lookup:
 
     # These are made on first use, since most requests spell values as training did.
     @cached_property
-    def _by_key(self) -> dict[str | None, int]:
-        """With iPhone as the only such value, iphone is that too."""
-        keys: dict[str | None, int] = {}
-        for value, code in self.exact.items():
-            keys[caseless_key(value)] = UNSEEN if caseless_key(value) in keys else code
-        return keys | {value_key(value): code for value, code in self.exact.items()}
+    def _by_key(self) -> tuple[dict[str, int], dict[str, int]]:
+        caseless: dict[str, int] = {}
+        for key, code in zip(map(caseless_key, self.exact), self.exact.values(), strict=True):
+            caseless[key] = UNSEEN if key in caseless else code
+        return {value_key(value): code for value, code in self.exact.items()}, caseless
 
     @cached_property
     def _by_loose_key(self) -> dict[str, int]:

@@ -15,16 +15,7 @@ from classifyd.tables import arrays
 from classifyd.tables.arrays import MIXED, Cells, Distinct, Rows, distinct
 from classifyd.tables.cells import comma_to_point, is_missing_measurement, quoted, spell
 from classifyd.tables.parse.dates import as_iso, date_from_number, read_date
-from classifyd.tables.parse.notation import (
-    DATE_ORDER,
-    DECIMAL,
-    THOUSANDS_POINTS,
-    UNCLEAR,
-    Notation,
-    Resolver,
-    is_dotted,
-    known_answer,
-)
+from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, UNCLEAR, Notation, Resolver
 from classifyd.tables.parse.numbers import read_bound, read_number
 from classifyd.tables.table import Table
 from classifyd.tables.typed import Kind
@@ -32,6 +23,7 @@ from classifyd.tables.typed import Kind
 _PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 # One capital after digits, as in 12B, is more often a seat or a flat than a unit.
 _QUANTITY = re.compile(r"[<>]?-?[0-9][0-9.,]*(?:\s+|(?![A-Z]$))((?:[^\W\d_]|°)[^\s\d,]{0,10}[23]?)")
+_THOUSANDS_POINTS = re.compile(r"[^0-9A-Za-z.,]*[1-9]\d{0,2}(?:\.\d{3})+[^0-9A-Za-z.,]*$")
 _NO_ROWS = np.empty(0, np.intp)
 _NO_TEXTS = Distinct([], np.empty(0, np.int32))
 
@@ -81,11 +73,8 @@ class ParsedColumn:
             return values, _NO_ROWS, _NO_TEXTS
         values[~finite] = np.nan
         rows = np.flatnonzero(~finite & arrays.flags(cells.is_valid()))
-        return (
-            values,
-            rows,
-            distinct(cells if len(rows) == len(cells) else arrays.take(cells, rows)),
-        )
+        rest = cells if len(rows) == len(cells) else arrays.take(cells, rows)
+        return values, rows, distinct(rest)
 
     def measurements(self, kind: Kind) -> Measurements:
         """The column as numbers, or as dates in seconds since 1970."""
@@ -119,7 +108,7 @@ class ParsedColumn:
         return read_bound(text, self.notation.decimal) if number is None else number
 
     def _date(self, text: str) -> float | None:
-        order = (is_dotted(text) and self.notation.dotted_dates) or self.notation.date_order
+        order = self.notation.order_of(text)
         seconds = read_date(text, order)
         if seconds is None and (number := read_number(text, self.notation.decimal)) is not None:
             return date_from_number(number)
@@ -129,7 +118,7 @@ class ParsedColumn:
 def portable_cells(table: Table, position: int) -> Cells:
     """The cells with decimal points and ISO dates, if they would be misread away from the file."""
     name, cells = table.name(position), table.columns[position]
-    mark, order = (known_answer(question, table, name) for question in (DECIMAL, DATE_ORDER))
+    mark, order = (question.known_answer(table, name) for question in (DECIMAL, DATE_ORDER))
     if arrays.strings(cells) is None or (mark != "," and order in (None, UNCLEAR)):
         return cells
     found = distinct(cells)
@@ -140,7 +129,7 @@ def portable_cells(table: Table, position: int) -> Cells:
 
 def with_decimal_point(text: str) -> str:
     """A number from a file with decimal commas, with a decimal point. Other text stays."""
-    if "," not in text and not THOUSANDS_POINTS.match(text):
+    if "," not in text and not _THOUSANDS_POINTS.match(text):
         return text
     if (pointed := comma_to_point(text)) != text:
         return pointed
@@ -152,9 +141,7 @@ def with_decimal_point(text: str) -> str:
 
 def find_unit(cells: Cells) -> str | None:
     """The unit that all the column's numbers have, as in 12.5 kg, if they are most of its cells."""
-    if arrays.strings(cells) is None or not arrays.first_match(
-        cells.drop_null()[:8], r"^\W*\d[\d.,]*\s*[^\d\s.,]"
-    ):
+    if not arrays.first_match(cells.drop_null()[:8], r"^\W*\d[\d.,]*\s*[^\d\s.,]"):
         return None
     found = distinct(cells)
     units, quantities, others = set(), 0, 0

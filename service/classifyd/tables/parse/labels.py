@@ -9,24 +9,24 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, suggestion
-from classifyd.tables.arrays import MIXED, Cells, Distinct, distinct, text_bytes
+from classifyd.tables.arrays import MIXED, Cells, Distinct, distinct, text_bytes, to_list
 from classifyd.tables.cells import (
-    caseless_key,
     comma_to_point,
-    is_boolean,
     is_missing_measurement,
-    missing_categories,
     plain_form,
     quoted,
     spell,
-    value_key,
     without_padding,
 )
+from classifyd.tables.parse.categories import Lookup, missing_categories, value_key
 from classifyd.tables.parse.names import describe_header, match_names
 from classifyd.tables.parse.notation import Resolver
 from classifyd.tables.parse.numbers import read_number
 from classifyd.tables.table import Table
 from classifyd.tables.typed import MISSING, UNSEEN, Label
+
+# Signs that can tell classes apart, as in A+ and A-, or 1.5 and 15, are not among it.
+_DECORATION = re.compile(r"""^["'*\[(]+|[\s_]+|(?<=\w)-(?=[^\W\d])|[]"').,;:!]+$|(?<=\w)\*\*$""")
 
 
 def label_key(label: Label) -> str:
@@ -37,7 +37,7 @@ def label_key(label: Label) -> str:
 def exact_key(label: Label) -> str:
     """Equal for the labels that cannot be declared as two classes."""
     text = plain_form(spell(label))
-    return text.lower() if is_boolean(text) else text
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def check_classes(classes: Sequence[Label]) -> None:
@@ -98,11 +98,8 @@ def split_labels(table: Table, label: str) -> tuple[Table, Cells]:
 
 
 def holds_floats(cells: Cells) -> bool:
-    if cells.type == MIXED:
-        return any(
-            text and text[0] != '"' and "." in text for text in cells.storage.unique().tolist()
-        )
-    return isinstance(cells, pa.FloatingPointArray)
+    values = to_list(cells) if cells.type == MIXED else ()
+    return isinstance(cells, pa.FloatingPointArray) or float in map(type, values)
 
 
 def class_places(
@@ -113,28 +110,22 @@ def class_places(
     0.50 is 0.5 only if one of them is a number by its type, which `as_numbers` says of the texts.
     If the classes are `closed` to new ones, a text in any case will do where only one is like it.
     """
-    exact = {exact_key(label): place for place, label in enumerate(classes)}
-    if all(text in exact for text in texts):
-        return np.array([exact[text] for text in texts], np.int32)
-    folded: dict[str, int] = {}
-    caseless: dict[str, int] = {}
-    numbers = {}
-    for key, place in exact.items():
-        pointed = value_key(comma_to_point(key))
-        folded.setdefault(value_key(key), place)
-        folded.setdefault(pointed, place)
-        caseless[caseless_key(key)] = UNSEEN if caseless_key(key) in caseless else place
-        if as_numbers or isinstance(classes[place], float):
-            numbers[without_padding(pointed)] = place
-    missing = _missing_labels({*texts, *exact})
+    lookup = Lookup(list(map(exact_key, classes)))
+    if lookup.exact.keys() >= set(texts):
+        return np.array([lookup.exact[text] for text in texts], np.int32)
+    pointed = {comma_to_point(key): place for key, place in lookup.exact.items()}
+    numbers = {
+        without_padding(key): place
+        for key, place in pointed.items()
+        if as_numbers or isinstance(classes[place], float)
+    }
+    missing = _missing_labels({*texts, *lookup.exact})
 
     def find(text: str) -> int:
-        if (place := exact.get(exact_key(text), folded.get(value_key(text)))) is not None:
+        if (place := lookup.find(text, closed and text not in missing)) >= 0:
             return place
-        if text in missing:
-            return MISSING
-        similar = caseless.get(caseless_key(text), UNSEEN) if closed else UNSEEN
-        return numbers.get(without_padding(text), similar)
+        as_number = pointed.get(text, numbers.get(without_padding(text), UNSEEN))
+        return MISSING if text in missing else as_number
 
     return np.array(list(map(find, texts)), np.int32)
 
@@ -157,21 +148,20 @@ def label_places(labels: Sequence[Label], classes: Sequence[Label]) -> NDArray[n
 
 def renamed(labels: Sequence[Label], class_map: Mapping[str, Label]) -> list[Label]:
     """Each label as `class_map` renames it. A JSON key is text, whatever the label's type."""
-    if not class_map:
-        return list(labels)
-    new_names = list(class_map.values())
     spellings = {exact_key(label): label for label in reversed(labels)}
+    new_names = [spellings.get(exact_key(name), name) for name in class_map.values()]
     places = class_places(list(map(spell, labels)), list(class_map), closed=False)
-    return [
-        label if place < 0 else spellings.get(exact_key(new_names[place]), new_names[place])
-        for label, place in zip(labels, places, strict=True)
-    ]
+    return [label if at < 0 else new_names[at] for label, at in zip(labels, places, strict=True)]
 
 
 def respellings(new: Iterable[Label], classes: Iterable[Label]) -> list[tuple[Label, Label]]:
     """The new labels that look like a class written another way, as "low." does, each with it."""
-    known = {key: name for name in classes if any(map(str.isalpha, key := _letters(name)))}
-    pairs = [(name, known.get(_letters(name), name)) for name in new]
+
+    def bare(name: Label) -> str:
+        return _DECORATION.sub("", label_key(name))
+
+    known = {bare(name): name for name in classes if any(map(str.isalpha, spell(name)))}
+    pairs = [(name, known.get(bare(name), name)) for name in new]
     return [(name, meant) for name, meant in pairs if name != meant]
 
 
@@ -184,12 +174,3 @@ def refuse_respelled(new: Iterable[Label], absent: Iterable[Label], label: str) 
             "`classes`."
         )
         raise Invalid("respelled_label", detail, column=label)
-
-
-def _letters(label: Label) -> str:
-    """Signs that can tell classes apart, as in A+ and A-, or 1.5 and 15, are kept."""
-    return re.sub(
-        r"""^["'*\[(]+|[\s_]+|(?<=\w)-(?=[^\W\d])|[]"').,;:!]+$|(?<=\w)\*\*$""",
-        "",
-        label_key(label),
-    )

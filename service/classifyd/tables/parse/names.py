@@ -157,9 +157,8 @@ def _unite_spellings(table: Table, known: Collection[str]) -> Table:
         rows = np.array([filled(columns[name]) for name in spellings])
         if len(known_spellings.get(name_key(spellings[0]), ())) < 2 and rows.sum(0).max() < 2:
             choices = [to_list(columns[name]) for name in spellings]
-            columns[spellings[0]] = from_values(
-                [choices[at][row] for row, at in enumerate(rows.argmax(0))]
-            )
+            united = [choices[at][row] for row, at in enumerate(rows.argmax(0))]
+            columns[spellings[0]] = from_values(united)
             for name in spellings[1:]:
                 del columns[name]
     return replace(table, names=tuple(columns), columns=Columns.of(list(columns.values())))

@@ -5,7 +5,6 @@ request's option, else the column's other cells, else the other columns, else ho
 written before. With none of those, the cell is refused rather than guessed at.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +25,9 @@ class Notation:
     dotted_dates: str | None = None
     """The order of dates with points, where it differs from that of the others."""
 
+    def order_of(self, date: str) -> str | None:
+        return (_is_dotted(date) and self.dotted_dates) or self.date_order
+
 
 @dataclass(frozen=True, eq=False)
 class Question:
@@ -37,6 +39,11 @@ class Question:
     signs: bytes
     """Every cell that matches any of the patterns holds one of these characters."""
     advice: str
+
+    def known_answer(self, table: Table, name: str) -> str | None:
+        """From the request's option, or from what the file has shown already."""
+        stated: str | None = getattr(table.options, self.option)
+        return stated or table.notation.get(self.option, {}).get(name)
 
     def answers_in(self, cells: Cells) -> set[str]:
         if not any(map(text_bytes(cells).__contains__, self.signs)):
@@ -61,7 +68,6 @@ def _date(first: str, second: str) -> str:
 _GAP = "[-/.]"
 _MONTH, _LATE_DAY = r"0?[1-9]|1[0-2]", r"1[3-9]|2\d|3[01]"
 _POINT_OR_THOUSANDS = _number(r"[1-9]\d{0,2}\.\d{3}")
-THOUSANDS_POINTS = re.compile(_number(r"[1-9]\d{0,2}(?:\.\d{3})+"))
 
 DECIMAL = Question(
     "decimal",
@@ -84,15 +90,9 @@ DATE_ORDER = Question(
 _UNCLEAR_WITHOUT_POINTS = DATE_ORDER.unclear.replace(_GAP, "[-/]")
 
 
-def is_dotted(date: str) -> bool:
+def _is_dotted(date: str) -> bool:
     """No country writes the month first with points."""
     return date.lstrip(" 0123456789").startswith(".")
-
-
-def known_answer(question: Question, table: Table, name: str) -> str | None:
-    """From the request's option, or from what the file has shown already."""
-    stated: str | None = getattr(table.options, question.option)
-    return stated or table.notation.get(question.option, {}).get(name)
 
 
 class Resolver:
@@ -122,13 +122,13 @@ class Resolver:
 
     def point_may_group(self, name: str, before: str | None) -> bool:
         """Whether 7.500 could be thousands in a column that holds no comma itself."""
-        if answer := known_answer(DECIMAL, self.table, name):
+        if answer := DECIMAL.known_answer(self.table, name):
             return answer != "."
         in_file = self.table.has_header and (self.table.separator == ";" or self.has_decimal_commas)
         return before == "," or in_file
 
     def decimal(self, name: str, cells: Cells, before: str | None) -> str | None:
-        if answer := known_answer(DECIMAL, self.table, name):
+        if answer := DECIMAL.known_answer(self.table, name):
             return answer
         separator = self.table.separator
         # Training wrote 7.500 for thousands, and any program that sends it means seven and a half.
@@ -146,13 +146,13 @@ class Resolver:
         return mark
 
     def date_order(self, name: str, cells: Cells, before: str | None) -> str | None:
-        if answer := known_answer(DATE_ORDER, self.table, name):
+        if answer := DATE_ORDER.known_answer(self.table, name):
             return answer
         if self.rows_apart:
             return before or (UNCLEAR if first_match(cells, _UNCLEAR_WITHOUT_POINTS) else None)
         if (sample := first_match(cells, _date(r"\d\d?", r"\d\d?"))) is None:
             return None
-        usual = "dmy" if is_dotted(sample[1]) else before or UNCLEAR
+        usual = "dmy" if _is_dotted(sample[1]) else before or UNCLEAR
         return self._settle(DATE_ORDER, name, cells, usual)
 
     def _settle(self, question: Question, name: str, cells: Cells, usual: str) -> str | None:

@@ -125,20 +125,18 @@ def _tables(
         check(total)
         step = _chunk_rows(len(batch), size, len(names))
         for start in range(0, len(batch) if names else 0, step):
-            rows = min(step, len(batch) - start)
+            chunk = batch[start : start + step] if step < len(batch) else batch
             nested: set[str] = set()
-            columns: list[tuple[str, Cells]] = []
-            for name, array in zip(names, arrays, strict=True):
-                for column in _flatten(
-                    name, array[start : start + rows] if rows < len(batch) else array, nested
-                ):
-                    columns.append(column)
+            flat_names, columns = [], []
+            for name, array in zip(names, arrays if chunk is batch else chunk.columns, strict=True):
+                for flat_name, cells in _flatten(name, array, nested):
+                    flat_names.append(flat_name)
+                    columns.append(cells)
                     if nested:  # One long list makes a column of each of its places.
                         check_width(len(columns), limits)
-                        check(len(columns) * rows * _SMALLEST_CELL_BYTES)
-            flat = Columns.of([cells for _, cells in columns])
-            table = Table(tuple(name for name, _ in columns), flat, rows, options, has_header=True)
-            table.nested = frozenset(nested)
+                        check(len(columns) * len(chunk) * _SMALLEST_CELL_BYTES)
+            table = Table(tuple(flat_names), Columns.of(columns), len(chunk), options)
+            table.has_header, table.nested = True, frozenset(nested)
             yield table
 
 
@@ -181,10 +179,8 @@ def _flatten(name: str, array: Cells, nested: set[str]) -> Iterator[tuple[str, C
         return
     items, lengths = _items(array)
     if isinstance(array, pa.MapArray):
-        rows, keys = (
-            np.repeat(np.arange(len(array)), lengths),
-            distinct(_as_cells(name, items.field(0))),
-        )
+        rows = np.repeat(np.arange(len(array)), lengths)
+        keys = distinct(_as_cells(name, items.field(0)))
         for at, key in enumerate(keys.texts):
             sources = np.full(len(array), -1)
             sources[rows[keys.index == at]] = np.flatnonzero(keys.index == at)

@@ -108,7 +108,7 @@ def _find(rows: Grid, candidates: list[int]) -> int:
 
 
 def _is_numeral(cell: Cell) -> bool:
-    return read_number(spell(cell), None) is not None
+    return read_number(spell(cell).lstrip("<>≤≥= "), None) is not None
 
 
 def _holds_numbers(row: Sequence[Cell]) -> bool:
@@ -179,10 +179,8 @@ def _sums_up(table: Table, above: int, word_at: int) -> bool:
         elif total := read_number(text, None):
             sizes = [read_number(other, None) or 0 for other in column.texts]
             summed = column.spread(sizes, float).sum()
-            # Earlier chunks add to the sum.
-            shown |= isclose(total, summed, rel_tol=0.005) or (
-                table.first_row > 1 and total > summed
-            )
+            has_earlier_chunks = table.first_row > 1 and total > summed
+            shown |= isclose(total, summed, rel_tol=0.005) or has_earlier_chunks
         elif total is None and not is_missing_measurement(text):
             return False
         shown |= not text and "" not in column.texts
