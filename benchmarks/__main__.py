@@ -8,6 +8,7 @@ import click
 BENCHMARKS = (
     "accuracy",
     "text",
+    "decisions",
     "throughput",
     "scale",
     "ingest",
@@ -18,7 +19,7 @@ BENCHMARKS = (
     "client",
     "search",
 )
-TAKE_TABLES = ("accuracy", "search")
+TAKE_TABLES = ("accuracy", "decisions", "search")
 
 
 @click.command(help=__doc__)

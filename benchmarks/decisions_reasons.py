@@ -39,6 +39,8 @@ def measure_reasons(service: Service, network: str, table: Split) -> list[str]:
     correlation = "-"
     if 2 < len(kinds) <= _MOST_EXACT_COLUMNS:
         typical = {name: _typical(table.train[name].dropna(), kind) for name, kind in kinds.items()}
+        if classifier.familiar:
+            typical[classifier.holdout.scheme.column] = None
         rows = sample[list(kinds)][:_COMPARED_ROWS].to_dict("records")
         correlation = f"{median(_correlation(service, network, row, typical) for row in rows):.2f}"
     converter = Converter(classifier.columns, classifier.label, classifier.classes)

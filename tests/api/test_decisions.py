@@ -208,3 +208,11 @@ def test_suspects_are_the_mislabelled_rows_that_are_still_stored(service, mislab
         assert each["cells"] in mislabelled and each["suggested"] is not each["label"]
     ok(service.put(f"{network}/batches/b", json=mislabelled[160:]))
     assert [each["batch"] for each in ok(service.get(path, params={"limit": 1}))["items"]] == ["a"]
+
+
+def test_suspects_are_also_found_among_rows_that_no_member_held_out(service, mislabelled):
+    network = service.network(mislabelled)
+    service.train(network, settings={"members": 1})
+    assert ok(service.get(f"{network}/versions/1/tradeoffs"))["rows"] < 50
+    found = ok(service.get(f"{network}/versions/1/suspects"))["items"]
+    assert sorted(each["row"] for each in found) == [8, 121, 152]

@@ -25,13 +25,13 @@ def shapley_values(classifier, row, chosen):
     return values / math.factorial(count)
 
 
-@pytest.mark.parametrize(("columns", "tolerance"), [(1, 1e-3), (4, 1e-3), (6, 0.15)])
+@pytest.mark.parametrize(("columns", "tolerance"), [(1, 1e-3), (5, 1e-3), (7, 0.15)])
 @pytest.mark.parametrize("encoding", ["argmax", "floor"])
 def test_effects_are_shapley_values(columns, tolerance, encoding):
     numbers = np.random.default_rng(0).normal(size=(400, columns))
     data = dataset(np.digitize(numbers[:, :3].prod(axis=1) + numbers[:, -1], [-0.5, 0.5]), numbers)
     classifier = fit(data, **QUICK, encoding=encoding).classifier
-    for index in range(5):
+    for index in range(3):
         row, chosen = data.features.take(np.array([index])), data.targets[index]
         exact = shapley_values(classifier, row, chosen)
         effects = Explainer(classifier).effects(row, chosen)

@@ -9,6 +9,7 @@ the mean exact unless three or more columns interact.
 from dataclasses import replace
 from functools import lru_cache
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +19,26 @@ from classifyd.network.compiling import Doubles
 from classifyd.tables.slots import lay_out
 from classifyd.tables.typed import MISSING, Features
 
+_MOST_EXACT_COLUMNS = 6
 _USUAL_STEPS = 240
 """Predictions for one row's reasons, unless one order and its reverse take more."""
 _CELLS_AT_ONCE = 2**17
 _LEAST_PROBABILITY = 1e-15
 _MOST_WORDS_TRIED = 64
 _WORDS_SHOWN = 5
+
+
+class _Walk(NamedTuple):
+    """The mixes of the two rows that some orders of the columns pass through."""
+
+    ranks: NDArray[np.int32]
+    """[orders, columns]: how many steps come before the column's own."""
+    orders: NDArray[np.int64]
+    steps: NDArray[np.int32]
+    """[mixes], like `orders`: a mix is reached by so many steps of that order."""
+    before: NDArray[np.int64]
+    after: NDArray[np.int64]
+    """[orders, columns], like `before`: the mixes on each side of the column's step."""
 
 
 class Explainer:
@@ -47,21 +62,15 @@ class Explainer:
         unusual = self._unusual_columns(row)
         effects = np.zeros(len(self.slots))
         if count := len(unusual):
-            # ranks[order, column] is the step at which the column becomes the row's own.
-            ranks = np.zeros((len(_orders(count)), len(self.slots)), np.int32)
-            ranks[:, unusual] = _orders(count)
-            # Every order begins at the typical row and ends at the row, so those are asked once.
-            orders, steps = np.indices((len(ranks), count - 1)).reshape(2, -1)
-            orders, steps = np.append(orders, [0, 0]), np.append(steps + 1, [0, count])
+            walk = _walk(count)
             size = max(_CELLS_AT_ONCE // max(len(self.slots), len(self._classifier.classes)), 1)
-            mixes = (
-                self._mixed(row, ranks[orders[at : at + size]] < steps[at : at + size, None])
-                for at in range(0, len(steps), size)
-            )
-            odds = np.concatenate([self._log_odds(mix, chosen) for mix in mixes])
-            between = odds[:-2].reshape(len(ranks), count - 1)
-            changes = np.diff(between, prepend=odds[-2], append=odds[-1])
-            effects[unusual] = np.take_along_axis(changes, _orders(count), axis=1).mean(axis=0)
+            odds = np.empty(len(walk.steps))
+            for start in range(0, len(odds), size):
+                some = slice(start, start + size)
+                own = np.zeros((len(odds[some]), len(self.slots)), bool)
+                own[:, unusual] = walk.ranks[walk.orders[some]] < walk.steps[some, np.newaxis]
+                odds[some] = self._log_odds(self._mixed(row, own), chosen)
+            effects[unusual] = (odds[walk.after] - odds[walk.before]).mean(axis=0)
         return effects
 
     def telling_words(self, row: Features, slot: int, chosen: int, effect: float) -> str | None:
@@ -114,19 +123,30 @@ def most_steps(classifier: Classifier) -> int:
     return max(_USUAL_STEPS, 2 * len(kinds)) + _MOST_WORDS_TRIED * kinds.count("text")
 
 
-@lru_cache(maxsize=256)
-def _orders(columns: int) -> NDArray[np.int64]:
-    """[orders, columns]: each column's step. All orders of a few, or a fixed sample of them."""
-    if columns <= 4:
-        return np.array(list(permutations(range(columns))))
+@lru_cache(maxsize=64)
+def _walk(columns: int) -> _Walk:
+    """Along every order of a few columns, or a fixed sample of the orders of many."""
     random = np.random.RandomState(0)  # Unlike a Generator, it draws the same in every numpy.
-    pairs = max(_USUAL_STEPS // (2 * columns), 1)
-    forwards = np.array([random.permutation(columns) for _ in range(pairs)])
-    return np.concatenate([forwards, columns - 1 - forwards])
+    if columns <= _MOST_EXACT_COLUMNS:
+        ranks = np.array(list(permutations(range(columns))), np.int32)
+    else:
+        pairs = max(_USUAL_STEPS // (2 * columns), 1)
+        forwards = np.array([random.permutation(columns) for _ in range(pairs)], np.int32)
+        ranks = np.concatenate([forwards, columns - 1 - forwards])
+    # Orders pass through the same mixes. A sum of random numbers, one a column, tells which.
+    marks = random.randint(2**47, size=columns, dtype=np.int64)[ranks.argsort()]
+    sums = np.pad(marks.cumsum(axis=1), ((0, 0), (1, 0)))
+    _, firsts, mixes = np.unique(sums, return_index=True, return_inverse=True)
+    before, after = (np.take_along_axis(mixes.reshape(sums.shape), ranks + n, 1) for n in (0, 1))
+    orders, steps = np.divmod(firsts, columns + 1)
+    return _Walk(ranks, orders, steps.astype(np.int32), before, after)
 
 
 def _commonest_codes(classifier: Classifier) -> NDArray[np.int32]:
-    """The inputs are in order of frequency, so a column's first is its commonest value."""
+    """The inputs are in order of frequency, so a column's first is its commonest value.
+
+    A column of groups has no inputs of its own there, so the typical row is of a new group.
+    """
     inputs = classifier.inputs
     owners, firsts = np.unique(inputs.owners, return_index=True)
     codes = np.full(len(classifier.columns), MISSING, np.int32)

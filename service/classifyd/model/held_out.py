@@ -1,6 +1,6 @@
 """What a version remembers of the rows that it was measured on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class HeldOut:
     """With `numbers`, the two halves of `Dataset.origins`."""
     numbers: NDArray[np.int64]
     draws: NDArray[np.int64]
-    """Rows of one group, or of one stretch of time, share a number here."""
+    """In the sample, rows of one group or of one stretch of time share a number here."""
     targets: NDArray[np.int64]
     predicted: NDArray[np.int64]
     confidences: NDArray[np.float32]
@@ -62,23 +62,50 @@ def record(
     draws: NDArray[np.int64],
 ) -> HeldOut:
     """`prediction` and `draws` are for those rows of the dataset."""
-    hashes, targets = short_hashes(dataset), dataset.targets[rows]
-    chances = prediction.probabilities[np.arange(len(rows)), targets]
+    hashes = short_hashes(dataset)
     sample, others = np.split(np.argsort(hashes[rows], kind="stable"), [_SAMPLE_ROWS])
-    kept = np.append(sample, others[np.argsort(chances[others], kind="stable")[:_DOUBTED_ROWS]])
-    batches, numbers = np.array(dataset.origins[rows[kept]].T, np.int64, order="C")
-    return HeldOut(
+    fields = _fields(dataset, rows, prediction)
+    sampled = HeldOut(
         sampled=len(sample),
-        hashes=hashes[rows[kept]],
-        batches=batches,
-        numbers=numbers,
-        draws=np.unique(draws[kept], return_inverse=True)[1],
-        targets=targets[kept].astype(np.int64),
-        predicted=prediction.indices[kept],
-        confidences=prediction.confidences[kept].astype(np.float32),
-        label_probabilities=chances[kept].astype(np.float32),
+        draws=np.unique(draws[sample], return_inverse=True)[1],
         learned=np.unique(hashes)[:_SAMPLE_ROWS].copy(),
+        **{name: values[sample] for name, values in fields.items()},
     )
+    return _extended(sampled, {name: values[others] for name, values in fields.items()})
+
+
+def with_doubts(
+    held_out: HeldOut, dataset: Dataset, rows: NDArray[np.integer[Any]], prediction: Prediction
+) -> HeldOut:
+    """With the most doubted of these further rows too."""
+    return _extended(held_out, _fields(dataset, rows, prediction))
+
+
+def _fields(
+    dataset: Dataset, rows: NDArray[np.integer[Any]], prediction: Prediction
+) -> dict[str, NDArray[Any]]:
+    targets = dataset.targets[rows].astype(np.int64)
+    batches, numbers = dataset.origins[rows].T.astype(np.int64)
+    chances = prediction.probabilities[np.arange(len(rows)), targets]
+    return {
+        "hashes": short_hashes(dataset)[rows],
+        "batches": batches,
+        "numbers": numbers,
+        "targets": targets,
+        "predicted": prediction.indices,
+        "confidences": prediction.confidences.astype(np.float32),
+        "label_probabilities": chances.astype(np.float32),
+    }
+
+
+def _extended(held_out: HeldOut, fields: dict[str, NDArray[Any]]) -> HeldOut:
+    joined = {name: np.append(getattr(held_out, name), new) for name, new in fields.items()}
+    count = held_out.sampled
+    doubted = np.argsort(joined["label_probabilities"][count:], kind="stable")[:_DOUBTED_ROWS]
+    kept = np.append(np.arange(count), count + doubted)
+    changes: dict[str, Any] = {name: values[kept] for name, values in joined.items()}
+    draws = np.pad(held_out.draws[:count], (0, len(doubted)))
+    return replace(held_out, draws=draws, **changes)
 
 
 def short_hashes(dataset: Dataset) -> NDArray[np.int64]:

@@ -55,7 +55,7 @@ def ranges_of(columns: Sequence[Column], numbers: NDArray[np.float64]) -> Ranges
     bounded = places[least[places] < most[places]]
     with np.errstate(all="ignore"):
         # In a heavy tail, about one value in k times `rows` is k times the largest seen so far.
-        tail_weights = ((most - least) / (upper - lower)) ** 2
+        tail_weights = ((most - least) / (upper - lower)) ** 3
         margins = (most - least) * np.fmin(tail_weights, max(width / rows / _RAREST_EXCESS, 1))
         ranges.lows[bounded] = (least - margins).clip(min=-_UNBOUNDED)[bounded]
         ranges.highs[bounded] = (most + margins).clip(max=_UNBOUNDED)[bounded]

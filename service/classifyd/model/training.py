@@ -16,6 +16,7 @@ from classifyd.model.fitting.fit import Fit
 from classifyd.model.fitting.fitted import Fitted
 from classifyd.model.metrics import score
 from classifyd.model.outcome import Outcome, conclude
+from classifyd.model.second_opinion import with_second_opinion
 from classifyd.model.splits import BY_ROWS, Mask
 from classifyd.model.validation.choice import Choice
 from classifyd.tables.typed import Dataset
@@ -38,6 +39,7 @@ class Training:
         checkpoint: bytes | None = None,
     ) -> None:
         self._dataset, self._choice, self._parent = dataset, choice, parent
+        self._limits = limits
         self._count = 2 if choice.scheme.by == "time" or self._learns_groups() else 1
         self._settings = choice.settings_for(dataset, settings, parent)
         self._max_seconds = self._settings.get("max_seconds")
@@ -84,7 +86,11 @@ class Training:
             final = replace(validated.classifier, familiar=last.classifier)
             choice = replace(choice, familiar=_scores(last, self._dataset))
         settings = validated.classifier.settings | {"max_seconds": self._max_seconds}
-        return conclude(self._dataset, choice, validated, replace(final, settings=settings), among)
+        final = replace(final, settings=settings)
+        outcome = conclude(self._dataset, choice, validated, final, among)
+        final = outcome.classifier
+        held_out = with_second_opinion(final.held_out, self._dataset, validated, self._limits)
+        return replace(outcome, classifier=replace(final, held_out=held_out))
 
     def _learns_groups(self) -> bool:
         if self._parent:
