@@ -31,6 +31,7 @@ _SMALLEST_CHANGE = 0.25
 """In Cohen's h. Less than this is no drift, however many rows show it."""
 _FALSE_ALARMS = 0.0005
 """The chance, at one look, that some column is named though nothing has changed."""
+_ROWS_AT_ONCE = 512
 _MOST_REFERENCE_ROWS = 50_000
 _ROUNDING = 1e-6
 """A number sent in single precision must fall in the same bin."""
@@ -50,7 +51,8 @@ class Reference:
     def count(self, features: Features, counts: Counts, recent: Counts) -> None:
         """Adds the rows to both, in place."""
         inputs = features.numbers, features.codes, _text_lengths(features)
-        count_bins(*inputs, self.places, self.edges, counts, recent, MEMORY_ROWS)
+        room = np.empty(_ROWS_AT_ONCE)
+        count_bins(*inputs, self.places, self.edges, counts, recent, MEMORY_ROWS, room)
 
     def drift(self, counts: Counts, rows: float | None = None) -> dict[str, float]:
         """By column, where 1 is the least change that both matters and cannot be chance."""

@@ -2,11 +2,28 @@
 
 import numpy as np
 
-from classifyd.network.compiling import DoubleMatrix, Doubles, IndexMatrix, Offsets, kernel
+from classifyd.network.compiling import DoubleMatrix, Doubles, IndexMatrix, Offsets, inlined, kernel
 
 EDGES = 24
 BINS = EDGES + 2
 """One below each edge, one above them all, and the last for missing cells."""
+
+
+@inlined
+def _add_to_bins(
+    cells: Doubles, edges: Doubles, counts: Doubles, recent: Doubles, weight: float
+) -> None:
+    """A pass for each edge is in vectors, and four times as fast as finding each cell's bin."""
+    left = len(cells)
+    for index in range(-1, EDGES + 1):  # -1 is the last bin: NaN is above no edge.
+        above = 0
+        if left and index < EDGES:
+            edge = edges[index] if index >= 0 else -np.inf
+            for row in range(len(cells)):
+                above += cells[row] > edge
+        counts[index] += left - above
+        recent[index] += weight * (left - above)
+        left = above
 
 
 @kernel
@@ -19,11 +36,13 @@ def count_bins(
     counts: DoubleMatrix,
     recent: DoubleMatrix,
     memory_rows: float,
+    cells: Doubles,
 ) -> None:
     """Adds the rows to `counts` and to `recent`, both [columns, BINS].
 
     `places` index the three inputs as if they stood side by side. NaN, a code of -1 and a length
     of 0 are missing. `recent` first fades, by a factor of e for every `memory_rows` rows added.
+    `cells` is room for some rows of one column.
     """
     rows, codes_from = len(numbers), numbers.shape[1]
     lengths_from = codes_from + codes.shape[1]
@@ -32,25 +51,18 @@ def count_bins(
     for column in range(len(places)):
         for index in range(BINS):
             recent[column, index] *= kept
-    for row in range(rows):
-        for column in range(len(places)):
-            place = places[column]
-            if place < codes_from:
-                value = numbers[row, place]
-                missing = np.isnan(value)
-            elif place < lengths_from:
-                value = codes[row, place - codes_from]
-                missing = value == -1
-            else:
-                value = lengths[row, place - lengths_from]
-                missing = value == 0
-            index = 0
-            for edge in range(EDGES):
-                index += value > edges[column, edge]
-            if missing:
-                index = BINS - 1
-            counts[column, index] += 1
-            recent[column, index] += weight
+    for start in range(0, rows, len(cells)):
+        size = min(len(cells), rows - start)
+        for column, place in enumerate(places):
+            for row in range(size):
+                if place < codes_from:
+                    cells[row] = numbers[start + row, place]
+                elif place < lengths_from:
+                    code = codes[start + row, place - codes_from]
+                    cells[row] = np.nan if code == -1 else code
+                else:
+                    cells[row] = lengths[start + row, place - lengths_from] or np.nan
+            _add_to_bins(cells[:size], edges[column], counts[column], recent[column], weight)
 
 
 @kernel
