@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from classifyd.model.inputs.codes import code_columns
+from classifyd.model.splits import Scheme
 from tests.model.datasets import dataset, fit
 
 SMALL = {"hidden_layers": [16], "members": 4, "validation_fraction": 0.25, "epochs": 10}
@@ -112,3 +114,11 @@ def test_a_useless_column_of_many_values_is_not_learned_by_heart():
         for with_ids in (False, True)
     )
     assert beside < without + 0.003
+
+
+def test_a_number_whose_values_differ_only_through_their_few_groups_is_no_code():
+    random, groups = np.random.default_rng(0), np.arange(6_000) // 20
+    numbers = np.column_stack([groups // 3, random.normal(size=6_000)])
+    data, _ = drawn(random.normal(0, 2, 300)[groups], 0, numbers=numbers, codes=groups)
+    assert code_columns(data, Scheme("rows")).keys() == {"n0"}
+    assert not code_columns(data, Scheme("group", "c0"))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classifyd.model.inputs.codes import code_columns
+from classifyd.model.inputs.codes import Codes
 from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs
 from classifyd.model.inputs.terms import find_terms, group_of
 from classifyd.network.inputs import LARGEST_INPUT, SQUASH_LIMIT
@@ -150,10 +150,9 @@ def _has_indicator(inputs: Inputs, source: int) -> bool:
     return bool((inputs.slopes[inputs.sources == source] == 0).any())
 
 
-def choose_sparse(dataset: Dataset, parent: Inputs | None, with_codes: bool) -> dict[str, Any]:
+def choose_sparse(dataset: Dataset, parent: Inputs | None, codes: Codes) -> dict[str, Any]:
     """The fields of `Inputs` that describe the sparse inputs, with the commonest first."""
     categories, texts = iter(dataset.features.codes.T), iter(dataset.features.texts)
-    codes = code_columns(dataset) if with_codes else {}
     found = [np.empty((3, 0), np.int64)]
     for owner, column in enumerate(dataset.columns):
         if column.kind == "category":

@@ -3,8 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from classifyd.model.splits import Ranks, Scheme, draws
 from classifyd.tables.slots import lay_out
 from classifyd.tables.typed import Dataset
+
+Codes = dict[str, NDArray[np.int64]]
+"""By the name of a number column: its cells that are not missing."""
 
 LARGEST_CODE = 2**31 - 1
 _MOST_NUMBERS = 100
@@ -17,39 +21,53 @@ _SURE = 4.0
 """In standard errors."""
 
 
-def code_columns(dataset: Dataset) -> dict[str, NDArray[np.int64]]:
-    """The number columns that act as codes, each with the cells that are not missing."""
+def code_columns(dataset: Dataset, scheme: Scheme) -> Codes:
+    """The number columns that act as codes on the rows that the scheme says will come."""
     numbers, found = dataset.features.numbers, {}
     if numbers.shape[1] > _MOST_NUMBERS:
         return {}
-    # A row that is repeated would agree with itself, whatever its values mean.
-    rows = np.unique(dataset.row_keys[-_SAMPLE_ROWS:], return_index=True)[1]
-    sample, targets = numbers[-_SAMPLE_ROWS:][rows], dataset.targets[-_SAMPLE_ROWS:][rows]
+    rows, own_draws = np.arange(len(numbers))[-_SAMPLE_ROWS:], None
     for slot in lay_out(dataset.columns).slots:
-        if slot.column.kind == "number":
-            cells = sample[:, slot.place]
-            whole = _is_whole(cells)
-            if (whole | np.isnan(cells)).all() and _is_jagged(cells[whole], targets[whole]):
+        if slot.column.kind == "number" and _might_be_codes(cells := numbers[rows, slot.place]):
+            own_draws = draws(dataset, scheme, rows) if own_draws is None else own_draws
+            given = ~np.isnan(cells)
+            if _is_jagged(cells[given], dataset.targets[rows[given]], own_draws[given]):
                 cells = numbers[:, slot.place]
                 found[slot.column.name] = cells[_is_whole(cells)].astype(np.int64)
     return found
+
+
+def _might_be_codes(cells: NDArray[np.float64]) -> bool:
+    cells = cells[~np.isnan(cells)]
+    if not _is_whole(cells).all():
+        return False
+    return _FEWEST_VALUES <= len(np.unique(cells)) <= len(cells) / _FEWEST_ROWS_PER_VALUE
 
 
 def _is_whole(cells: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.asarray((cells == np.rint(cells)) & (np.abs(cells) <= LARGEST_CODE))
 
 
-def _is_jagged(cells: NDArray[np.float64], targets: NDArray[np.int32]) -> bool:
-    """Whether neighbouring values differ in their classes by more than chance, time after time."""
-    _, values, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    recurring = counts > 1
-    if recurring.sum() < _FEWEST_VALUES or counts.mean() < _FEWEST_ROWS_PER_VALUE:
+def _is_jagged(cells: NDArray[np.float64], targets: NDArray[np.int32], own_draws: Ranks) -> bool:
+    """Whether neighbouring values differ in their classes by more than chance, time after time.
+
+    Rows of one draw agree whatever their values mean, so those with one value count as one case.
+    """
+    ranks = np.unique(cells, return_inverse=True)[1]
+    pairs, cases, sizes = np.unique(
+        (ranks << 32) + own_draws, return_inverse=True, return_counts=True
+    )
+    values = pairs >> 32
+    counts = np.bincount(values)
+    if (recurring := counts > 1).sum() < _FEWEST_VALUES:
         return False
     classes = np.argsort(-np.bincount(targets), kind="stable")[:_COMMONEST_CLASSES]
-    shares = (np.array([np.bincount(values, targets == c) for c in classes]) / counts)[:, recurring]
+    in_cases = np.array([np.bincount(cases, targets == each) for each in classes]) / sizes
+    shares = (np.array([np.bincount(values, own) for own in in_cases]) / counts)[:, recurring]
+    squares = (np.bincount(values, np.square(in_cases).sum(axis=0)) / counts)[recurring]
     counts = counts[recurring]
     # Without any real difference, two shares differ by the sum of their sampling variances.
-    variances = (shares * (1 - shares)).sum(axis=0) / (counts - 1)
+    variances = (squares - np.square(shares).sum(axis=0)) / (counts - 1)
     excess = np.square(np.diff(shares)).sum(axis=0) - variances[1:] - variances[:-1]
     excess /= 1 / counts[1:] + 1 / counts[:-1]
     return bool(excess.mean() > _SURE * excess.std() / np.sqrt(len(excess)))
