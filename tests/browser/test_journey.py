@@ -113,7 +113,7 @@ def test_one_job_starts_and_shows_wherever_one_looks_until_it_is_stopped(service
         visitor.button("Start training").dblclick(delay=100)
         visitor.sees("Training…")
         visitor.button("Start training").click()
-        curve = visitor.page.locator("path.dashed")
+        curve = visitor.page.locator("path.dashed").first
         expect(curve).not_to_have_attribute("d", curve.get_attribute("d"))
         visitor.link("Networks").click()
         tile = visitor.page.get_by_role("link").filter(has_text=network.split("/")[-1])
@@ -137,7 +137,8 @@ def test_the_settings_form_follows_the_api_description(service, visit):
     visitor.page.get_by_text("More settings").click()
     declared = ok(service.get("/openapi.json"))["components"]["schemas"]["Settings"]["properties"]
     labels = [name.replace("_", " ").capitalize() for name in declared]
-    expect(visitor.page.locator(".field:visible label")).to_have_text(labels)
+    shown = visitor.card("Train a new version").locator(".field:visible label")
+    expect(shown).to_have_text(["The new version goes live", *labels])
     visitor.field("Recipe").select_option("classic")
     expect(visitor.field("Learning rate")).to_have_attribute("placeholder", "0.25 (default)")
 
@@ -185,7 +186,7 @@ def test_a_search_shows_its_leaderboard_also_after_later_training(service, visit
     visitor.page.get_by_label("Search for the best settings").check()
     visitor.field("Trials").fill("3")
     visitor.train(1)
-    (job,) = ok(service.get(f"{network}/jobs"))["items"]
+    job = ok(service.get(f"/v1/jobs/{ok(service.get(f'{network}/versions/1'))['job']}"))
     board = visitor.role("table", "Leaderboard")
     expect(board.get_by_role("rowheader")).to_have_text(
         [f"Trial {trial['trial']}" for trial in job["leaderboard"]]
@@ -281,7 +282,9 @@ def test_texts_many_columns_and_many_classes_stay_manageable(service, visit):
 
     settings = {"recipe": "plain", "epochs": 15}
     rows = [row(number) for number in range(900)]
-    network = service.network(rows, columns={"message": "text"}, settings=settings)
+    network = service.network(
+        rows, columns={"message": "text"}, validation={"by": "rows"}, settings=settings
+    )
     service.train(network)
     visitor = visit(dashboard(service, network, "results"))
     visitor.tolerated.add(422)
