@@ -38,6 +38,7 @@ def test_a_cost_or_a_promise_is_tried_on_a_curve_and_then_decides(service, visit
     visitor.sees("It now answers this way")
     assert ok(service.get(network))["decision"] == {"miss_costs": {"bad": 10}}
     assert numbers(headline) == pytest.approx([foreseen], abs=3) and foreseen > found_before + 20
+    assert numbers(visitor.page.locator(".outcome b").first) == numbers(headline)
 
     visitor.page.get_by_label("Answer only when sure").check()
     visitor.page.get_by_label("must be right").fill("96")
@@ -68,6 +69,7 @@ def test_a_worse_version_is_held_back_until_a_person_insists(service, visit):
     expected = [100 * job["comparison"][side]["accuracy"] for side in ("new", "live")]
     shown = numbers(visitor.role("table", "Against the live version").locator("td:nth-child(2)"))
     assert shown == pytest.approx(expected, abs=0.051)
+    expect(visitor.card("Training")).not_to_contain_text("promote")
     visitor.check_fit()
     visitor.button("Make live anyway").click()
     visitor.sees("Version 2 is live")
@@ -135,6 +137,7 @@ def test_drift_is_seen_and_rows_are_labelled_corrected_and_erased(service, visit
     visitor.open_tab("Review")
     unsure = visitor.card("Rows to label next").get_by_role("listitem").first
     unsure.get_by_role("combobox").select_option("bad")
+    unsure.get_by_role("button").click()
     expect(unsure).to_contain_text("Now bad")
     assert ok(service.get(network))["rows"] == len(rows) + 101
 

@@ -17,6 +17,12 @@ export function percent(share) {
   return share === 0 || share === 1 ? `${share * 100}%` : `${(share * 100).toFixed(1)}%`;
 }
 
+/** A number with a long tail of decimals is cut short; anything else stays as it is. */
+export function cellText(cell) {
+  const text = String(cell ?? "empty");
+  return /^-?\d+\.\d{7,}(e-\d+)?$/.test(text) ? String(Number(Number(text).toPrecision(6))) : text;
+}
+
 export const moment = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 

@@ -7,9 +7,9 @@ const STEPS = 100;
 
 /**
  * `toValue` and `toPlace` convert between values and places from 0 to 1. Each of the `lines` has
- * `at(value)`, a share. Dragging writes to `input`, and sends its "input" event.
+ * `at(value)`, a share. Dragging writes so many `digits` to `input`, and sends its "input" event.
  */
-export function dial(input, { toValue, toPlace, lines, ticks, tick, ...labels }) {
+export function dial(input, { toValue, toPlace, digits, lines, ticks, tick, ...labels }) {
   const places = Array.from({ length: STEPS + 1 }, (_, step) => step / STEPS);
   const chart = lineChart({
     ...labels,
@@ -26,7 +26,7 @@ export function dial(input, { toValue, toPlace, lines, ticks, tick, ...labels })
     max: STEPS,
     "aria-label": labels.axis,
     oninput() {
-      input.value = toValue(slider.value / STEPS);
+      input.value = Number(toValue(slider.value / STEPS).toPrecision(digits));
       input.dispatchEvent(new Event("input", { bubbles: true }));
     },
   });

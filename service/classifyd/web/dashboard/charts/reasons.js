@@ -1,6 +1,7 @@
 // Why a row got its answer: a bar for each column, to the right if it speaks for the answer.
 
 import { h } from "../dom.js";
+import { cellText } from "../format.js";
 import { hiddenText } from "../parts/elements.js";
 
 export function reasonBars(reasons, label) {
@@ -11,7 +12,7 @@ export function reasonBars(reasons, label) {
     const side = effect > 0 ? "for" : "against";
     return h(
       "li",
-      h("span", `${column} `, h("b", String(value ?? "empty"))),
+      h("span", `${column} `, h("b", cellText(value))),
       h(
         `span.push.${side}`,
         { "--share": Math.abs(effect) / largest },

@@ -3,11 +3,12 @@
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, KINDS, percent, settingName, settingValue, whole } from "../format.js";
-import { badge, card, hiddenText, table } from "../parts/elements.js";
+import { badge, card, folded, hiddenText, table } from "../parts/elements.js";
 import { reporting } from "../parts/feedback.js";
 import { versionSelect } from "../parts/version-picker.js";
 import { MEASURES } from "./score.js";
 
+const MOST_LINES = 10;
 const COMPARED = [["accuracy", "Accuracy", percent], ...MEASURES];
 
 export async function comparisonCard({ path, versions, pinned }) {
@@ -63,7 +64,9 @@ function comparison(pair) {
           "p.notice",
           "They were not measured on the same rows, so these figures cannot say which is better. To find out, measure both on one file, under Results.",
         ),
-    table("Comparison", headings, [tested, ...measures, ...differences], "comparison"),
+    folded([tested, ...measures, ...differences], MOST_LINES, "difference", (some) =>
+      table("Comparison", headings, some, "comparison"),
+    ),
     h("small", "Rows, classes, columns and settings are listed only where they differ."),
   ];
 }

@@ -87,7 +87,9 @@ function footer(context) {
 async function copyWithLabel({ network, path }) {
   const label = select(
     {},
-    Object.keys(network.columns).map((it) => [it, it]),
+    Object.keys(network.columns)
+      .filter((it) => it !== network.key)
+      .map((it) => [it, it]),
   );
   const name = nameInput(network.name, await list("v1/networks"));
   const content = [
@@ -99,7 +101,9 @@ async function copyWithLabel({ network, path }) {
     return;
 
   async function copyBatches() {
-    for (const { id } of await list(`${path}/batches`)) {
+    // In the order of their arrival, which decides between rows with the same key.
+    const batches = (await list(`${path}/batches`)).sort((a, b) => a.revision - b.revision);
+    for (const { id } of batches) {
       const rows = await send("GET", batchPath(network.name, id), {
         headers: { Accept: "text/csv" },
       });
@@ -107,5 +111,7 @@ async function copyWithLabel({ network, path }) {
       await call("PUT", batchPath(name.value, id), { body: await rows.blob(), query });
     }
   }
-  if (await createNetwork(name.value, label.value, copyBatches)) await go(link(name.value, "data"));
+  const columns = { ...network.column_overrides, [label.value]: null };
+  const fields = { name: name.value, label: label.value, key: network.key, columns };
+  if (await createNetwork(fields, copyBatches)) await go(link(name.value, "data"));
 }

@@ -2,6 +2,7 @@
 
 import { changeNetwork } from "../api.js";
 import { dial } from "../charts/dial.js";
+import { roundTicks } from "../charts/lines.js";
 import { fill, h } from "../dom.js";
 import { counted, percent, whole } from "../format.js";
 import { card, field, option } from "../parts/elements.js";
@@ -75,17 +76,27 @@ function tryingOut(label, input, describe, chart) {
   return h("div.columns.trial", h("div.stack", field(label, input), outcome), chart);
 }
 
-function rareClassCost(costs, { thresholds, label, share, rows }, { classes }) {
+function rareClassCost(costs, { thresholds, label, share, rows, decided }, { classes }) {
   const costOf = (it) => (Object.hasOwn(costs, it) ? costs[it] : 1);
   const other = classes.find((it) => it !== label);
   const suggested = Math.min(Math.max(Math.round((1 - share) / share), 2), MOST_COST);
-  const value = Object.keys(costs).length ? costOf(label) / costOf(other) : suggested;
+  const isSet = Object.keys(costs).length > 0;
+  const value = isSet ? costOf(label) / costOf(other) : suggested;
   const input = numberInput({ value, min: 0.001 });
-  // The margin picks the nearest point. Past the last one, no row would be named.
-  const pointAt = (cost) =>
-    thresholds.find(({ threshold }) => threshold >= 1 / (1 + 1.05 * cost)) ?? { recall: 0 };
+  function pointAt(cost) {
+    const threshold = 1 / (1 + cost);
+    const next = thresholds.findIndex((it) => it.threshold >= threshold);
+    // Past the last point, no row would be named.
+    if (next < 1) return thresholds[next] ?? { recall: 0 };
+    const [below, above] = thresholds.slice(next - 1);
+    const part = (threshold - below.threshold) / (above.threshold - below.threshold);
+    const between = (key) => below[key] + part * (above[key] - below[key]);
+    return { recall: between("recall"), precision: between("precision") };
+  }
   const describe = (cost) => {
-    const { recall, precision } = pointAt(cost);
+    // The curve is read between its points, but the cost in force has been measured exactly.
+    const inForce = isSet && cost === value && decided?.per_class.find((it) => it.label === label);
+    const { recall, precision } = inForce || pointAt(cost);
     const rare = Math.round(share * rows);
     const found = Math.round(recall * rare);
     const alarms = precision ? Math.round(found / precision) - found : 0;
@@ -100,7 +111,8 @@ function rareClassCost(costs, { thresholds, label, share, rows }, { classes }) {
   const chart = dial(input, {
     title: "What each cost does",
     axis: "Cost of a miss",
-    toValue: (place) => Number((MOST_COST ** place).toPrecision(2)),
+    toValue: (place) => MOST_COST ** place,
+    digits: 2,
     toPlace: (cost) => Math.log(cost) / Math.log(MOST_COST),
     ticks: [1, 2, 5, 10, 20, 50, 100],
     tick: String,
@@ -169,9 +181,10 @@ function promisedAccuracy(promise = 0.95, tradeoffs) {
   const chart = dial(input, {
     title: "What each promise costs",
     axis: "Promised accuracy",
-    toValue: (place) => Number((least + place * (100 - least)).toFixed(1)),
+    toValue: (place) => least + place * (100 - least),
+    digits: 3,
     toPlace: (percentage) => (percentage - least) / (100 - least),
-    ticks: [0, 1, 2, 3, 4, 5].map((step) => least + (step * (100 - least)) / 5),
+    ticks: roundTicks(least, 100).filter((percentage) => percentage >= least),
     tick: (percentage) => `${percentage}%`,
     lines: [{ name: "Rows answered", at: answered }],
   });

@@ -59,7 +59,7 @@ export async function newNetworkForm([file, ...others], networks) {
   const onsubmit = action(async () => {
     const network = name.value;
     const upload = () => settling(file, () => storeBatch(network, file, query), query);
-    if (!(await createNetwork(network, label.value, upload))) return;
+    if (!(await createNetwork({ name: network, label: label.value }, upload))) return;
     await storeFiles(network, others, () => go(link(network, "data")));
   });
 
@@ -94,13 +94,14 @@ function likelyLabel(columns) {
 const isEmpty = ({ rows, live_version: live }) => !rows && !live;
 
 /** Makes the network and runs `upload`. Resolves to false if the person calls it off. */
-export async function createNetwork(name, label, upload) {
+export async function createNetwork(fields, upload) {
+  const { name, label } = fields;
   const path = networkPath(name);
-  const create = () => send("POST", "v1/networks", { json: { name, label } });
+  const create = () => send("POST", "v1/networks", { json: fields });
   const made = await create().catch(async (problem) => {
     const existing = problem.code === "network_exists" && (await get(path));
     if (!existing || !isEmpty(existing)) throw problem;
-    if (existing.label === label) return "reused";
+    if (existing.label === label && (!fields.key || fields.key === existing.key)) return "reused";
     const loss = `It has no rows, and predicts ${existing.label}. All else in it would be erased.`;
     const replace = choice("Replace it", "replace", "danger");
     if (!(await ask(`${name} is here already`, h("p", loss), replace))) return null;

@@ -2,14 +2,14 @@
 
 import { batchPath, call, get, rowPath } from "../api.js";
 import { fill, h } from "../dom.js";
-import { percent } from "../format.js";
+import { cellText, percent } from "../format.js";
 import { badge, card, folded, select } from "../parts/elements.js";
-import { action, reporting } from "../parts/feedback.js";
+import { action } from "../parts/feedback.js";
 import { pagedList } from "../parts/paged-list.js";
 import { versionPicker } from "../parts/version-picker.js";
 import { link } from "../router.js";
 
-const PAGE = { limit: 10 };
+const PAGE = { limit: 5 };
 const MOST_CELLS = 8;
 
 export async function reviewTab(context) {
@@ -56,7 +56,7 @@ async function suspectsCard({ network, path, version }) {
   }
   return card(
     "Labels that look wrong",
-    `Version ${version.version} disagrees most with these. It may be the one that is wrong.`,
+    `Version ${version.version} disagrees most with these. Change only those you know are wrong: a true surprise looks the same.`,
     await listOrReason(
       `${path}/versions/${version.version}/suspects`,
       item,
@@ -71,7 +71,7 @@ async function unlabelledCard({ network, path, version }) {
       call("POST", `${path}/outcomes`, { json: [{ [network.key]: key, [network.label]: to }] });
     return reviewItem(version, {
       name: `${network.key} ${key}`,
-      verdict: label == null ? "It gave no answer" : ["It answered ", h("strong", String(label))],
+      verdict: ["Looks like ", h("strong", String(label))],
       confidence,
       cells: row,
       suggested: label,
@@ -100,20 +100,21 @@ function reviewItem(version, { name, verdict, confidence, cells, suggested, verb
     fill(controls, badge(`Now ${to}`, "good"), back).focus();
   }
 
+  // The list only chooses, since the arrow keys would otherwise store each class that they pass.
   function offer() {
-    const onchange = ({ target }) => reporting(controls, () => label(classes[target.value]));
-    const others = classes.map((it, at) => [at, String(it)]);
-    fill(
-      controls,
-      suggested != null &&
-        h("button", { onclick: action(() => label(suggested)) }, `${verb} ${suggested}`),
-      select({ "aria-label": `Label of ${name}`, onchange }, [["", "Other…"], ...others]),
-    );
+    let chosen = suggested;
+    const button = h("button", { onclick: action(() => label(chosen)) }, `${verb} ${chosen}`);
+    const onchange = ({ target }) => {
+      chosen = classes[target.value] ?? suggested;
+      fill(button, `${chosen === suggested ? verb : "Change to"} ${chosen}`);
+    };
+    const others = [["", "Other…"], ...classes.map((it, at) => [at, String(it)])];
+    fill(controls, button, select({ "aria-label": `Label of ${name}`, onchange }, others));
   }
 
   offer();
   const heading = h("div", h("p", verdict), h("small", `${percent(confidence)} sure · ${name}`));
-  return h("li", heading, controls, cellList(cells, version));
+  return h("li", cellList(cells, version), heading, controls);
 }
 
 /** The columns that sway it most come first. */
@@ -123,7 +124,7 @@ function cellList(cells, { importance, label }) {
     ([name, cell]) => name !== label && cell != null && cell !== "",
   );
   filled.sort(([a], [b]) => weight(b) - weight(a));
-  const chip = ([name, cell]) => h("span.chip", `${name} `, h("b", String(cell)));
+  const chip = ([name, cell]) => h("span.chip", `${name} `, h("b", cellText(cell)));
   return h(
     "div.cells",
     folded(filled, MOST_CELLS, "column", (some) => h("div", some.map(chip))),

@@ -26,7 +26,7 @@ export function heldOutRows({ rows, validation }, metrics) {
   };
   const random =
     metrics.rows >= rows
-      ? `all ${count} in turn, each by a copy that had not seen it`
+      ? `all ${count} in turn, each kept aside while it was tested`
       : `${count} that it had not seen`;
   return [h("strong", `Measured on ${which[by] ?? random}.`), reason && [" ", prose(reason)]];
 }
@@ -39,29 +39,14 @@ export const rareClass = (metrics) =>
   metrics.baseline_accuracy >= DOMINANT_SHARE && byRows(metrics)[1];
 
 export function scoreCard(metrics, source) {
-  const { accuracy, accuracy_interval: range, baseline_accuracy: baseline, answered = 1 } = metrics;
+  const { answered = 1 } = metrics;
   const rare = answered === 1 && rareClass(metrics);
   const measure = ([key, name, format, meaning]) =>
     metrics[key] != null && [name, format(metrics[key]), meaning];
   return h(
     "section.card",
     { "aria-label": "Accuracy" },
-    h(
-      "div.columns.score",
-      rare ? rareClassScore(metrics, rare) : accuracyScore(metrics),
-      h(
-        "div.stack",
-        barList("Against the baseline", [
-          { label: "Accuracy", share: accuracy },
-          { label: `Always saying “${byRows(metrics)[0].label}”`, share: baseline, faint: true },
-        ]),
-        range &&
-          h(
-            "small",
-            `On more rows like these, expect an accuracy of ${range.map(percent).join(" to ")}.`,
-          ),
-      ),
-    ),
+    h("div.columns.score", rare ? rareClassScore(metrics, rare) : accuracyScore(metrics)),
     h("p.muted.source", source),
     measures([
       answered < 1 && ["Answered", percent(answered), "It was not sure of the other rows."],
@@ -70,29 +55,50 @@ export function scoreCard(metrics, source) {
   );
 }
 
-const headline = (share, text) => h("h2", h("span.figure", percent(share)), ` ${text}`);
+const headline = (share, text) =>
+  h("h2", h("span.figure", { class: !share && "nothing" }, percent(share)), ` ${text}`);
 
-function accuracyScore({ accuracy, baseline_accuracy: baseline, confusion_matrix: matrix }) {
+const expectation = ({ accuracy_interval: range }) =>
+  range && `On more rows like these, expect an accuracy of ${range.map(percent).join(" to ")}. `;
+
+function accuracyScore(metrics) {
+  const { accuracy, baseline_accuracy: baseline, confusion_matrix: matrix } = metrics;
   const answers = matrix.flat().reduce((sum, count) => sum + count);
-  return h(
-    "div",
-    headline(accuracy, "accuracy"),
+  const right = whole(Math.round(accuracy * answers));
+  const bars = barList("Against the baseline", [
+    { label: "This version", share: accuracy },
+    { label: `Always saying “${byRows(metrics)[0].label}”`, share: baseline, faint: true },
+  ]);
+  return [
     h(
-      "p",
-      `Of its ${counted(answers, "answer")}, ${whole(Math.round(accuracy * answers))} were right.`,
+      "div",
+      headline(accuracy, "accuracy"),
+      h("p", `Of its ${counted(answers, "answer")}, ${right} were right.`),
+      accuracy <= baseline && h("p.caution", "That is no better than always giving one answer."),
     ),
-    accuracy <= baseline && h("p.caution", "That is no better than always giving one answer."),
-  );
+    h("div.stack", bars, h("small", expectation(metrics))),
+  ];
 }
 
-function rareClassScore({ per_class: classes, confusion_matrix: matrix }, rare) {
+function rareClassScore(metrics, rare) {
+  const { per_class: classes, confusion_matrix: matrix, baseline_accuracy: baseline } = metrics;
   const place = classes.indexOf(rare);
   const found = matrix[place][place];
   const alarms = matrix.reduce((sum, counts) => sum + counts[place], -found);
   const rows = `${whole(found)} of the ${counted(rare.support, `“${rare.label}” row`)}`;
-  return h(
-    "div",
-    headline(found / rare.support, `of “${rare.label}” found`),
-    h("p", `It found ${rows}, with ${counted(alarms, "false alarm")}.`),
-  );
+  const [common] = byRows(metrics);
+  const bar = (it) => ({ label: `“${it.label}” found`, share: it.recall, faint: it === common });
+  const caveat = `Accuracy says little here: always saying “${common.label}” scores ${percent(baseline)}, and this version ${percent(metrics.accuracy)}. `;
+  return [
+    h(
+      "div",
+      headline(rare.recall, `of “${rare.label}” found`),
+      h("p", `It found ${rows}, with ${counted(alarms, "false alarm")}.`),
+    ),
+    h(
+      "div.stack",
+      barList("Found", [rare, common].map(bar)),
+      h("small", caveat, expectation(metrics)),
+    ),
+  ];
 }

@@ -107,7 +107,16 @@ function versionItem({ version: number, live, created_at: created, metrics, rows
       live && badge("Live", "good"),
       h("small", `${moment(created)} · ${origin}`),
     ),
-    h("p", metrics ? [h("b", percent(metrics.accuracy)), " accuracy"] : "Not measured"),
+    h(
+      "div",
+      metrics
+        ? [
+            h("b", percent(metrics.accuracy)),
+            " accuracy",
+            h("small", `on ${counted(metrics.rows, "row")}`),
+          ]
+        : "Not measured",
+    ),
     h(
       "div.actions",
       !live && button("button", number < liveNumber ? "Roll back" : "Make live", promote),

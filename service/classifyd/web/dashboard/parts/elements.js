@@ -25,12 +25,12 @@ export const prose = (text) =>
     .split(/`([^`]+)`/)
     .map((part, place) => (place % 2 ? h("code", part) : part));
 
-/** A message without its closing advice to set a query option, for which the pages have controls. */
+const API_WORDS =
+  /\b(_(header_row|skip_rows|separator|escape|charset|sheet|decimal|date_order)|promote: true)\b/;
+
+/** A message without its closing advice on what to send, since the pages have controls for that. */
 export const plain = (text) =>
-  text.replace(
-    /(?<=[.?]) [^.]*\b_(header_row|skip_rows|separator|escape|charset|sheet|decimal|date_order)\b[^.]*\.$/gm,
-    "",
-  );
+  text.replace(/(?<=[.?]) [^.\n]*\.$/gm, (last) => (API_WORDS.test(last) ? "" : last));
 
 export function field(label, control, help) {
   control.id ||= newId();

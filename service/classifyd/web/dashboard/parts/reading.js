@@ -9,12 +9,6 @@ import { action } from "./feedback.js";
 /** By the service's name for each. `answers` are [value, text] pairs. */
 const OPTIONS = {
   header_row: { label: "Row with the column names", help: "Counted from 1; 0 if there is none." },
-  skip_rows: { label: "Rows to skip", help: "Below the column names." },
-  charset: { label: "Text encoding", help: "For garbled letters, such as windows-1251." },
-  escape: {
-    label: "Quotes inside a cell",
-    answers: [["backslash", 'After a backslash, as in \\"']],
-  },
   separator: { label: "Separator", help: "One character, or tab." },
   sheet: {
     label: "Sheet",
@@ -37,6 +31,12 @@ const OPTIONS = {
       ["mdy", "Month first, as in 12/31"],
       ["ymd", "Year first, as in 24/12/31"],
     ],
+  },
+  skip_rows: { label: "Rows to skip", help: "Below the column names." },
+  charset: { label: "Text encoding", help: "For garbled letters, such as windows-1251." },
+  escape: {
+    label: "Quotes inside a cell",
+    answers: [["backslash", 'After a backslash, as in \\"']],
   },
 };
 

@@ -19,7 +19,8 @@ const EXPLAINED = {
   },
   class_never_answered: {
     headline: "It hardly ever finds some of the classes",
-    text: () => "If missing them is costly, choose “Weigh the cost of a miss” under Results.",
+    text: (_, message) =>
+      message.replace(/, say how costly.*/, ", choose “Weigh the cost of a miss” under Results."),
   },
   column_drifted: { headline: "A column has changed" },
   duplicate_rows: { headline: "Many rows appear twice", review: "files" },
@@ -51,6 +52,10 @@ const EXPLAINED = {
       "No rows were kept aside to test it: there are too few, or the settings say so. " +
       "Under Results, you can measure it on another file.",
   },
+  other_notation: {
+    headline: "Numbers or dates are written differently here",
+    text: (column) => `“${column}” was read as this file suggests, and not as in training.`,
+  },
   out_of_range: { headline: "A number is far from any it has seen" },
   promotion_held: { headline: "A new version was held back", review: "training", tab: "train" },
   retraining_failed: { headline: "Retraining failed", review: "training", tab: "train" },
@@ -71,7 +76,7 @@ export function warningList(warnings, name, title = "Warnings") {
   const item = ({ code, message, column }) => {
     const { headline, text, review, tab = "data" } = EXPLAINED[code] ?? {};
     const way = name && review && h("a", { href: link(name, tab) }, `Review the ${review}`);
-    const body = h("p", text?.(column) ?? prose(message), " ", way);
+    const body = h("p", text?.(column, message) ?? prose(message), " ", way);
     return h("li", headline && h("strong", headline), body);
   };
   return h("ul.warnings", { "aria-label": title }, warnings.map(item));
