@@ -170,6 +170,23 @@ def test_encoding_shows_progress_can_be_cancelled_and_outlives_a_restart(start_s
     assert eventually(lambda: newly_encoded(second, ok(second.get(job)))) == 20_000 - done
 
 
+def test_on_postgres_a_node_answers_with_the_encoder_that_a_worker_brought(
+    start_service, postgres, tmp_path
+):
+    database = ("--database-url", postgres.new_database())
+    web = start_service(*database, "--web-workers", 1, "--train-workers", 0)
+    tiny = write_encoder(tmp_path / "tiny")
+    worker = start_service(
+        *database, "--train-workers", 1, "--text-encoder", tiny, command="worker"
+    )
+    network = web.network()
+    for rows, new in ((80, 80), (90, 10)):
+        web.put(f"{network}/batches/a", json=orders(range(rows))).raise_for_status()
+        assert newly_encoded(worker, web.train(network)) == new
+    assert answers(web, network)[0] == ["grocer", "smith"]
+    ok(web.delete(network), 204)
+
+
 def test_a_wrong_encoder_stops_the_start_with_the_cause(tmp_path):
     failed = Service(tmp_path, "--text-encoder", tmp_path)
     done = subprocess.run(failed.command, env=failed.env, capture_output=True, text=True)
