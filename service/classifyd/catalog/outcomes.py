@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
-import orjson
+from msgspec import json
 from numpy.typing import NDArray
 
 from classifyd.catalog import batches
@@ -55,7 +55,7 @@ def add(
 
         def joined() -> Table:
             rows = [
-                blank | orjson.loads(record.cells) | {network.label: labels[record.key]}
+                blank | json.decode(record.cells) | {network.label: labels[record.key]}
                 for record in sorted(found.values(), key=lambda record: record.predicted_at)
             ]
             # Labels that came in a text file have no types, and must follow the known classes.
@@ -103,7 +103,7 @@ def read_unlabelled(store: Store, name: str, after: tuple[float, str], limit: in
                 "confidence": record.confidence,
                 "version": record.version,
                 "predicted_at": moment(record.predicted_at),
-                "row": orjson.loads(record.cells),
+                "row": json.decode(record.cells),
             }
 
         return page_of(found, limit, describe, lambda record: f"{record.confidence},{record.key}")
@@ -129,7 +129,7 @@ def _score(
     @cache
     def place(version: int, outcome: str) -> int:
         classes = records.tallies.classes(transaction, network.id, version)
-        label = orjson.loads(outcome)
+        label = json.decode(outcome)
         spellings = map(spell, [label, *renamed([label], network.policy.class_map)])
         return next((at for at in class_places(list(spellings), classes).tolist() if at >= 0), -1)
 
@@ -137,7 +137,7 @@ def _score(
     tallies: dict[tuple[float, int], Tally] = {}
     keys_by_outcome = defaultdict(list)
     for key, record in found.items():
-        outcome = orjson.dumps(labels[key]).decode()
+        outcome = json.encode(labels[key]).decode()
         if outcome == record.outcome:
             continue
         keys_by_outcome[outcome].append(key)

@@ -4,8 +4,8 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
+import msgspec
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid
@@ -46,7 +46,8 @@ class Recorder:
         if self.waiting_rows > _MOST_WAITING_ROWS:
             self._refused += len(table)
         else:
-            self._asked.append((time.time(), table, probabilities))
+            # Early enough for its last row not to be dated after an erasure that follows.
+            self._asked.append((time.time() - table.rows * _TICK_SECONDS, table, probabilities))
             self.waiting_rows += len(table)
 
     def take(self) -> tuple[list[Asked], int]:
@@ -77,7 +78,8 @@ class Recorder:
                 # Of two rows with one key, the later must have the later time.
                 moment = max(at, moment + _TICK_SECONDS)
                 own = packed[place * size : (place + 1) * size]
-                yield Recorded(key, moment, self._version, confidence, own, orjson.dumps(row))
+                cells = msgspec.json.encode(row)  # orjson's bytes would hold 4 KB each.
+                yield Recorded(key, moment, self._version, confidence, own, cells)
 
     def _rows(self, table: Table) -> list[dict[str, Cell]]:
         """Only the version's columns, so that whoever may predict cannot add one to training."""
