@@ -18,6 +18,7 @@ BENCHMARKS = (
     "stalls",
     "client",
     "search",
+    "lifecycle",
 )
 TAKE_TABLES = ("accuracy", "decisions", "search")
 

@@ -1,7 +1,8 @@
 """A table's later rows, replayed day by day with their outcomes a week late.
 
 Compares never retraining, the service's own loop, and three of River's online learners. All start
-from the training file, and all have their default settings. FOLDER has NAME.train.csv.gz and
+from the training file with their default settings, and the loop retrains on the latest rows.
+FOLDER has NAME.train.csv.gz and
 NAME.test.csv.gz in time order, with the time in the first column and the class in `label`.
 """
 
@@ -16,6 +17,8 @@ from benchmarks.service import started_service
 from tests.harness import Service, eventually, ok
 
 DELAY = pd.Timedelta(days=7)
+TRAIN_ON = {"days": 90}
+"""The best of 14, 30 and 90 when the end of electricity's training file is replayed."""
 
 
 def read(folder: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -35,7 +38,7 @@ def replay(
     service.train(network)
     never = accuracy(service, network, future.drop(columns="key"), future["label"])
     threshold = len(future) * every_days // len(days)
-    ok(service.patch(network, json={"retrain_after_rows": threshold}))
+    ok(service.patch(network, json={"retrain_after_rows": threshold, "train_on": TRAIN_ON}))
     right, new_rows, waiting, jobs = 0.0, 0, deque(), []
     for rows in days:
         while waiting and waiting[0].index.max() + DELAY <= rows.index.min():

@@ -106,10 +106,17 @@ def test_erasing_names_the_versions_that_learned_and_no_later_one_knows(service)
     service.train(network, from_version=1)
 
 
+def test_erasing_names_a_version_from_before_the_key(service):
+    network = service.network(settings=QUICK)
+    ok(service.put(f"{network}/batches/export", json=orders(50)), 201)
+    service.train(network)
+    ok(service.put(f"{network}/batches/export", json=orders(60)))
+    ok(service.patch(network, json={"key": "order"}))
+    assert ok(service.delete(f"{network}/rows/o7")) == {"versions": [1]}
+
+
 def test_a_search_starts_over_when_one_of_its_rows_is_erased(service):
     rows = orders(300)
-    for row in rows[:1]:
-        row["shop"] = "Quimby"
     network = service.network(rows, key="order", settings=QUICK)
     search = service.submit(network, search={"trials": 6})
     service.under_way(search)

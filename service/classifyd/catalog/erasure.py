@@ -61,9 +61,8 @@ def _erase(store: Store, name: str, key: str) -> list[int]:
                 each.batch for each in copies
             ]:
                 raise Overtaken
-            lives = [copy.indexed for copy in copies] + _erase_from_past(
-                transaction, network, wanted
-            )
+            lives = [copy.indexed for copy in copies]
+            lives += _erase_from_past(transaction, network, wanted, {each.id for each in lives})
             if not (records.predictions.erase(transaction, network.id, key, time.time()) or lives):
                 raise not_found(network, key)
             numbers = _mark_versions(transaction, network, lives)
@@ -130,13 +129,16 @@ def _replace(
 
 
 def _erase_from_past(
-    transaction: Transaction, network: NetworkRecord, wanted: np.uint64
+    transaction: Transaction, network: NetworkRecord, wanted: np.uint64, batch_ids: set[str]
 ) -> list[Indexed]:
     """Batches that are gone still tell which versions learned from the row."""
     found = []
     for past in records.row_keys.every(transaction, network.id, past=True):
         if not (others := past.index["key"] != wanted).all():
             records.row_keys.save(transaction, network.id, past.added, past.index[others])
+            found.append(past)
+        elif not len(past.index) and past.id in batch_ids:
+            # Replaced before the key was set, by a batch that has the row: it probably had it too.
             found.append(past)
     return found
 

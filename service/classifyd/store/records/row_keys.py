@@ -12,6 +12,7 @@ from classifyd.tables.row_keys import ENTRY, Index
 
 @dataclass(frozen=True)
 class Indexed:
+    id: str
     added: int
     removed: int | None
     index: Index
@@ -30,9 +31,12 @@ def at(transaction: Transaction, network_id: str, clock: int) -> dict[int, Index
 def every(transaction: Transaction, network_id: str, *, past: bool = False) -> list[Indexed]:
     """Of the batches that are stored, even if only for a job; or else of those that are gone."""
     table = past_batches if past else batches
-    query = select(*table.c["added", "removed", "row_keys"]).where(table.c.network_id == network_id)
+    query = select(*table.c["id", "added", "removed", "row_keys"]).where(
+        table.c.network_id == network_id
+    )
     return [
-        Indexed(added, removed, _index(data)) for added, removed, data in transaction.execute(query)
+        Indexed(row.id, row.added, row.removed, _index(row.row_keys))
+        for row in transaction.execute(query)
     ]
 
 
