@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.ingest import as_csv, make_table, written
 from benchmarks.service import started_service
-from tests.harness import Service
+from tests.harness import Service, ok
 
 CAP_BYTES = 1_500_000_000
 CSV_ROWS = 1_000_000
@@ -128,6 +128,8 @@ def measure(name: str, route: str, body: bytes) -> str:
         if route == "predictions":
             service.upload(network, as_csv(make_table(100)))
             service.train(network, promote=True)
+        # It is answered by the bulk worker, which has therefore started.
+        ok(service.post("/v1/previews", data=written(pq.write_table, make_table(5_000))))
         seconds, before = cpu_seconds(service), {}
         for process in service.processes():
             Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # forgets the peak so far

@@ -13,7 +13,9 @@ def _limit(default: int, meaning: str) -> int:
 class Limits:
     max_body_mb: int = _limit(1024, "Size of a request body in MiB, after decompression too.")
     max_document_mb: int = _limit(
-        128, "Size of one JSON document in MiB. A workbook may unpack to twice that."
+        128,
+        "Size of one JSON document in MiB, counting a value as 8 bytes or more. "
+        "A workbook may unpack to twice that.",
     )
     max_rows: int = _limit(20_000_000, "Rows in a table.")
     max_columns: int = _limit(10_000, "Columns in a table and in a network, besides the label.")

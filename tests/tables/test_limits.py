@@ -89,6 +89,8 @@ def test_columns_and_classes_are_counted_over_all_batches():
         (lambda: "x\n" + "1\n" * 101, Limits(max_rows=100), "100 rows"),
         (lambda: as_parquet(pa.table({"a": [1] * 101})), Limits(max_rows=100), "100 rows"),
         (lambda: [[1]] * 300_000, Limits(max_document_mb=1), "JSON Lines"),
+        (lambda: [[1]] * 300_000, Limits(max_document_mb=2), "each value"),
+        (lambda: '{"a": 1}\n{"a": "' + "x" * 2**22 + '"}', Limits(max_document_mb=1), "1 MiB"),
         (far_away_cell, Limits(max_document_mb=1), "Save the sheet as CSV"),
         (lambda: as_parquet(one_text_repeated()[:1000], compression="zstd"), Limits(), "200 times"),
     ],

@@ -58,7 +58,7 @@ def join_chunks(chunks: Iterable[Table], limits: Limits) -> Table:
                 cells = pa.nulls(len(tables[at]), kind)
             pieces.append(cells[max(0, start - starts[at]) : stop - starts[at]])
         joined = concat(pieces)
-        if position == 0 or len(joined) == starts[-1]:
+        if position % (1 + len(names) // 32) == 0:
             mapped.madvise(mmap.MADV_DONTNEED)  # or the pages that were read stay in memory
         return joined
 

@@ -30,14 +30,13 @@ csv.field_size_limit(2 * MAX_ROW_BYTES)
 
 
 def read_delimited(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    separator = options.separator or _find_separator(file.read(2**13), options)
+    sample = file.read(2**17)
+    separator = options.separator or _find_separator(sample[: 2**13], options)
+    # Each column of a block has a fixed cost, so a wide file needs larger blocks.
+    width = max(line.count(separator.encode()) for line in sample.split(b"\n", 4)[:4])
+    block_size = _BLOCK_BYTES * min(16, 1 + width // 256)
     header: Header | None = None
     rows = 0
-
-    def block_size() -> int:
-        """Each column of a block has a fixed cost, so a wide file needs larger blocks."""
-        return _BLOCK_BYTES * min(16, 1 + (header.width if header else 0) // 256)
-
     try:
         for block, is_last in row_blocks(file, separator.encode(), options.escape, block_size):
             start = 0

@@ -29,6 +29,7 @@ from classifyd.tables.table import Columns, Table, check_width, ragged_row
 
 _ENVELOPE = ("rows", "labels", "columns")
 _CHUNK_BYTES = 2 * MEBIBYTE
+_BYTES_PER_VALUE = 8
 # JSON behind a comment, a code fence or a shell's quote is broken JSON, not a strange CSV file.
 # A word in brackets with more text after it is a title or a header, such as [Draft] Orders.
 _START = re.compile(rb'\s*(?:(?://|/\*|```).*\n\s*|\')?(?:\{|\[(?![^][{"\n]*\]\s*[^\s[]))')
@@ -49,10 +50,9 @@ def read_json_file(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iter
     in_lines = size > _CHUNK_BYTES and _is_row(file.readline(_CHUNK_BYTES), limits)
     file.seek(0)
     if not in_lines:
-        if size > limits.max_document_mb * MEBIBYTE:
-            detail = f"One JSON document may have {limits.max_document_mb:,} MiB at most."
-            raise TooLarge("body_too_large", f"{detail} Send JSON Lines, CSV, Parquet or Arrow.")
-        yield read_json(file.read(), options, limits)
+        _check_document(size, limits)
+        _check_document(_BYTES_PER_VALUE * (body := file.read()).count(b","), limits)
+        yield read_json(body, options, limits)
         return
     # A first pass finds every name, so that all chunks have the same columns.
     names: dict[str, None] = {}
@@ -64,9 +64,19 @@ def read_json_file(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iter
         yield chunk if chunk.names in (None, tuple(names)) else _widened(chunk, tuple(names))
 
 
+def _check_document(size: int, limits: Limits) -> None:
+    if size > limits.max_document_mb * MEBIBYTE:
+        detail = (
+            f"One JSON document may have {limits.max_document_mb:,} MiB at most, with each value "
+            f"counted as {_BYTES_PER_VALUE} bytes or more. Send JSON Lines, CSV, Parquet or Arrow."
+        )
+        raise TooLarge("body_too_large", detail)
+
+
 def _line_chunks(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     line = row = 1
     while lines := file.readlines(_CHUNK_BYTES):
+        _check_document(max(len(lines[-1]), _BYTES_PER_VALUE * lines[-1].count(b",")), limits)
         if any(map(bytes.strip, lines)):
             yield (chunk := _read_lines(lines, options, limits, line, row))
             row += len(chunk)
@@ -87,12 +97,8 @@ def _read_lines(
     lines: list[bytes], options: ReadOptions, limits: Limits, line: int = 1, row: int = 1
 ) -> Table:
     listed = b"[%b]" % b",".join([text for text in lines if text.strip()])
-    return _read_alike(listed, options, limits) or table_from_rows(
-        [_parse(text, limits, at) for at, text in enumerate(lines, line) if text.strip()],
-        options,
-        limits,
-        row,
-    )
+    parsed = (_parse(text, limits, at) for at, text in enumerate(lines, line) if text.strip())
+    return _read_alike(listed, options, limits) or table_from_rows([*parsed], options, limits, row)
 
 
 def read_json(body: bytes, options: ReadOptions, limits: Limits) -> Table:

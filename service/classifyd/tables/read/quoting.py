@@ -5,7 +5,7 @@ Here they are put right where their meaning is plain, and refused where it is no
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -20,15 +20,15 @@ _RUNS_OF_SPACES = re.compile(rb'("[^"]*+")|(?<![^\r\n]) +| ++(?![^\r\n])|( ) +')
 
 
 def row_blocks(
-    file: BinaryIO, separator: bytes, escape: str | None, size: Callable[[], int]
+    file: BinaryIO, separator: bytes, escape: str | None, size: int
 ) -> Iterator[tuple[bytes, bool]]:
-    """Each block, and whether it is the last. `size` gives the bytes to read next."""
+    """Each block, and whether it is the last."""
     total = file.seek(0, 2)
     file.seek(0)
     unfinished_line = unfinished_row = b""
     while file.tell() < total:
         # The last block takes a short remainder too, so that its end has rows to be judged by.
-        text = unfinished_line + file.read(size() if total - file.tell() > 1.5 * size() else -1)
+        text = unfinished_line + file.read(size if total - file.tell() > 1.5 * size else -1)
         is_last = file.tell() == total
         end = len(text) if is_last else _after_last_line(text, len(text))
         text, unfinished_line = text[:end], text[end:]
