@@ -59,6 +59,13 @@ def test_words_that_training_never_saw_are_known_by_their_meaning(encoded, shop)
     assert version["settings"]["text_encoder"] and version["text_encoder"]["name"] == "tiny"
 
 
+@pytest.mark.parametrize("note", ["kiwi " * 500_000, "kiwi\0 \u202e👍", "", "..."], ids=len)
+def test_any_text_is_answered(encoded, shop, note):
+    [label], [probabilities] = answers(encoded, shop, [{"note": note}])
+    assert sum(probabilities) == pytest.approx(1)
+    assert label == "grocer" or not note.startswith("kiwi ")
+
+
 def test_a_job_without_an_encoder_says_once_what_one_would_add(service):
     network = service.network([row | {"again": row["note"]} for row in orders(range(40))])
     assert codes(service.train(network)).count("no_text_encoder") == 1
@@ -139,7 +146,16 @@ def test_a_version_answers_the_same_from_a_backup_and_under_another_encoder(
     restored.train(shop)
     versions = ok(restored.get(f"{shop}/versions"))["items"]
     assert [version["text_encoder"]["name"] for version in versions] == ["tiny", "tiny", "other"]
-    assert len(list(restored.store.glob("files/*.encoder"))) == 2
+    files = list(restored.store.glob("files/*.encoder"))
+    assert len(files) == 2
+
+    restored.stop()
+    for file in files:
+        file.write_bytes(b"damaged")
+    mended = start_service(*SMALL, "--text-encoder", encoded.folder / "tiny")
+    assert answers(mended, shop, _version=1) == answers(encoded, shop)
+    refused = mended.post(f"{shop}/predictions?_version=3", json=UNSEEN)
+    assert refused.json()["code"] == "damaged_file" and "'other'" in refused.text
 
 
 @pytest.mark.parametrize("form", ["json", "safetensors"])

@@ -6,7 +6,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from classifyd.catalog import encoder_source
-from classifyd.errors import Conflict
+from classifyd.errors import Conflict, Damaged
 from classifyd.model.inputs.text_encoder import TextEncoder
 from classifyd.store import Store, records
 from classifyd.store.records.encoders import EncoderRecord
@@ -29,20 +29,32 @@ def install(store: Store, source: str) -> str:
         name = folder.resolve().name
     else:
         for record in stored.values():
-            if source == record.name or record.name.startswith(f"{source}@"):
+            if f"{record.name}@".startswith(f"{source}@") and _is_intact(store, record):
                 return record.sha256
         folder = encoder_source.download(source)
         name = f"{source.partition('@')[0]}@{folder.name}"
     files, width = encoder_source.read_folder(folder, source)
     data = files.to_bytes()
     sha256 = hashlib.sha256(data).hexdigest()
-    if sha256 not in stored:
+    if sha256 not in stored or not _is_intact(store, stored[sha256]):
         with store.blobs.staged(data, "encoder") as blob, store.writing() as transaction:
             store.blobs.confirm(blob)
-            # If another node was sooner, the sweeper removes this copy.
-            if blob.file and sha256 not in records.encoders.every(transaction):
-                records.encoders.add(transaction, EncoderRecord(sha256, blob.file, name, width))
+            records.encoders.put(transaction, EncoderRecord(sha256, blob.file or "", name, width))
     return sha256
+
+
+def _is_intact(store: Store, record: EncoderRecord) -> bool:
+    try:
+        return bool(_read(store, record.sha256))
+    except Damaged:
+        return False
+
+
+def _read(store: Store, sha256: str) -> bytes:
+    """Its file is looked up now, since another node may have stored it anew."""
+    with store.reading() as transaction:
+        record = records.encoders.every(transaction)[sha256]
+    return store.blobs.read(record.blob, f"the text encoder {record.name!r}")
 
 
 def find(store: Store, sha256: str, name: str = "") -> TextEncoder:
@@ -57,7 +69,7 @@ def find(store: Store, sha256: str, name: str = "") -> TextEncoder:
             f"The version needs the text encoder {name!r:.200} (SHA-256 {sha256:.64}), which this "
             "store lacks. Start the service once with --text-encoder naming it.",
         )
-    read = partial(store.blobs.read, record.blob, f"the text encoder {record.name!r}")
+    read = partial(_read, store, sha256)
     return _in_use.setdefault((store, sha256), TextEncoder(record.name, sha256, record.width, read))
 
 

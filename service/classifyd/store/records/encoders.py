@@ -34,8 +34,11 @@ def every(transaction: Transaction) -> dict[str, EncoderRecord]:
     return {row.sha256: EncoderRecord(**row._mapping) for row in rows}
 
 
-def add(transaction: Transaction, record: EncoderRecord) -> None:
-    transaction.execute(insert(encoders), asdict(record))
+def put(transaction: Transaction, record: EncoderRecord) -> None:
+    """One that is there keeps its name and takes the new file. The sweeper removes the old."""
+    query = update(encoders).where(encoders.c.sha256 == record.sha256).values(file=record.file)
+    if not transaction.execute(query).rowcount:
+        transaction.execute(insert(encoders), asdict(record))
 
 
 def vectors_of(
