@@ -20,6 +20,8 @@ Ramp = tuple[float, float, float, float, float]
 MOST_SPARSE_INPUTS = 2**17
 FEW_VALUES = 64
 """In a column with more values than this, one that occurs only once gets no input."""
+_FEW_TERMS = (3_000, FEW_VALUES, 6_000)
+"""Of words, pairs and spellings. Among no more than this, even one that occurs once is kept."""
 _MOST_SPELLED_CHARACTERS = 2**24
 """With more text than this, words and pairs are plentiful, and spelling only takes time."""
 _SAMPLE_CELLS = 2**22
@@ -183,5 +185,5 @@ def _frequent_terms(texts: Texts) -> tuple[NDArray[Any], NDArray[np.int64]]:
     with_spelling = sum(map(len, texts)) <= _MOST_SPELLED_CHARACTERS
     keys, counts = np.unique(find_terms(texts, with_spelling).keys, return_counts=True)
     groups = group_of(keys)
-    used = counts > (np.bincount(groups) > FEW_VALUES)[groups]
+    used = counts > (np.bincount(groups, minlength=len(_FEW_TERMS)) > _FEW_TERMS)[groups]
     return keys[used], counts[used]
