@@ -71,6 +71,24 @@ def test_a_file_is_recorded_as_it_was_meant(service, recording):
     assert (float(row["amount"]), row["placed"][:10]) == (1.234, "2024-02-03")
 
 
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_keys_and_numbers_survive_decimal_commas(service, separator):
+    lines = "".join(f"k{n};{n},25;{'ab'[n > 20]}\n" for n in range(40))
+    network = service.network(
+        f"id;x;label\n{lines}".encode(), key="id", record_days=1, settings=QUICK
+    )
+    service.train(network)
+    predictions = f"{network}/predictions"
+    ok(service.post(predictions, data=b"id;x\n1.234;1,234\n", params={"_decimal": "comma"}))
+    ok(service.post(predictions, data=b"id;x\nfile;2.125\n"))
+    service.predict(network, id="caf\xe9", x="3,125")
+    outcomes = "id,label\n1.234,a\nfile,a\ncaf\xe9,a\n".replace(",", separator).encode("cp850")
+    declared = {"Content-Type": "text/csv; charset=cp850"}
+    assert ok(service.post(f"{network}/outcomes", data=outcomes, headers=declared))["matched"] == 3
+    for key, number in {"1.234": 1.234, "file": 2125, "caf\xe9": 3.125}.items():
+        assert ok(service.get(f"{network}/rows/{key}"))["x"] == number
+
+
 def test_the_least_sure_come_first_and_a_key_once(service, recording):
     rows = orders(30, 1, first=1000)
     ask(service, recording, orders(30, 2, first=1000))

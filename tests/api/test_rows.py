@@ -81,8 +81,20 @@ def test_a_correction_changes_only_the_cells_that_it_names(service):
     problem(service.patch(row, json={"order": "o4"}), 422, "key_changed")
     problem(service.patch(row, json={"label": "huge"}), 422, "unknown_class")
     problem(service.patch(row, json={"label": None}), 422)
+    for column in ("order", "weight"):
+        problem(service.patch(row, json={column: [1, 2]}), 422, "invalid_request")
     assert ok(service.get(row)) == corrected
     assert ok(service.get(network))["rows"] == 50
+
+
+@pytest.mark.parametrize("key", ["1.234", "13/02/2024"])
+def test_a_correction_keeps_the_key_and_the_numbers_of_a_file_with_decimal_commas(service, key):
+    network = service.network(key="id")
+    file = f"id;x;label\n{key};1,234;a\n1234;2,5;b\n".encode()
+    ok(service.post(f"{network}/batches", data=file, params={"_decimal": "comma"}), 201)
+    ok(service.patch(f"{network}/rows/{key}", json={"label": "b"}))
+    assert ok(service.get(f"{network}/rows/{key}")) == {"id": key, "x": 1.234, "label": "b"}
+    assert ok(service.get(network))["class_counts"] == {"b": 2}
 
 
 def test_erasing_names_the_versions_that_learned_and_no_later_one_knows(service):

@@ -16,7 +16,8 @@ from classifyd.store.records.networks import NetworkRecord
 from classifyd.tables import BatchFile, ReadOptions, Summary, Table, table_from_rows
 from classifyd.tables.arrays import to_list
 from classifyd.tables.cells import Cell, quoted
-from classifyd.tables.parse.column import portable_cells
+from classifyd.tables.parse.column import portable_values
+from classifyd.tables.parse.notation import DECIMAL
 from classifyd.tables.row_keys import column_named, hash_keys, key_text
 
 Result = TypeVar("Result")
@@ -57,11 +58,7 @@ def correct(
     def attempt() -> Reply:
         network, revision, table = _find(store, name, key)
         changed = _checked(network, key, changes)
-        cells = {
-            column: to_list(portable_cells(table, position))[0]
-            for position, column in enumerate(table.names or ())
-        }
-        row = dict.fromkeys(Summary.from_json(network.summary).column_names) | cells | changed
+        row = _to_upload(network, table) | changed
 
         def confirm(transaction: Transaction, now: NetworkRecord, _: Reply) -> Reply:
             # The batch that is being added has taken the clock's present reading.
@@ -81,6 +78,18 @@ def correct(
     return until_undisturbed(attempt)
 
 
+def _to_upload(network: NetworkRecord, row: Table) -> Reply:
+    """With every column of the network, and written so that it reads the same outside its file."""
+    kinds = Summary.from_json(network.summary).kinds(network.given_kinds)
+    cells: Reply = dict.fromkeys(kinds) | _cells(row)
+    key = column_named(key_column(network), row.names or ())
+    for position, name in enumerate(row.names or ()):
+        if name != key:
+            mark = DECIMAL.known_answer(row, name) if kinds.get(name) == "number" else None
+            [cells[name]] = portable_values(row, position, mark)
+    return cells
+
+
 def _checked(network: NetworkRecord, key: str, changes: Mapping[str, Cell]) -> dict[str, Cell]:
     """Under the network's own names."""
     names = [*Summary.from_json(network.summary).column_names, network.label]
@@ -89,6 +98,9 @@ def _checked(network: NetworkRecord, key: str, changes: Mapping[str, Cell]) -> d
         if (column := column_named(sent, names)) is None:
             detail = f"The rows have no column {sent!r}.{suggestion(sent, names)}"
             raise Invalid("unknown_column", detail, column=sent)
+        if isinstance(cell, list | dict):
+            detail = f"The cell for {sent!r} must be a text, a number, true, false or null."
+            raise Invalid("invalid_request", detail, column=column)
         if column == column_named(key_column(network), names) and key_text(cell) != key_text(key):
             detail = "A row's key cannot change. Upload it under the new key, and delete this one."
             raise Invalid("key_changed", detail, column=column)

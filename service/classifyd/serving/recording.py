@@ -84,7 +84,7 @@ class Recorder:
     def _rows(self, table: Table) -> list[dict[str, Cell]]:
         """Only the version's columns, so that whoever may predict cannot add one to training."""
         try:
-            cells = self._converter.cells(table)
+            cells = self._converter.cells(table, self._key_column)
         except Invalid:  # Rows without names, for a version without the key: they have none.
             return [{}] * len(table)
         return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]

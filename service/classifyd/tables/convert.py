@@ -16,7 +16,7 @@ from classifyd.tables.matching import Match, Source, match_columns
 from classifyd.tables.notes import Notes
 from classifyd.tables.parse import labels
 from classifyd.tables.parse.categories import Lookup
-from classifyd.tables.parse.column import ParsedColumn, portable_cells, with_decimal_point
+from classifyd.tables.parse.column import ParsedColumn, portable_values, with_decimal_point
 from classifyd.tables.parse.dates import date_parts
 from classifyd.tables.parse.names import align, match_names, name_positions
 from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, Resolver
@@ -38,6 +38,7 @@ class Converter:
         self._names = tuple(self._columns)
         self._layout = lay_out(columns)
         self._lookups = [Lookup(column.values) for column in columns if column.kind == "category"]
+        self._knows_commas = any(column.decimal == "," for column in columns)
         self._matches: dict[tuple[object, bool], Match] = {}
 
     def shaped(self, table: Table) -> Table:
@@ -106,13 +107,26 @@ class Converter:
         table = table if len(kept) == len(table) else table.take(kept)
         return table, self.features(table, notes), targets[kept]
 
-    def cells(self, table: Table) -> dict[str, Sequence[Cell]]:
-        """The version's columns that the table has, written so that they read alike anywhere."""
+    def cells(self, table: Table, key: str | None = None) -> dict[str, Sequence[Cell]]:
+        """The version's columns that the table has, written so that they read alike anywhere.
+
+        The column `key` stays as it was sent, even where it looks like a number or a date.
+        """
         table, match = self._match(table)
         options, row = table.options, table.columns.row
-        if row is not None and not (options.decimal or options.date_order):
+        if row is not None and not (options.decimal or options.date_order or self._knows_commas):
             return {name: (row[position],) for name, position in match.positions.items()}
-        return {name: to_list(portable_cells(table, at)) for name, at in match.positions.items()}
+        resolver = Resolver(table, match.measured, rows_apart=not table.has_header)
+
+        def values(column: Column, at: int) -> list[Cell]:
+            if column.name == key:
+                return to_list(table.columns[at])
+            if column.kind != "number":
+                return portable_values(table, at, None)
+            mark = resolver.decimal(table.name(at), table.columns[at], column.decimal)
+            return portable_values(table, at, mark)
+
+        return {name: values(self._columns[name], at) for name, at in match.positions.items()}
 
     def _aligned(self, table: Table, label: str | None = None) -> Table:
         if table.names is None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from classifyd.errors import Invalid
 from classifyd.tables import arrays
 from classifyd.tables.arrays import MIXED, Cells, Distinct, Rows, distinct
-from classifyd.tables.cells import comma_to_point, is_missing_measurement, quoted, spell
+from classifyd.tables.cells import Cell, comma_to_point, is_missing_measurement, quoted, spell
 from classifyd.tables.parse.dates import as_iso, date_from_number, read_date
 from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, UNCLEAR, Notation, Resolver
 from classifyd.tables.parse.numbers import read_bound, read_number
@@ -125,6 +125,23 @@ def portable_cells(table: Table, position: int) -> Cells:
     texts = [as_iso(text, order) for text in found.texts] if order else found.texts
     texts = list(map(with_decimal_point, texts)) if mark == "," else texts
     return Distinct(texts, found.index).to_cells()
+
+
+def portable_values(table: Table, position: int, mark: str | None) -> list[Cell]:
+    """For rows that will be uploaded again. `mark` is the decimal mark of a column of numbers.
+
+    A network that is used to decimal commas would take the text 1.250 for thousands.
+    """
+    if mark != ",":
+        return arrays.to_list(portable_cells(table, position))
+    return list(map(_as_number, arrays.to_list(table.columns[position])))
+
+
+def _as_number(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    number = None if "%" in cell else read_number(cell, ",")
+    return with_decimal_point(cell) if number is None else number
 
 
 def with_decimal_point(text: str) -> str:

@@ -98,7 +98,8 @@ def add_outcomes(query: dict[str, Any], name: str) -> Response:
 
     Each scores its key's latest recorded prediction, and becomes a training row with it.
     """
-    store, limits, options = service().store, service().limits, schemas.read_options(query)
+    store, limits = service().store, service().limits
+    options = request.with_charset(schemas.read_options(query))
     service().cache.monitor.save()
     return reply(
         idempotent(
