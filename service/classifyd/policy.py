@@ -20,10 +20,16 @@ COLUMN_NAME = validate.Regexp(
 )
 
 
+# PostgreSQL can look up no field of a JSON document that has this character anywhere.
+_NO_NUL = validate.ContainsNoneOf("\0", error="A class's name cannot hold a NUL character.")
+
+
 def check_label(value: object) -> None:
     if not isinstance(value, str | int | float):
         raise ValidationError("A class is a string, a number, true or false.")
-    if not isinstance(value, str) and abs(value) >= 2**63:
+    if isinstance(value, str):
+        _NO_NUL(value)
+    elif abs(value) >= 2**63:
         raise ValidationError("A number this large would be rounded. Send it as a string.")
 
 
@@ -62,7 +68,8 @@ class DecisionPolicy(TypedDict, total=False):
 
 class DecisionPolicySchema(_OneOfSchema):
     miss_costs = fields.Dict(
-        values=fields.Float(validate=validate.Range(0, 1e12, min_inclusive=False))
+        keys=fields.String(validate=_NO_NUL),
+        values=fields.Float(validate=validate.Range(0, 1e12, min_inclusive=False)),
     )
     min_accuracy = fields.Float(validate=validate.Range(0, 1, min_inclusive=False))
 
@@ -92,9 +99,10 @@ class Policy:
     class_map: dict[str, str | int | float | bool] = _option(
         {},
         fields.Dict(
+            keys=fields.String(validate=_NO_NUL),
             values=fields.Raw(
                 validate=check_label, metadata={"type": ["string", "number", "boolean"]}
-            )
+            ),
         ),
         "Renames or merges classes, for later jobs and evaluations. Stored rows keep their labels.",
     )

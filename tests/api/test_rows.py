@@ -127,6 +127,13 @@ def test_erasing_names_a_version_from_before_the_key(service):
     assert ok(service.delete(f"{network}/rows/o7")) == {"versions": [1]}
 
 
+def test_no_job_starts_from_a_version_that_has_the_key_as_an_input(service):
+    network = service.network(orders(50), columns={"order": "category"}, settings=QUICK)
+    service.train(network)
+    ok(service.patch(network, json={"key": "Order", "columns": None}))
+    problem(service.post(f"{network}/jobs", json={"from_version": 1}), 409, "key_is_an_input")
+
+
 def test_a_search_starts_over_when_one_of_its_rows_is_erased(service):
     rows = orders(300)
     network = service.network(rows, key="order", settings=QUICK)

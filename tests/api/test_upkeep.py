@@ -37,6 +37,18 @@ def test_retraining_waits_for_enough_rows_and_never_piles_up(service):
     assert ok(service.get(f"{network}/versions/1"))["rows"] == 400
 
 
+def test_a_retraining_that_is_refused_raises_an_alert(service):
+    network = service.network([{"x": 1, "label": "a"}], retrain_after_rows=1, settings=QUICK)
+    [job] = eventually(lambda: jobs_of(service, network))
+    assert (job["state"], job["error"]["code"]) == ("failed", "one_class")
+    [alert] = ok(service.get(f"{network}/monitor"))["alerts"]
+    assert alert["code"] == "retraining_failed"
+
+    service.upload(network, [{"x": n, "label": "ab"[n > 20]} for n in range(40)])
+    eventually(lambda: ok(service.get(network))["live_version"])
+    assert ok(service.get(f"{network}/monitor"))["alerts"] == []
+
+
 def test_old_versions_go_but_not_the_live_one_the_one_before_or_one_in_use(service):
     network = service.network(orders(60), settings=QUICK)
     for promote in (True, True, True, False, False, False):

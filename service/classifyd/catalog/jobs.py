@@ -9,7 +9,7 @@ from typing import Any
 from classifyd.catalog import batches, erasure, keys, versions
 from classifyd.catalog.networks import merged
 from classifyd.catalog.replies import Page, Reply, moment, page_of, without
-from classifyd.errors import Busy, Conflict, Invalid
+from classifyd.errors import Busy, ClassifydError, Conflict, Invalid
 from classifyd.limits import Limits
 from classifyd.model import Classifier, check_job
 from classifyd.search import bookkeeping
@@ -21,9 +21,12 @@ from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary
+from classifyd.tables.row_keys import column_named
 
 NOT_LISTED = ("history", "leaderboard")
 """What only the single job has, since it can be large."""
+_ROWS_IN_SOME_DAYS = 10_000
+"""A guess. Only the job can count the rows in `train_on`'s days, and it checks them again."""
 
 
 def describe(transaction: Transaction, job: Job) -> Reply:
@@ -79,9 +82,10 @@ def add(
     """Check the job and queue it. Offer it to the workers once the transaction has committed."""
     settings = check_settings(merged(network.settings, given["settings"] or {}))
     summary = _trainable(network, continues=parent is not None)
+    window = network.policy.train_on
     check = partial(
         check_job,
-        rows=summary.rows,
+        rows=min(summary.rows, window.get("rows", _ROWS_IN_SOME_DAYS)) if window else summary.rows,
         columns=len(summary.column_names),
         classes=[label for label, _ in summary.class_counts(network.classes)],
         parent=parent,
@@ -109,8 +113,19 @@ def add(
         promote=given["promote"],
         search=search or {},
     )
+    return _queue(transaction, network, plan)
+
+
+def add_failed(transaction: Transaction, network: NetworkRecord, refusal: ClassifydError) -> Job:
+    """For a job that the service itself asked for, so that the refusal has somebody to tell."""
+    job = _queue(transaction, network, Plan(network.label, settings=network.settings))
+    records.jobs.end(transaction, job, "failed", error=refusal.to_json())
+    return job
+
+
+def _queue(transaction: Transaction, network: NetworkRecord, plan: Plan) -> Job:
     network = records.networks.change(transaction, network, clock=network.clock + 1, new_rows=0)
-    kind: JobKind = "open_search" if search else "train"
+    kind: JobKind = "open_search" if plan.search else "train"
     return records.jobs.add(transaction, network.id, network.clock, kind, plan)
 
 
@@ -118,7 +133,8 @@ def _check_parent(transaction: Transaction, network: NetworkRecord, number: int)
     kinds = records.versions.numbered(transaction, network, number).description["columns"]
     if records.versions.knows_erased_rows(transaction, network.id, number):
         raise erasure.refuse_parent(number)
-    if kinds.get(key := network.policy.key, "ignore") != "ignore":
+    key = network.policy.key and column_named(network.policy.key, list(kinds))
+    if kinds.get(key, "ignore") != "ignore":
         detail = f"Version {number} has the key {key!r} as an input. Train without from_version."
         raise Conflict("key_is_an_input", detail)
 

@@ -15,7 +15,7 @@ from classifyd.logs import log, log_failure
 from classifyd.search import bookkeeping
 from classifyd.store import Store, records
 from classifyd.training.pacing import Pacing
-from classifyd.training.retraining import Retrainer
+from classifyd.training.retraining import start_due_jobs
 
 MAX_CRASHES = 3
 _ROUND_SECONDS = 0.5
@@ -28,13 +28,12 @@ _KEEPS_CRASHING = TrainingFailed(
 
 
 def run_janitor(store: Store, pacing: Pacing, stopping: Event, limits: Limits) -> None:
-    retrainer = Retrainer(store, limits)
     next_sweep = time.monotonic()
     while not stopping.wait(_ROUND_SECONDS):
         try:
             _recover_expired(store)
             _offer_forgotten(store)
-            retrainer.start_due_jobs()
+            start_due_jobs(store, limits)
             if time.monotonic() > next_sweep:
                 next_sweep = time.monotonic() + pacing.sweep_seconds
                 _sweep(store, pacing)

@@ -145,9 +145,10 @@ def last_finished(transaction: Transaction, network_id: str) -> Job | None:
 
 def lineage(transaction: Transaction, network_id: str) -> list[tuple[int, int, int | None]]:
     """Each version that a job made, in order, with that job's clock and its `from_version`."""
-    query = select(jobs.c.version, jobs.c.clock, jobs.c.plan["from_version"].as_integer())
+    query = select(jobs.c.version, jobs.c.clock, jobs.c.plan)
     query = query.where(jobs.c.network_id == network_id, jobs.c.version.is_not(None))
-    return list(transaction.execute(query.order_by(jobs.c.version)).tuples())
+    rows = transaction.execute(query.order_by(jobs.c.version))
+    return [(version, clock, plan["from_version"]) for version, clock, plan in rows]
 
 
 def trials(transaction: Transaction, search_id: str) -> list[Job]:

@@ -1,0 +1,58 @@
+"""Starting jobs unattended, on a store with no service."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from classifyd.catalog import batches, networks
+from classifyd.limits import Limits
+from classifyd.store import Store, records
+from classifyd.tables import ReadOptions, table_from_rows
+from classifyd.training.retraining import start_due_jobs
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(str(tmp_path))
+    store.create_or_migrate()
+    return store
+
+
+def create(store, **policy):
+    networks.create(store, {"name": "n", "label": "y", **policy}, Limits(), None)
+
+
+def upload(store, count):
+    rows = [{"x": n % 7, "y": n % 2} for n in range(count)]
+    batches.put(store, "n", None, lambda: table_from_rows(rows, ReadOptions(), Limits()), Limits())
+
+
+def queued(store):
+    with store.reading() as transaction:
+        return records.jobs.count(transaction, "queued")
+
+
+def test_rows_that_keep_arriving_do_not_put_retraining_off(store):
+    create(store, retrain_after_rows=10)
+    upload(store, 10)
+    writing = store.writing
+
+    @contextmanager
+    def behind_an_upload(name):
+        store.writing = writing
+        upload(store, 1)
+        with writing(name) as transaction:
+            yield transaction
+
+    store.writing = behind_an_upload
+    start_due_jobs(store, Limits())
+    assert queued(store) == 1
+
+
+@pytest.mark.parametrize(("train_on", "jobs"), [(None, 0), ({"rows": 100}, 1), ({"days": 7}, 1)])
+def test_rows_outside_train_on_do_not_count_against_the_memory_limit(store, train_on, jobs):
+    create(store, retrain_after_rows=10, train_on=train_on, settings={"recipe": "plain"})
+    upload(store, 60_000)
+    start_due_jobs(store, replace(Limits(), max_job_memory_mb=4))
+    assert queued(store) == jobs
