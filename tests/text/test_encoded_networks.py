@@ -120,6 +120,17 @@ def test_only_new_texts_are_encoded_and_deleted_ones_lose_their_vectors(encoded,
     assert len(stored_vectors(encoded)) == others
 
 
+def test_a_deleted_batch_is_gone_at_once_however_many_vectors_it_had(encoded):
+    others = len(stored_vectors(encoded))
+    network = encoded.network()
+    batch = encoded.upload(network, orders(range(600)))
+    assert newly_encoded(encoded, encoded.train(network, settings={"epochs": 1})) == 600
+    ok(encoded.delete(f"{network}/batches/{batch['id']}"), 204)
+    assert len(stored_vectors(encoded)) == others
+    with closing(sqlite3.connect(encoded.store / "classifyd.db")) as database:
+        assert not database.execute("SELECT 1 FROM batches WHERE id = ?", [batch["id"]]).fetchall()
+
+
 def test_erasing_a_row_erases_its_vector_and_no_other(encoded):
     network = encoded.network(
         [row | {"ref": n} for n, row in enumerate(orders(range(40)))], key="ref"

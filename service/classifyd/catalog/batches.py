@@ -152,6 +152,7 @@ def delete(store: Store, name: str, batch_id: str) -> None:
         keys.count_replaced(transaction, network)
         files = records.batches.purge(transaction, network.id)
     store.blobs.discard(files)
+    purge(store)  # A batch with text vectors takes several steps.
 
 
 def purge(store: Store) -> None:
