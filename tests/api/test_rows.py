@@ -201,7 +201,11 @@ def test_a_suspect_leaves_the_list_once_its_label_is_corrected(service, key):
         assert ok(service.put(f"{by_number}/11", json={"label": "0"})) == {"label": 0}
     assert suspects() == [second]
     assert ok(service.get(network))["class_counts"] == {"0": 151, "1": 149}
-    matrix = version_after_training(service, network)["metrics"]["confusion_matrix"]
+    # With a key, the correction is a batch of its own.
+    assert ok(service.get(f"{network}/versions/1"))["contents"][0]["current"] == bool(key)
+    later = version_after_training(service, network)
+    assert all(batch["current"] for batch in later["contents"])
+    matrix = later["metrics"]["confusion_matrix"]
     assert (matrix[0][1], matrix[1][0]) == (1, 0)
 
 

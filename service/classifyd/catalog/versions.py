@@ -69,7 +69,7 @@ def describe(network: NetworkRecord, version: Version, sources: Sequence[Source]
                 "revision": batch.added,
                 "rows": batch.rows,
                 "created_at": moment(batch.created_at),
-                "current": batch.current,
+                "current": batch.is_as_learned_by(version.number),
             }
             for batch in sources
         ],

@@ -74,6 +74,7 @@ batches = Table(
     _required("summary", JSON),
     Column("inline", LargeBinary),
     Column("row_keys", LargeBinary),
+    Column("edited_after", Integer),
     Index("batches_in_order", "network_id", "position"),
     Index("batches_by_id", "network_id", "id"),
     Index(

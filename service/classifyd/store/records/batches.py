@@ -93,8 +93,10 @@ def mark_removed(transaction: Transaction, batch: BatchRecord, clock: int) -> No
 
 
 def rewrite(transaction: Transaction, batch: BatchRecord, blob: Blob, **values: Any) -> None:
-    """Give it contents that lack an erased row. Its warnings may show that row."""
+    """A row of it was erased or relabelled. Its warnings may show that row."""
+    last_version = select(networks.c.last_version).where(networks.c.id == batches.c.network_id)
     values |= vars(blob) | quotes.masked({"warnings": batch.warnings})
+    values["edited_after"] = last_version.scalar_subquery()
     transaction.execute(update(batches).where(batches.c.key == batch.key).values(values))
 
 

@@ -6,7 +6,7 @@ An erased batch leaves a row here, without its cells, for as long as a version l
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Table, delete, exists, insert, or_, select, union_all
+from sqlalchemy import ColumnElement, Table, delete, exists, insert, null, or_, select, union_all
 
 from classifyd.store.database.schema import batches, past_batches, versions
 from classifyd.store.database.transactions import Transaction
@@ -18,21 +18,25 @@ class Source:
     added: int
     rows: int
     created_at: float
-    current: bool
-    """Neither replaced nor deleted since."""
+    removed: int | None
+    edited_after: int | None
+    """The network's last version when a row of it was last erased or relabelled."""
+
+    def is_as_learned_by(self, version: int) -> bool:
+        return self.removed is None and (self.edited_after or 0) < version
 
 
 def at(transaction: Transaction, network_id: str, clock: int) -> list[Source]:
     parts = [
-        select(*table.c["position", "id", "added", "rows", "created_at", "removed"]).where(
+        select(*table.c["position", "id", "added", "rows", "created_at", "removed"], edited).where(
             table.c.network_id == network_id,
             table.c.added <= clock,
             or_(table.c.removed.is_(None), table.c.removed > clock),
         )
-        for table in (batches, past_batches)
+        for table, edited in ((batches, batches.c.edited_after), (past_batches, null()))
     ]
     rows = transaction.execute(union_all(*parts).order_by("position"))
-    return [Source(*row[1:-1], current=row.removed is None) for row in rows]  # type: ignore[misc]
+    return [Source(*row[1:]) for row in rows]
 
 
 def remember(transaction: Transaction, key: str) -> None:

@@ -60,7 +60,7 @@ class ContentSchema(Schema):
     rows = fields.Integer(required=True)
     created_at = fields.DateTime(required=True)
     current = fields.Boolean(
-        required=True, metadata={"description": "False once it is replaced or deleted."}
+        required=True, metadata={"description": "False once it is replaced, deleted or edited."}
     )
 
 

@@ -147,6 +147,7 @@ def _add_row_keys() -> None:
     for column in columns:
         op.add_column("networks", column)
     op.add_column("batches", sa.Column("row_keys", sa.LargeBinary))
+    op.add_column("batches", sa.Column("edited_after", sa.Integer))
     op.add_column("versions", sa.Column("knows_erased_rows", sa.Boolean))
 
 
