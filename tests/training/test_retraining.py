@@ -1,13 +1,15 @@
-"""Starting jobs unattended, on a store with no service."""
+"""Starting jobs and forgetting counts unattended, on a store with no service."""
 
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 
-from classifyd.catalog import batches, networks
+from classifyd.catalog import batches, networks, retention
 from classifyd.limits import Limits
 from classifyd.store import Store, records
+from classifyd.store.records.tallies import Tally
 from classifyd.tables import ReadOptions, table_from_rows
 from classifyd.training.retraining import start_due_jobs
 
@@ -56,3 +58,17 @@ def test_rows_outside_train_on_do_not_count_against_the_memory_limit(store, trai
     upload(store, 60_000)
     start_due_jobs(store, replace(Limits(), max_job_memory_mb=4))
     assert queued(store) == jobs
+
+
+@pytest.mark.parametrize(("record_days", "kept"), [(0, 1), (200, 2)])
+def test_hourly_counts_go_once_nothing_reads_them_and_totals_stay(store, record_days, kept):
+    create(store, record_days=record_days)
+    with store.writing("n") as transaction:
+        network = records.networks.named(transaction, "n")
+        for days in (89, 199, 400):
+            moment = time.time() - days * retention.DAY
+            records.tallies.add(transaction, network.id, moment, Tally(1, {"predictions": 1}))
+    retention.apply(store, network)
+    with store.reading() as transaction:
+        assert len(records.tallies.since(transaction, network.id, 1)) == kept
+        assert records.tallies.totals(transaction, network.id)["predictions"] == 3

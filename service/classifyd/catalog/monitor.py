@@ -16,7 +16,6 @@ from classifyd.store.records.tallies import HOUR, Tally
 
 DEFAULT_DAYS = 7
 MOST_DAYS = 90
-"""The counts by column are kept this long."""
 MOST_MEASURED_NETWORKS = 200
 
 _MOST_DAYS_BY_HOUR = 2

@@ -31,22 +31,26 @@ def recorded_since(network: NetworkRecord) -> float:
 
 def apply(store: Store, network: NetworkRecord) -> None:
     """Takes the network's lock only if there is something to delete, and never for long."""
-    counted_since = int(time.time() // HOUR) - 24 * MOST_DAYS
     while True:
         with store.reading() as transaction:
             network = records.networks.by_id(transaction, network.id)
             if not (
                 _surplus_versions(transaction, network)
                 or records.predictions.any_before(transaction, network.id, recorded_since(network))
-                or records.tallies.any_columns(transaction, network.id, counted_since)
+                or records.tallies.any_before(transaction, network.id, _counted_since(network))
             ):
                 return
         with store.deleting(network.name) as transaction:
             network = records.networks.by_id(transaction, network.id)
             records.predictions.expire_some(transaction, network.id, recorded_since(network))
-            records.tallies.forget_columns(transaction, network.id, counted_since)
+            records.tallies.forget(transaction, network.id, _counted_since(network))
             files = prune_versions(transaction, network.id)
         store.blobs.discard(files)
+
+
+def _counted_since(network: NetworkRecord) -> int:
+    """An hour. Tallies outlast the records, whose outcomes need their versions' classes."""
+    return int(time.time() // HOUR) - 24 * max(MOST_DAYS, network.policy.record_days + 1)
 
 
 def _surplus_versions(transaction: Transaction, network: NetworkRecord) -> list[int]:

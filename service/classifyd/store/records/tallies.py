@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Row, bindparam, exists, insert, select, update
+from sqlalchemy import Row, bindparam, delete, exists, insert, select, update
 
 from classifyd.model.drift import Counts, followed_by
 from classifyd.network.histograms import BINS
@@ -55,7 +55,7 @@ class Tally:
 # The row of hour 0 and version 0 has the network's sums since its creation.
 _OWN = tallies.c.network_id == bindparam("owner")
 _ONE = (_OWN, tallies.c.hour == bindparam("at"), tallies.c.version == bindparam("number"))
-_OLD_COLUMNS = (_OWN, tallies.c.hour < bindparam("before"), tallies.c.counts.is_not(None))
+_OLD = (_OWN, tallies.c.hour > 0, tallies.c.hour < bindparam("before"))
 _FIND = select(tallies).where(*_ONE)
 _UPDATE = update(tallies).where(*_ONE)
 _LAST = (
@@ -103,14 +103,13 @@ def classes(transaction: Transaction, network_id: str, version: int) -> Sequence
     return [label for label, _ in last.labels]
 
 
-def any_columns(transaction: Transaction, network_id: str, before_hour: int) -> bool:
-    query = select(exists().where(*_OLD_COLUMNS))
+def any_before(transaction: Transaction, network_id: str, before_hour: int) -> bool:
+    query = select(exists().where(*_OLD))
     return bool(transaction.scalar(query, {"owner": network_id, "before": before_hour}))
 
 
-def forget_columns(transaction: Transaction, network_id: str, before_hour: int) -> None:
-    query = update(tallies).where(*_OLD_COLUMNS).values(counts=None, recent=None)
-    transaction.execute(query, {"owner": network_id, "before": before_hour})
+def forget(transaction: Transaction, network_id: str, before_hour: int) -> None:
+    transaction.execute(delete(tallies).where(*_OLD), {"owner": network_id, "before": before_hour})
 
 
 def _insert(transaction: Transaction, network_id: str, tally: Tally) -> None:
