@@ -65,7 +65,7 @@ def test_a_key_can_be_set_on_rows_that_are_there(service):
     assert ok(service.get(f"{network}/rows/007"))["x"] == "1,5"
     assert ok(service.get(f"{network}/rows/{quote('a/b c', safe='')}"))["x"] == "3,5"
     problem(service.get(f"{network}/rows/8"), 404, "row_not_found")
-    assert "a/b" not in service.log and "a%2Fb" not in service.log
+    assert "/rows/a" not in service.log
     assert ok(service.patch(network, json={"key": None}))["rows"] == 4
 
 

@@ -148,7 +148,7 @@ def lineage(transaction: Transaction, network_id: str) -> list[tuple[int, int, i
     query = select(jobs.c.version, jobs.c.clock, jobs.c.plan)
     query = query.where(jobs.c.network_id == network_id, jobs.c.version.is_not(None))
     rows = transaction.execute(query.order_by(jobs.c.version))
-    return [(version, clock, plan["from_version"]) for version, clock, plan in rows]
+    return [(version, clock, plan.get("from_version")) for version, clock, plan in rows]
 
 
 def trials(transaction: Transaction, search_id: str) -> list[Job]:
