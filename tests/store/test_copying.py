@@ -10,8 +10,9 @@ from click.testing import CliRunner
 
 from classifyd.cli.store_commands import backup, move
 from classifyd.errors import StorageFull
-from classifyd.store import copying
+from classifyd.store import copying, records
 from classifyd.store.files.folder import Folder
+from classifyd.store.records.encoders import EncoderRecord
 from tests.harness import ENDLESS, PENGUIN, PENGUINS, eventually, ok
 from tests.store.records import add_network, add_version, remove_version, users_data
 
@@ -165,6 +166,18 @@ def test_a_move_that_was_cut_short_can_be_run_again(
     assert users_data(connect(tmp_path / "new", url))[0]["networks"] == []
     assert run(move, *options, env={"CLASSIFYD_DATABASE_URL": url}).exit_code == 0
     assert users_data(connect(tmp_path / "new", url)) == users_data(embedded)
+
+
+def test_a_move_takes_a_text_encoder_to_a_store_that_has_it_already(
+    embedded, postgres, connect, tmp_path
+):
+    destination = connect(tmp_path / "new", postgres.new_database())
+    destination.create_or_migrate()
+    for store in (embedded, destination):
+        with store.blobs.staged(b"tiny", "encoder") as blob, store.writing() as transaction:
+            records.encoders.put(transaction, EncoderRecord(blob.sha256, blob.file, "tiny", 8))
+    copying.move(embedded, destination)
+    assert users_data(destination) == users_data(embedded)
 
 
 def test_a_move_does_not_share_the_sources_folder(embedded, postgres):

@@ -113,7 +113,11 @@ def _require_empty(transaction: Transaction) -> None:
 
 def _copy_rows(snapshot: Transaction, transaction: Transaction) -> None:
     for table in schema.metadata.sorted_tables:
-        if table not in _NOT_COPIED:
+        if table is schema.encoders:
+            # A service that was tried on the destination may have stored one of them there.
+            for encoder in records.encoders.every(snapshot).values():
+                records.encoders.put(transaction, encoder)
+        elif table not in _NOT_COPIED:
             query = select(table).execution_options(yield_per=_ROWS_AT_ONCE)
             for rows in snapshot.execute(query).mappings().partitions():
                 transaction.execute(insert(table), [dict(row) for row in rows])
