@@ -131,6 +131,22 @@ def test_a_request_whose_end_is_in_doubt_is_refused_and_closed(service, rest, co
         assert (refusal["code"], response.will_close, client.recv(1)) == (code, True, b"")
 
 
+def through_a_bulk_worker(service, heavy, light):
+    """While the bulk worker is stopped, `light` is answered, and `heavy` waits for it."""
+    [bulk] = eventually(service.role("bulk")[0].children)
+    bulk.suspend()
+    with ThreadPoolExecutor(1) as threads:
+        try:
+            ok(light())
+            waiting = threads.submit(heavy)
+            [web] = service.role("web")[0].children()
+            port = service.role("bulk")[0].net_connections()[0].laddr.port
+            eventually(lambda: any(c.raddr and c.raddr.port == port for c in web.net_connections()))
+        finally:
+            bulk.resume()
+        return ok(waiting.result())
+
+
 def compressed_arrow(rows):
     table, file = pa.table({"year": np.zeros(rows)}), io.BytesIO()
     with pa.ipc.new_stream(
@@ -147,15 +163,19 @@ def test_a_small_body_that_is_much_work_goes_to_a_bulk_worker(cramped, body):
     network = cramped.network([{"year": n % 9, "label": n % 9} for n in range(90)])
     cramped.train(network, settings={"recipe": "plain", "epochs": 1})
     url = f"{network}/predictions?_probabilities=true"
-    [bulk] = eventually(cramped.role("bulk")[0].children)
-    bulk.suspend()
-    with ThreadPoolExecutor(1) as threads:
-        try:
-            assert len(ok(cramped.post(url, json=[{"year": 1}] * 100))["labels"]) == 100
-            heavy = threads.submit(cramped.post, url, data=body())
-            [web] = cramped.role("web")[0].children()
-            port = cramped.role("bulk")[0].net_connections()[0].laddr.port
-            eventually(lambda: any(c.raddr and c.raddr.port == port for c in web.net_connections()))
-        finally:
-            bulk.resume()
-        assert len(ok(heavy.result())["labels"]) >= 60_000
+    answer = through_a_bulk_worker(
+        cramped,
+        heavy=lambda: cramped.post(url, data=body()),
+        light=lambda: cramped.post(url, json=[{"year": 1}] * 100),
+    )
+    assert len(answer["labels"]) >= 60_000
+
+
+def test_a_new_key_is_indexed_by_a_bulk_worker(cramped):
+    network = cramped.network([{"id": n, "year": n % 9, "label": n % 2} for n in range(9)])
+    changed = through_a_bulk_worker(
+        cramped,
+        heavy=lambda: cramped.patch(network, json={"key": "id"}),
+        light=lambda: cramped.patch(network, json={"keep_versions": 3}),
+    )
+    assert changed["key"] == "id"

@@ -90,8 +90,13 @@ def tables_in_body(
 
 def check_light(predictor: Predictor, rows: int, options: PredictOptions, size: int) -> None:
     """`size` is that of the rows as they were sent, in bytes."""
-    seconds = predictor.cost.seconds(options, rows, size, request.wants_csv)
-    if seconds > _MOST_SECONDS and service().bulk_port:
+    if predictor.cost.seconds(options, rows, size, request.wants_csv) > _MOST_SECONDS:
+        leave_to_bulk_worker()
+
+
+def leave_to_bulk_worker() -> None:
+    """Returns only in one. The route needs `heavy_from` if it takes a body."""
+    if service().bulk_port:
         raise TooHeavy
 
 

@@ -10,7 +10,9 @@ from classifyd.policy import COLUMN_NAME, policy_schema
 from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent
 from classifyd.web.replies import listing, located, no_content, reply
+from classifyd.web.server.relay import TO_STORE
 from classifyd.web.service import service
+from classifyd.web.workload import leave_to_bulk_worker
 
 blueprint = Blueprint(
     "networks", __name__, url_prefix="/v1/networks", description="A network learns one label."
@@ -100,7 +102,7 @@ def read_network(name: str) -> Response:
     return reply(networks.read(service().store, name))
 
 
-@blueprint.operation("PATCH", "/<name:name>", responses=answers(200, NetworkSchema))
+@blueprint.operation("PATCH", "/<name:name>", heavy_from=TO_STORE, responses=answers(200, NetworkSchema))
 @blueprint.arguments(NetworkChangeSchema)
 def change_network(patch: dict[str, Any], name: str) -> Response:
     """Change a network, promote a version or roll back
@@ -109,6 +111,8 @@ def change_network(patch: dict[str, Any], name: str) -> Response:
     They and `classes` affect later jobs only. Any other field is replaced whole, and a null
     restores its default.
     """
+    if patch.get("key"):
+        leave_to_bulk_worker()  # A new key takes reading every stored row.
     return reply(networks.change(service().store, name, patch, service().limits))
 
 
