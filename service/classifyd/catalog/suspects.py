@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from classifyd.catalog import keys, versions
 from classifyd.catalog.replies import Page, Reply, page_of
+from classifyd.catalog.rows import until_undisturbed
 from classifyd.catalog.tradeoffs import require_held_out
 from classifyd.errors import Conflict
 from classifyd.model import Classifier
@@ -30,7 +31,9 @@ def read_page(store: Store, name: str, number: int, after: int | None, limit: in
         detail = f"Version {number} was imported, so the rows that it learned from are not here."
         raise Conflict("no_held_out_rows", detail)
     classifier = require_held_out(versions.load(store, version), number)
-    found = list(islice(_suspects(store, name, classifier, after or 0, limit + 1), limit + 1))
+    found = until_undisturbed(
+        lambda: list(islice(_suspects(store, name, classifier, after or 0, limit + 1), limit + 1))
+    )
     return page_of(found, limit, lambda each: each[1], lambda each: each[0])
 
 

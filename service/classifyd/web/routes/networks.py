@@ -102,7 +102,9 @@ def read_network(name: str) -> Response:
     return reply(networks.read(service().store, name))
 
 
-@blueprint.operation("PATCH", "/<name:name>", heavy_from=TO_STORE, responses=answers(200, NetworkSchema))
+@blueprint.operation(
+    "PATCH", "/<name:name>", heavy_from=TO_STORE, responses=answers(200, NetworkSchema)
+)
 @blueprint.arguments(NetworkChangeSchema)
 def change_network(patch: dict[str, Any], name: str) -> Response:
     """Change a network, promote a version or roll back
