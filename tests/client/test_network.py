@@ -81,7 +81,7 @@ def test_a_version_that_does_not_go_live_is_a_warning(network):
     useless = {"recipe": "plain", "epochs": 1, "learning_rate": 1e-9, "scaling": "none"}
     with pytest.warns(ServiceWarning) as caught:
         network.train(settings=useless)
-    assert str(caught[-1].message).startswith("Version 2 is not live. Its validation log loss")
+    assert str(caught[-1].message).startswith("Version 2 is not live. It is worse than version 1")
 
 
 def test_a_job_without_a_version_raises(client, network):

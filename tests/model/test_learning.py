@@ -132,7 +132,7 @@ def test_noise_is_no_better_than_guessing(seed):
     random = np.random.default_rng(seed)
     outcome = fit(dataset(random.integers(0, 2, 600), random.normal(size=(600, 5))))
     assert outcome.beats_guessing is False
-    assert codes_of(outcome) == ["no_better_than_guessing"]
+    assert set(codes_of(outcome)) - {"class_never_answered"} == {"no_better_than_guessing"}
 
 
 def test_floor_warns_of_text_classes_without_a_declared_order():

@@ -74,6 +74,7 @@ def test_each_key_opens_exactly_its_operations(guarded):
         return requests.request(method, guarded.url + path, headers=headers).status_code
 
     names = {"name": "absent", "number": 1, "job_id": "absent", "batch_id": "absent"}
+    names |= {"row": 1, "key": "absent"}
     for template, item in ok(requests.get(f"{guarded.url}/openapi.json"))["paths"].items():
         for method in item.keys() - {"parameters"}:
             path = template.format(**names)

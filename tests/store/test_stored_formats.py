@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
+from classifyd.store.database.schema import FORMAT
 from tests.harness import ok
 from tests.store.make_fixture import FIXTURES, digest_of_rows
 
@@ -17,9 +18,9 @@ def includes(reply, recorded):
     return reply == recorded
 
 
-@pytest.mark.parametrize("archive", sorted(FIXTURES.glob("*.zip")), ids=lambda path: path.stem)
-def test_a_stored_format_gives_its_recorded_answers(archive, start_service, tmp_path):
-    shutil.unpack_archive(archive, tmp_path / "store")
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_stored_format_gives_its_recorded_answers(number, start_service, tmp_path):
+    shutil.unpack_archive(FIXTURES / f"{number}.zip", tmp_path / "store")
     recorded = json.loads((tmp_path / "store" / "recorded.json").read_text())
     service = start_service("--web-workers", 1, "--train-workers", 1)
     for path, expected in recorded["predictions"].items():

@@ -34,8 +34,9 @@ class Supervisor:
         self._children = children
         self._grace_seconds = grace_seconds
         self._asked_to_stop = False
-        # Nothing is ever written to it. It closes when this process dies, however it dies.
-        self._lifeline, self._held_end = os.pipe()
+        # Nothing is ever written to them. Each closes when all that hold its other end have died:
+        # this process, and for the children that stop last, the other children too.
+        self._lifelines = {stops_last: os.pipe() for stops_last in (False, True)}
 
     def run(self, when_started: Callable[[], None]) -> None:
         """Returns after a stop signal, once every child has ended."""
@@ -74,12 +75,13 @@ class Supervisor:
             signal.signal(signal.SIGHUP, signal.SIG_IGN)
             # On a thread of its own: the handler may have interrupted a holder of the event's lock.
             signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stopping.set).start())
-            os.close(self._held_end)
+            for stops_last in {False, child.stops_last}:
+                os.close(self._lifelines[stops_last][1])
             for other in self._children:
                 if other.listener and other is not child:
                     other.listener.close()
             os.nice(child.niceness)
-            threading.Thread(target=self._follow_supervisor, daemon=True).start()
+            threading.Thread(target=self._follow_supervisor, args=[child], daemon=True).start()
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
             child.run(stopping)
             status = 0
@@ -90,8 +92,8 @@ class Supervisor:
         finally:
             os._exit(status)
 
-    def _follow_supervisor(self) -> None:
-        os.read(self._lifeline, 1)
+    def _follow_supervisor(self, child: Child) -> None:
+        os.read(self._lifelines[child.stops_last][0], 1)
         while True:
             os.kill(os.getpid(), signal.SIGTERM)
             time.sleep(1)

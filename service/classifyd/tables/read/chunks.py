@@ -13,7 +13,7 @@ from classifyd.limits import Limits
 from classifyd.tables.arrays import Cells, concat
 from classifyd.tables.table import Columns, Table, check_size, check_unique, check_width, ragged_row
 
-_BYTES_PER_CELL = 4
+_BYTES_PER_ABSENT_CELL = 4
 
 
 def join_chunks(chunks: Iterable[Table], limits: Limits) -> Table:
@@ -24,7 +24,7 @@ def join_chunks(chunks: Iterable[Table], limits: Limits) -> Table:
         return first
     types: dict[str, set[pa.DataType]] = {}
     positions: list[dict[str, int]] = []
-    tables, offsets = [], []
+    tables, offsets, cells_sent = [], [], 0
     with TemporaryFile() as file:
         for chunk in chain([first, second], remaining):
             if not (first.names and chunk.names) and len(chunk.columns) != len(first.columns):
@@ -36,7 +36,9 @@ def join_chunks(chunks: Iterable[Table], limits: Limits) -> Table:
             for name, cells in zip(names, arrays, strict=True):
                 types.setdefault(name, set()).update([cells.type] * (cells.null_count < len(cells)))
             check_width(len(types), limits)
-            check_size(len(types) * (chunk.first_row + len(chunk)) * _BYTES_PER_CELL, limits)
+            cells_sent += sum(len(cells) - cells.null_count for cells in arrays)
+            absent = len(types) * (chunk.first_row - 1 + len(chunk)) - cells_sent
+            check_size(absent * _BYTES_PER_ABSENT_CELL, limits)
             batch = pa.RecordBatch.from_arrays(arrays, names)
             offsets.append(file.tell())
             with pa.ipc.new_stream(file, batch.schema) as writer:

@@ -141,7 +141,7 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> Sheet:
 
 
 def _load(workbook: CalamineWorkbook, name: str) -> Sheet:
-    sheet = workbook.get_sheet_by_name(name)
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
     rows: Grid = sheet.to_python(skip_empty_area=False, empty_as_none=True)
     for row in rows:
         if not are_scalars(row):

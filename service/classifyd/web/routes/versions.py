@@ -182,7 +182,7 @@ def delete_version(name: str, number: int) -> Response:
     "GET",
     "/<number:number>/export",
     heavy_from=ALWAYS,
-    responses=answers(200, {"type": "object"}, **{BINARY: schemas.FILE}),
+    responses=answers(200, **{JSON: {"type": "object"}, BINARY: schemas.FILE}),
 )
 @blueprint.arguments(ExportQuery, location="query", as_kwargs=True)
 def export_version(name: str, number: int, format: str) -> Response:
