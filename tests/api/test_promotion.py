@@ -80,6 +80,12 @@ def test_an_unmeasured_version_never_replaces_a_measured_one(service, network):
     assert ok(service.get(network))["live_version"] == 1
 
 
+def test_a_version_that_would_answer_no_row_is_held_back(service, network):
+    ok(service.patch(network, json={"decision": {"min_accuracy": 0.9}}))
+    job = service.train(network, settings={"learning_rate": 1e-9, "linear_path": False})
+    assert not job["promoted"] and "would answer no row" in job["promotion_reason"]
+
+
 def test_versions_with_other_columns_are_compared_on_rows_that_neither_learned(service, network):
     reported = ok(service.get(f"{network}/versions/1"))["metrics"]
     ok(service.patch(network, json={"columns": {"rate": "ignore"}}))

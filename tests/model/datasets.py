@@ -33,7 +33,7 @@ def dataset(targets, numbers=None, codes=None, texts=None, *, classes=None, valu
         classes_declared=False,
         features=Features(numbers, codes, () if texts is None else (np.array(texts, object),)),
         targets=np.array(targets, np.int32),
-        row_keys=np.frombuffer(keys, np.uint64),
+        row_hashes=np.frombuffer(keys, np.uint64),
         origins=np.column_stack([np.zeros(rows), np.arange(rows) + 1]).astype(np.int32),
     )
 

@@ -35,13 +35,13 @@ def designed(dataset, settings=None, space=None, fixed=()):
 @pytest.mark.parametrize("space", [None, {"members": [1, 2]}])
 def test_no_trial_sees_a_reserved_row_and_no_repeat_straddles_a_split(noise, space):
     design = designed(noise, space=space)
-    reserved = set(noise.row_keys[design.reserved])
+    reserved = set(noise.row_hashes[design.reserved])
     assert 100 < len(reserved) < 140
     for each in design.rounds:
-        trained = set(each.dataset.row_keys)
-        validated = set(each.validation.row_keys) if each.validation else set()
+        trained = set(each.dataset.row_hashes)
+        validated = set(each.validation.row_hashes) if each.validation else set()
         assert len(reserved) + len(trained) + len(validated) == len(reserved | trained | validated)
-        assert reserved | trained | validated == set(noise.row_keys)
+        assert reserved | trained | validated == set(noise.row_hashes)
 
 
 def test_trials_of_any_shape_are_measured_on_the_same_rows(noise):

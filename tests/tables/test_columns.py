@@ -197,7 +197,7 @@ def test_one_batch_and_many_small_ones_give_the_same_dataset():
     parts = Network(*rows[:30], as_csv(reordered), *rows[330:]).dataset()
     same_features(parts.features, whole.features)
     assert parts.columns == whole.columns
-    assert list(parts.row_keys) == list(whole.row_keys)
+    assert list(parts.row_hashes) == list(whole.row_hashes)
     assert list(parts.targets) == list(whole.targets)
 
 
@@ -220,10 +220,10 @@ def test_a_child_keeps_its_parents_places_kinds_and_codes():
 
 def test_a_rows_key_survives_new_values_new_columns_and_another_label():
     network = Network(labelled(shade=["red", "tan"], size=[0, 2], id=[1, 2]))
-    before = network.dataset().row_keys.tolist()
+    before = network.dataset().row_hashes.tolist()
     network.upload({"shade": "blue", "size": 2, "id": 3, "extra": 1, "label": "a"})
     network.upload({"shade": "RED", "size": "-0.0", "id": 4, "label": "b"})
-    after = network.dataset().row_keys.tolist()
+    after = network.dataset().row_hashes.tolist()
     assert after[:2] == before and after[3] == before[0]
     assert len(set(after)) == 3
 
@@ -236,10 +236,10 @@ def test_another_process_gets_the_same_dataset_and_never_needs_pandas():
         import sys
         from tests.tables.pipeline import Network
         dataset = Network(sys.stdin.read()).dataset()
-        print(dataset.columns, dataset.row_keys.sum(), "pandas" in sys.modules)"""
+        print(dataset.columns, dataset.row_hashes.sum(), "pandas" in sys.modules)"""
     output = subprocess.check_output([sys.executable, "-c", script], input=body, text=True)
     dataset = Network(body).dataset()
-    assert output == f"{dataset.columns} {dataset.row_keys.sum()} False\n"
+    assert output == f"{dataset.columns} {dataset.row_hashes.sum()} False\n"
 
 
 def test_a_column_survives_export_and_import():

@@ -148,7 +148,7 @@ def test_rows_uploaded_twice_are_reported_and_share_their_keys():
     rows = labelled(x=noise(300), y=noise(300, 1))
     dataset = Network(rows, as_csv(rows[:20])).dataset()
     assert "20 rows of 320" in by_code(dataset.warnings)["duplicate_rows"].message
-    assert dataset.row_keys[300:].tolist() == dataset.row_keys[:20].tolist()
+    assert dataset.row_hashes[300:].tolist() == dataset.row_hashes[:20].tolist()
     assert "duplicate_rows" in warnings_of(rows + rows)
     narrow = labelled(x=noise(300))
     assert "duplicate_rows" in warnings_of(narrow, narrow)
@@ -158,7 +158,7 @@ def test_repeats_among_a_few_possible_rows_are_natural():
     xor = labelled(a=[0, 0, 1, 1] * 50, b=[0, 1, 0, 1] * 50, label=[0, 1, 1, 0] * 50)
     dataset = Network(xor).dataset()
     assert dataset.warnings == ()
-    assert len(dataset.targets) == 200 and len(set(dataset.row_keys)) == 4
+    assert len(dataset.targets) == 200 and len(set(dataset.row_hashes)) == 4
     answers = np.random.default_rng(0).integers(4, size=(3, 150)).tolist()
     assert warnings_of(labelled(a=answers[0], b=answers[1], c=answers[2])) == {}
 

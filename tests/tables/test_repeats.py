@@ -38,7 +38,7 @@ ROWS = noise()
 @pytest.mark.parametrize("again", [as_csv(ROWS[::-1]), float32_parquet(ROWS)], ids=["csv", "f32"])
 def test_repeats_share_a_hash(again):
     dataset = Network(ROWS, again).dataset()
-    assert len(set(dataset.row_keys)) == 300
+    assert len(set(dataset.row_hashes)) == 300
     assert "300 rows of 600" in by_code(dataset.warnings)["duplicate_rows"].message
     assert dataset.origins[[0, 299, 300]].tolist() == [[0, 1], [0, 300], [1, 1]]
 
@@ -70,8 +70,8 @@ def test_a_lineage_keeps_its_keys_when_a_column_is_added():
     parent = Network(ROWS).dataset()
     network = Network(with_region(ROWS))
     child = network.dataset(parent)
-    assert child.row_keys.tolist() == parent.row_keys.tolist()
-    assert network.dataset(child).row_keys.tolist() == parent.row_keys.tolist()
+    assert child.row_hashes.tolist() == parent.row_hashes.tolist()
+    assert network.dataset(child).row_hashes.tolist() == parent.row_hashes.tolist()
 
 
 @pytest.mark.parametrize("rows", [120, 300])

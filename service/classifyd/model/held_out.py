@@ -110,4 +110,4 @@ def _extended(held_out: HeldOut, fields: dict[str, NDArray[Any]]) -> HeldOut:
 
 def short_hashes(dataset: Dataset) -> NDArray[np.int64]:
     """The rows' hashes in 53 bits, which every reader of JSON keeps exactly."""
-    return (scramble(dataset.row_keys) >> np.uint64(11)).astype(np.int64)
+    return (scramble(dataset.row_hashes) >> np.uint64(11)).astype(np.int64)

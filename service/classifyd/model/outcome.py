@@ -98,7 +98,7 @@ def _describe(
             "single members that each lacked some, and the version as a whole tends to do better."
         )
     rows = measured.rows[:0] if why_none else measured.rows
-    labelled = np.sort(dataset.row_keys[rows] + dataset.targets[rows].astype(np.uint64))
+    labelled = np.sort(dataset.row_hashes[rows] + dataset.targets[rows].astype(np.uint64))
     return asdict(choice.scheme) | {
         "rows": len(rows),
         "rows_id": sha256(labelled.tobytes()).hexdigest()[:16] if len(rows) else None,

@@ -174,7 +174,7 @@ def _identities(dataset: Dataset) -> Hashes:
     But where a few rows recur by their nature, as in a survey or a truth table, so will they at
     prediction. A row is then known by its place in its batch, and a batch by its contents.
     """
-    hashes = dataset.row_keys
+    hashes = dataset.row_hashes
     first = hashes[: 2 * _FEW_DISTINCT_ROWS]  # Spares a large table the sorting of them all.
     if len(np.unique(first)) > _FEW_DISTINCT_ROWS or len(np.unique(hashes)) > _FEW_DISTINCT_ROWS:
         return hashes
@@ -189,10 +189,10 @@ def _identities(dataset: Dataset) -> Hashes:
 
 def _recur_naturally(dataset: Dataset, uploads: Ranks) -> bool:
     """Within an upload: unevenly, or because the columns allow few more rows than there are."""
-    _, repeats = np.unique(dataset.row_keys + uploads.astype(np.uint64), return_counts=True)
+    _, repeats = np.unique(dataset.row_hashes + uploads.astype(np.uint64), return_counts=True)
     if repeats.mean() < 2:
         return False
-    distinct = dataset.features.take(np.unique(dataset.row_keys, return_index=True)[1])
+    distinct = dataset.features.take(np.unique(dataset.row_hashes, return_index=True)[1])
     columns = (*distinct.numbers.T, *distinct.codes.T, *distinct.texts)
     log_combinations = sum(math.log(len(np.unique(column))) for column in columns)
     return log_combinations <= math.log(4 * len(distinct)) or len(np.unique(repeats)) >= 4

@@ -63,7 +63,7 @@ def build_dataset(
         classes_declared=bool(classes),
         features=Features(reader.numbers, reader.codes, tuple(reader.texts)),
         targets=places[opened.targets],
-        row_keys=scramble(number_bits(ignored[keyed[0]].values)) if by_key else reader.row_keys,
+        row_hashes=scramble(number_bits(ignored[keyed[0]].values)) if by_key else reader.row_hashes,
         origins=opened.origins,
         ignored=ignored,
     )
@@ -131,7 +131,7 @@ class _ColumnReader:
         self.numbers = np.empty((rows, layout.numbers))
         self.codes = np.empty((rows, layout.categories), np.int32)
         self.texts: list[Texts] = []
-        self.row_keys = np.zeros(rows, np.uint64)
+        self.row_hashes = np.zeros(rows, np.uint64)
         self.notes = Notes()
         readers = {"category": self._read_category, "text": self._read_text}
         salts = hash_texts(slot.column.name for slot in layout.slots)
@@ -144,7 +144,7 @@ class _ColumnReader:
                 name = slot.column.name
                 self.columns[name] = replace(self.columns[name], saw_missing=True)
             if slot.column.keyed:
-                self.row_keys += keys
+                self.row_hashes += keys
 
     def ignored(self, column: Column) -> Cells:
         profile = self._batches.summary.profiles[column.name]

@@ -81,7 +81,7 @@ class Dataset:
     features: Features
     targets: NDArray[np.int32]
     """[rows]: an index into classes."""
-    row_keys: NDArray[np.uint64]
+    row_hashes: NDArray[np.uint64]
     """[rows]: a hash of the row's keyed cells. Repeats share one, and from_version keeps it."""
     origins: NDArray[np.int32]
     """[rows, 2]: the place of the row's batch among the job's, and its number there, from 1."""
@@ -95,7 +95,7 @@ class Dataset:
             self,
             features=self.features.take(rows),
             targets=self.targets[rows],
-            row_keys=self.row_keys[rows],
+            row_hashes=self.row_hashes[rows],
             origins=self.origins[rows],
             ignored=ignored,
         )

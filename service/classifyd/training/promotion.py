@@ -5,7 +5,8 @@ from typing import Any
 
 from classifyd.catalog import versions
 from classifyd.errors import ClassifydError, Unavailable
-from classifyd.model import Outcome
+from classifyd.model import Classifier, Outcome
+from classifyd.model.decision import decision_for
 from classifyd.model.drift import Reference
 from classifyd.model.promotion.breaks import find_break, lost_class
 from classifyd.model.promotion.comparison import Comparison, compare
@@ -44,6 +45,7 @@ def judge(store: Store, job: Job, dataset: Dataset, outcome: Outcome) -> Verdict
         live = _rival(store, job, version, dataset)
         comparison = compare(live, outcome, dataset) if outcome.metrics else None
         broken = _broken(job, version, live, reference, outcome, dataset, fresh)
+        broken = broken or _lost_promise(job, live.classifier, outcome.classifier)
     except Unavailable:
         raise
     except ClassifydError:
@@ -91,6 +93,14 @@ def _broken(
         batches = f" The newest batch is {fresh[max(fresh)]!r}." if fresh else ""
         return f"It learned from {rows:,} rows, and the live version from {before:,}.{batches}"
     return lost_class(live, outcome, dataset)
+
+
+def _lost_promise(job: Job, live: Classifier, new: Classifier) -> str | None:
+    """A version that cannot keep `min_accuracy` answers no row, which a person should decide on."""
+    before, after = (decision_for(each, job.plan.policy.decision) for each in (live, new))
+    if before.min_confidence <= 1 < after.min_confidence:
+        return "It cannot keep the `min_accuracy` of the `decision`, and would answer no row."
+    return None
 
 
 def _on_merit(live: Version, outcome: Outcome, comparison: Comparison | None) -> tuple[bool, str]:

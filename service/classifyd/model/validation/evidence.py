@@ -49,7 +49,7 @@ class _Signals(NamedTuple):
 
 def candidates(dataset: Dataset) -> list[Scheme]:
     """Splits that may be harder than a random one: by the likeliest groups, and then by time."""
-    distinct = np.sort(np.unique(dataset.row_keys, return_index=True)[1])
+    distinct = np.sort(np.unique(dataset.row_hashes, return_index=True)[1])
     if len(distinct) > _SAMPLE_ROWS:
         # In runs, so that neighbours stay neighbours.
         runs = np.linspace(0, len(distinct) - 100, _SAMPLE_ROWS // 100).astype(np.int64)

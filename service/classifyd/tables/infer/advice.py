@@ -135,7 +135,7 @@ def _neighbours(
 
 
 def _labelled_keys(dataset: Dataset) -> NDArray[np.uint64]:
-    return scramble(dataset.row_keys + dataset.targets.astype(np.uint64))
+    return scramble(dataset.row_hashes + dataset.targets.astype(np.uint64))
 
 
 def _sample(dataset: Dataset) -> Rows:
