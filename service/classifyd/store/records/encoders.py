@@ -48,7 +48,7 @@ def vectors_of(
     query = select(vectors.c.digest, vectors.c.vector).where(
         vectors.c.network_id == network_id, vectors.c.encoder == encoder
     )
-    yield from transaction.execute(query.execution_options(yield_per=1_000)).tuples()
+    yield from transaction.execute(query.execution_options(yield_per=1_000))
 
 
 def add_vectors(
@@ -62,7 +62,7 @@ def add_vectors(
     query = select(batches.c.added, batches.c.key).where(
         batches.c.network_id == network_id, batches.c.added.in_(set(revisions))
     )
-    keys = dict(transaction.execute(query).tuples().all())
+    keys = dict(transaction.execute(query).all())
     kept = select(vectors.c.digest).where(
         vectors.c.network_id == network_id,
         vectors.c.digest.in_(digests),

@@ -40,7 +40,7 @@ def append(transaction: Transaction, network_id: str, recorded: Sequence[Recorde
         erasures.c.network_id == network_id,
         erasures.c.erased_at >= min(each.predicted_at for each in recorded),
     )
-    if erased := dict(transaction.execute(query.order_by(erasures.c.erased_at)).tuples().all()):
+    if erased := dict(transaction.execute(query.order_by(erasures.c.erased_at)).all()):
         recorded = [it for it in recorded if it.predicted_at > erased.get(_hash(it.key), 0)]
     rows = [(network_id, _percent(each.confidence), *each[:-2]) for each in recorded]
     append_rows(transaction, predictions, ("network_id", "percent", *Recorded._fields[:-2]), rows)

@@ -25,7 +25,7 @@ def at(transaction: Transaction, network_id: str, clock: int) -> dict[int, Index
         batches.c.added <= clock,
         or_(batches.c.removed.is_(None), batches.c.removed > clock),
     )
-    return {added: _index(data) for added, data in sorted(transaction.execute(query).tuples())}
+    return {added: _index(data) for added, data in sorted(transaction.execute(query))}
 
 
 def every(transaction: Transaction, network_id: str, *, past: bool = False) -> list[Indexed]:
