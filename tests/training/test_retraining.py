@@ -3,6 +3,7 @@
 import time
 from contextlib import contextmanager
 from dataclasses import replace
+from threading import Event
 
 import pytest
 
@@ -11,6 +12,8 @@ from classifyd.limits import Limits
 from classifyd.store import Store, records
 from classifyd.store.records.tallies import Tally
 from classifyd.tables import ReadOptions, table_from_rows
+from classifyd.training.janitor import run_janitor
+from classifyd.training.pacing import Pacing
 from classifyd.training.retraining import start_due_jobs
 
 
@@ -72,3 +75,15 @@ def test_hourly_counts_go_once_nothing_reads_them_and_totals_stay(store, record_
     with store.reading() as transaction:
         assert len(records.tallies.since(transaction, network.id, 1)) == kept
         assert records.tallies.totals(transaction, network.id)["predictions"] == 3
+
+
+def test_a_chore_that_fails_keeps_nothing_from_expiring(store):
+    create(store)
+    with store.writing("n") as transaction:
+        network = records.networks.named(transaction, "n")
+        records.tallies.add(transaction, network.id, time.time() - 99 * retention.DAY, Tally(1))
+    stopping = Event()
+    store.blobs.sweep, store.database.scrub = lambda _: 1 / 0, stopping.set
+    run_janitor(store, Pacing(), stopping, Limits())
+    with store.reading() as transaction:
+        assert records.tallies.since(transaction, network.id, 1) == []

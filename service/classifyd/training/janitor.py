@@ -4,7 +4,10 @@ Any number of janitors may work on one store.
 """
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from itertools import takewhile
 from threading import Event
 
 from classifyd.catalog import batches, retention
@@ -19,6 +22,9 @@ from classifyd.training.retraining import start_due_jobs
 
 MAX_CRASHES = 3
 _ROUND_SECONDS = 0.5
+_PAUSE_SECONDS = 2
+"""More, after a failure."""
+_Chore = Callable[[Store], None]
 
 _KEEPS_CRASHING = TrainingFailed(
     "worker_lost",
@@ -28,18 +34,32 @@ _KEEPS_CRASHING = TrainingFailed(
 
 
 def run_janitor(store: Store, pacing: Pacing, stopping: Event, limits: Limits) -> None:
-    next_sweep = time.monotonic()
-    while not stopping.wait(_ROUND_SECONDS):
-        try:
-            _recover_expired(store)
-            _offer_forgotten(store)
-            start_due_jobs(store, limits)
-            if time.monotonic() > next_sweep:
-                next_sweep = time.monotonic() + pacing.sweep_seconds
-                _sweep(store, pacing)
-        except Exception as error:
-            log_failure("janitor_waiting", error)
-            stopping.wait(2)
+    """A chore that fails, perhaps for good, keeps no other from being done."""
+    every_round: list[_Chore] = [
+        _recover_expired,
+        _offer_forgotten,
+        partial(start_due_jobs, limits=limits),
+    ]
+    sweep: list[_Chore] = [
+        lambda store: store.blobs.sweep(pacing.sweep_seconds),
+        batches.purge,
+        erase_deleted,
+        _apply_retention,
+        _forget_requests,
+        lambda store: store.database.scrub(),
+    ]
+    next_sweep, failure = time.monotonic(), None
+    while not stopping.wait(_ROUND_SECONDS + _PAUSE_SECONDS * bool(failure)):
+        chores, failure = every_round, None
+        if time.monotonic() > next_sweep:
+            chores, next_sweep = every_round + sweep, time.monotonic() + pacing.sweep_seconds
+        for chore in takewhile(lambda _: not stopping.is_set(), chores):
+            try:
+                chore(store)
+            except Exception as error:
+                failure = error
+        if failure:
+            log_failure("janitor_waiting", failure)
 
 
 def _recover_expired(store: Store) -> None:
@@ -73,16 +93,15 @@ def _offer_forgotten(store: Store) -> None:
                 store.queue.offer(job_id)
 
 
-def _sweep(store: Store, pacing: Pacing) -> None:
-    store.blobs.sweep(pacing.sweep_seconds)
-    batches.purge(store)
-    erase_deleted(store)
+def _apply_retention(store: Store) -> None:
     with store.reading() as transaction:
         networks = records.networks.every(transaction)
     for network in networks:
         with suppress(NotFound):
             retention.apply(store, network)
+
+
+def _forget_requests(store: Store) -> None:
     with store.deleting() as transaction:
         records.retries.forget_old(transaction)
         records.predictions.forget_old_erasures(transaction)
-    store.database.scrub()
