@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from classifyd.limits import Limits
+from classifyd.model.fitting.task import prepare
 from classifyd.model.inputs.codes import code_columns
+from classifyd.model.inputs.left_out import LeftOut
 from classifyd.model.splits import Scheme
 from tests.model.datasets import dataset, fit
 
@@ -121,4 +124,5 @@ def test_a_number_whose_values_differ_only_through_their_few_groups_is_no_code()
     numbers = np.column_stack([groups // 3, random.normal(size=6_000)])
     data, _ = drawn(random.normal(0, 2, 300)[groups], 0, numbers=numbers, codes=groups)
     assert code_columns(data, Scheme("rows")).keys() == {"n0"}
-    assert not code_columns(data, Scheme("group", "c0"))
+    by_group = prepare(data, {}, Scheme("group", "c0"), LeftOut(categories=(0,)), None, Limits())
+    assert by_group.inputs.sparse == 0

@@ -59,8 +59,7 @@ def fill(service):
     for recipe, encoding in [("auto", "argmax"), ("auto", "floor"), ("classic", "floor")]:
         service.train(network, settings=SMALL | {"recipe": recipe, "encoding": encoding})
     ok(service.patch(network, json={"live_version": 2}))
-    for repeats in (3_000, 10_000):
-        service.upload(network, as_csv(rows(10, seed=4) * repeats))
+    service.upload(network, as_csv(rows(10, seed=4) * 1_700))
     return network
 
 
@@ -91,6 +90,7 @@ def main():
             recorded = record(service, network) | {"queued_job": job}
         finally:
             service.stop()
+        (service.store / "reserve").unlink()  # Disk that is set aside, and holds nothing.
         (service.store / "recorded.json").write_text(json.dumps(recorded, indent=1))
         print(shutil.make_archive(str(FIXTURES / str(FORMAT)), "zip", service.store))
 

@@ -26,7 +26,7 @@ from classifyd.model.fitting.start import (
 from classifyd.model.inputs.choice import choose_dense, choose_sparse
 from classifyd.model.inputs.codes import code_columns
 from classifyd.model.inputs.encoding import Inputs
-from classifyd.model.inputs.left_out import LeftOut
+from classifyd.model.inputs.left_out import NOTHING, LeftOut
 from classifyd.model.inputs.text_encoder import encoder_of
 from classifyd.model.inputs.vectors import choose_vectors
 from classifyd.model.splits import BY_ROWS, Scheme, Split, split
@@ -62,17 +62,21 @@ def resolve_for(
     dataset: Dataset, given: Mapping[str, Any], parent: Classifier | None
 ) -> dict[str, Any]:
     """Every setting with the value that a fit on this dataset would give it."""
-    sparse = _sparse(dataset, given, BY_ROWS, parent)
+    sparse = _sparse(dataset, given, BY_ROWS, NOTHING, parent)
     return resolve(given, _size(dataset, sparse), parent)
 
 
 def _sparse(
-    dataset: Dataset, given: Mapping[str, Any], scheme: Scheme, parent: Classifier | None
+    dataset: Dataset,
+    given: Mapping[str, Any],
+    scheme: Scheme,
+    left_out: LeftOut,
+    parent: Classifier | None,
 ) -> dict[str, Any]:
     """Where numbers get no bins, they are read as plain quantities, and never as codes."""
     bins = (parent.settings if parent else with_defaults(given))["bins"]
-    codes = code_columns(dataset, scheme) if bins else {}
-    return choose_sparse(dataset, parent.inputs if parent else None, codes)
+    codes = code_columns(dataset, scheme, left_out.numbers) if bins else {}
+    return choose_sparse(left_out.blanked(dataset), parent.inputs if parent else None, codes)
 
 
 def _size(dataset: Dataset, sparse: Mapping[str, Any]) -> Size:
@@ -95,8 +99,7 @@ def prepare(
     if parent:
         check_lineage(dataset, parent)
     old_inputs = parent.inputs if parent else None
-    known = left_out.blanked(dataset)
-    sparse = _sparse(known, given, scheme, parent)
+    known, sparse = dataset, _sparse(dataset, given, scheme, left_out, parent)
     size = _size(dataset, sparse)
     settings = resolve(given, size, parent)
     parts = split(dataset, scheme, settings, lineage(dataset, parent))
@@ -104,9 +107,9 @@ def prepare(
         settings |= {"validation_fraction": 0, "patience": None}
     elif scheme.by == "time":
         # Later rows must meet the inputs as they will in service: with new ranges and values.
-        known = known.take(np.flatnonzero(~parts.held[0]))
-        sparse = _sparse(known, given, scheme, parent)
-    dense = choose_dense(known.features.numbers, settings, old_inputs)
+        known = dataset.take(np.flatnonzero(~parts.held[0]))
+        sparse = _sparse(known, given, scheme, left_out, parent)
+    dense = choose_dense(left_out.blanked(known).features.numbers, settings, old_inputs)
     dense["text_scale"] = text_scale = float(settings["text_scale"])
     if settings["text_encoder"] and (encoder := encoder_of(dataset)):
         old_vectors = old_inputs.vectors if old_inputs else None

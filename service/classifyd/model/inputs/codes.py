@@ -1,5 +1,7 @@
 """Finding whole numbers that name something, such as a flight or a store, among the quantities."""
 
+from collections.abc import Collection
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,14 +23,15 @@ _SURE = 4.0
 """In standard errors."""
 
 
-def code_columns(dataset: Dataset, scheme: Scheme) -> Codes:
+def code_columns(dataset: Dataset, scheme: Scheme, left_out: Collection[int] = ()) -> Codes:
     """The number columns that act as codes on the rows that the scheme says will come."""
     numbers, found = dataset.features.numbers, {}
     if numbers.shape[1] > _MOST_NUMBERS:
         return {}
     rows, own_draws = np.arange(len(numbers))[-_SAMPLE_ROWS:], None
     for slot in lay_out(dataset.columns).slots:
-        if slot.column.kind == "number" and _might_be_codes(cells := numbers[rows, slot.place]):
+        is_number = slot.column.kind == "number" and slot.place not in left_out
+        if is_number and _might_be_codes(cells := numbers[rows, slot.place]):
             own_draws = draws(dataset, scheme, rows) if own_draws is None else own_draws
             given = ~np.isnan(cells)
             if _is_jagged(cells[given], dataset.targets[rows[given]], own_draws[given]):
