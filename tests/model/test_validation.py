@@ -162,6 +162,11 @@ def test_a_table_that_is_shuffled_or_merely_sorted_shows_no_sign_of_time(by):
     assert candidates(Network(sorted(rows, key=lambda row: row.get(by, 0))).dataset()) == []
 
 
+def test_a_table_that_is_all_but_sorted_by_its_label_shows_no_sign_of_time():
+    targets = (np.arange(400) >= 200) ^ (np.arange(400) % 25 == 0)
+    assert candidates(dataset(targets, np.random.default_rng(0).normal(targets))) == []
+
+
 @pytest.mark.parametrize(("name", "found"), [("product", 0), ("customer", 1), ("storeId", 1)])
 def test_a_code_that_only_tells_the_label_names_groups_only_if_it_is_called_so(name, found):
     random = np.random.default_rng(0)

@@ -150,12 +150,18 @@ def _orders(rows: Dataset, cells: dict[str, Cells]) -> list[Scheme]:
     }
     follows_arrival = {name for name in dates if _is_sorted(cells[name])}
     by_date = sorted(dates, key=lambda name: (name not in follows_arrival, -dates[name]))
-    label_runs = np.count_nonzero(np.diff(rows.targets)) + 1
-    was_sorted = label_runs <= 3 * len(rows.classes) or any(
-        _is_sorted(each) and name not in rows.ignored and not _OF_TIME.search(name)
-        for name, each in cells.items()
-    )
+    in_order = {name for name, each in cells.items() if _is_sorted(each)}
+    has_clock = any(map(_OF_TIME.search, in_order))
+    was_sorted = not has_clock and (_is_by_class(rows.targets) or in_order - set(rows.ignored))
     return [Scheme("time", name) for name in by_date[:1]] + [Scheme("time")] * (not was_sorted)
+
+
+def _is_by_class(targets: NDArray[np.int32]) -> bool:
+    """Each class comes in a few runs, or the last fifth of the rows all but lacks a common one."""
+    shares = np.bincount(targets) / len(targets)
+    last = targets[-len(targets) // 5 :]
+    is_lacking = np.bincount(last, minlength=len(shares)) / len(last) < shares / 5
+    return bool(np.count_nonzero(np.diff(targets)) < 3 * len(shares) or shares @ is_lacking > 0.2)
 
 
 def _is_sorted(cells: Cells) -> bool:
