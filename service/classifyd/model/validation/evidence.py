@@ -100,8 +100,8 @@ def _group_evidence(signals: _Signals, name: str, cells: Cells, rows: Dataset) -
         return 0.0
     in_runs = np.count_nonzero(np.diff(values)) < min(2 * distinct, len(values) / 2)
     if cells.kind == "number":
-        # A measurement also repeats, but far more at one value, such as 0, than at the rest.
-        are_handfuls = counts.max() <= min(_HANDFUL, 25 * counts.mean())
+        # A measurement also repeats, but seldom, or far more at one value, such as 0.
+        are_handfuls = counts.mean() > 1.15 and counts.max() <= min(_HANDFUL, 25 * counts.mean())
     else:
         are_handfuls = counts.mean() <= _HANDFUL / 2
     is_marked = in_runs or name in rows.ignored
