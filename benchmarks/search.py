@@ -67,21 +67,17 @@ def print_gain(title: str, results: Sequence[Trained], usual: Sequence[Trained])
 
 
 def compare_quality(tables: Sequence[Split], search: dict[str, int]) -> dict[str, Trained]:
-    """The middle column tells the search's gain from that of its version's extra members."""
     print("Test accuracy, log loss and seconds, with two workers on two cores")
-    print(f"{'':16}{'auto':>26}{'auto, as many members':>26}{'search':>26}")
+    print(f"{'':16}{'auto':>26}{'search':>26}")
     rows = []
     with warm_service(workers=2, cores=2) as service:
         for table in tables:
             found = train(service, table, search=search)
-            members = {"members": found.version["settings"]["members"]}
-            rows.append((train(service, table), train(service, table, settings=members), found))
+            rows.append((train(service, table), found))
             print_row(table.name, *([each] for each in rows[-1]))
-    usual, enlarged, searched = zip(*rows, strict=True)
-    print_row("mean", usual, enlarged, searched)
-    print_gain("As many members, against auto", enlarged, usual)
+    usual, searched = zip(*rows, strict=True)
+    print_row("mean", usual, searched)
     print_gain("Search, against auto", searched, usual)
-    print("  Target for 30 trials: log loss -3% or lower, with no loss of accuracy.")
     reported = [each.version["metrics"] for each in searched]
     print(
         f"The searches' versions reported {fmean(each['accuracy'] for each in reported):.2%} "

@@ -7,14 +7,11 @@ import numpy as np
 
 from classifyd.model.chance import standard_error
 from classifyd.search.bookkeeping import pooled
-from classifyd.search.design import Design
 from classifyd.search.space import Settings
-from classifyd.settings import FROM_THE_DATA, SETTINGS, with_defaults
 from classifyd.store.records.jobs import Job
 
 _SHARE_KEPT = 1 / 3
 _NEARLY_THE_BEST = 1.01
-_MORE_MEMBERS = 2
 
 
 def is_hopeless(first_loss: float, earlier: Sequence[Job]) -> bool:
@@ -37,12 +34,3 @@ def winning_changes(finished: Sequence[Job], tried: int) -> Settings:
     gains = np.subtract(own, its)
     luck = math.sqrt(2 * math.log(max(tried, 4))) * standard_error(gains, np.arange(len(gains)))
     return changes if gains.mean() > luck else {}
-
-
-def enlarged(settings: Settings, design: Design) -> Settings:
-    """More members are nearly always better, so no trial is spent on finding that out."""
-    is_free = with_defaults(settings)["members"] == FROM_THE_DATA and "members" not in design.space
-    if not is_free:
-        return settings
-    most = SETTINGS["members"].schema["maximum"]
-    return settings | {"members": min(_MORE_MEMBERS * design.resolved["members"], most)}

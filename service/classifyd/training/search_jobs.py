@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from classifyd.errors import Notice, TooLarge
+from classifyd.errors import Notice
 from classifyd.model import Fit, Training
 from classifyd.search import bookkeeping
 from classifyd.search.design import Design
 from classifyd.search.proposals import propose
-from classifyd.search.space import Settings
-from classifyd.search.verdicts import enlarged, is_hopeless, winning_changes
+from classifyd.search.verdicts import is_hopeless, winning_changes
 from classifyd.store import records
 from classifyd.store.records.jobs import Job
 from classifyd.training.data import TrainingData
@@ -76,14 +75,8 @@ def train_winner(runner: JobRunner, data: TrainingData, design: Design) -> None:
         progress = bookkeeping.TRIALS_SHARE + (1 - bookkeeping.TRIALS_SHARE) * training.progress
         attempt.report(progress=progress, history=training.history)
 
-    def train(settings: Settings) -> Training:
-        start = partial(Training, data.dataset, settings, design.choice, parent=data.parent)
-        return runner.train(start, report)
-
-    try:
-        training = train(settings if data.parent else enlarged(settings, design))
-    except TooLarge:
-        training = train(settings)
+    start = partial(Training, data.dataset, settings, design.choice, parent=data.parent)
+    training = runner.train(start, report)
     outcome = training.finish(among=design.reserved)
     outcome = replace(outcome, warnings=outcome.warnings + ([] if finished else [_NO_WINNER]))
     publish(attempt.store, attempt.job, data, outcome, training.history)
