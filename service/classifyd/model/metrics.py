@@ -71,7 +71,11 @@ def score_pieces(
 
 
 def log_losses(prediction: Prediction, targets: NDArray[np.integer[Any]]) -> NDArray[np.float64]:
-    chances = prediction.probabilities[np.arange(len(targets)), targets]
+    return losses_of(prediction.probabilities[np.arange(len(targets)), targets])
+
+
+def losses_of(chances: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The log loss of each row, from the probability that its label was given."""
     return np.asarray(-np.log(chances.clip(_LEAST_PROBABILITY, 1)))
 
 

@@ -4,7 +4,6 @@ A member agrees with a wrong label that it has learned. So two small networks ar
 each on half of the rows, and each judges the other half.
 """
 
-import math
 from contextlib import suppress
 
 import numpy as np
@@ -39,8 +38,6 @@ def with_second_opinion(
         epochs = min(max(_ENOUGH_ROWS_SEEN // count, _FEWEST_EPOCHS), _MOST_EPOCHS)
         with suppress(TooLarge, TrainingFailed):
             fit = Fit(dataset, _SETTINGS | {"epochs": epochs}, limits=limits)
-            while not fit.done:
-                fit.advance(math.inf, threads=1)
-            rest = fit.finish().restricted(~np.isin(np.arange(count), validated.rows))
+            rest = fit.run().restricted(~np.isin(np.arange(count), validated.rows))
             return with_doubts(held_out, dataset, rest.rows, rest.prediction)
     return held_out

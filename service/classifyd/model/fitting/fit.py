@@ -103,6 +103,12 @@ class Fit:
                 self._check([self._validate(member) for member in range(len(self._learners))])
             at.done = True
 
+    def run(self) -> Fitted:
+        """Trains to the end on one thread, for a fit too brief to need slices."""
+        while not self.done:
+            self.advance(math.inf, threads=1)
+        return self.finish()
+
     def checkpoint(self) -> bytes:
         position = np.frombuffer(json.dumps(asdict(self._at)).encode(), np.uint8)
         return safetensors.numpy.save({**self._state(), "position": position})

@@ -124,39 +124,30 @@ def _wrong_labels(live: Rival, new: Outcome, dataset: Dataset, rows: Ranks) -> s
     own_draws, counts = draws(dataset, scheme, rows), np.bincount(targets)
     for place in np.flatnonzero(np.minimum(counts, len(rows) - counts) >= 2 * _FEWEST_OF_A_CLASS):
         is_class = (targets == place)[:, np.newaxis]
-        if _highest_slope(chances[:, [place]], is_class, own_draws) < _OPPOSED:
+        _, highest = _slope_bounds(chances[:, [place]], is_class, own_draws)
+        if highest < _OPPOSED:
             label = quoted([live.classifier.classes[place]])
             return f"the label {label} is not on the kind of rows that had it before"
     # The live version may just be out of date. The new one then finds sense in the labels.
     measured = new.measured.restricted(np.isin(np.arange(len(dataset.targets)), rows))
-    doubts = [_highest_slope(chances, _one_hot(targets, chances), own_draws)]
+    _, slope = _slope_bounds(chances, _one_hot(targets, chances), own_draws)
     if len(measured.rows) >= _FEWEST_ROWS:
         ours = measured.prediction.probabilities
         labels = _one_hot(dataset.targets[measured.rows], ours)
-        doubts.append(_lowest_slope(ours, labels, draws(dataset, scheme, measured.rows)))
-    return "the labels have nothing to do with the rows" if max(doubts) < _UNRELATED else None
+        lowest, _ = _slope_bounds(ours, labels, draws(dataset, scheme, measured.rows))
+        slope = max(slope, lowest)
+    return "the labels have nothing to do with the rows" if slope < _UNRELATED else None
 
 
 def _one_hot(targets: NDArray[np.integer], like: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.asarray(targets[:, np.newaxis] == np.arange(like.shape[1]))
 
 
-def _slope(
+def _slope_bounds(
     chances: NDArray[np.float64], happened: NDArray[np.bool_], own_draws: Ranks
 ) -> tuple[float, float]:
-    """Of what happened on its predicted chance, over all the columns; and its standard error."""
+    """The lowest and highest likely slope of what happened on its chance, over all the columns."""
     expected, actual = chances - chances.mean(axis=0), happened - happened.mean(axis=0)
     terms = (expected * actual).sum(axis=1) / max((expected**2).sum(axis=1).mean(), 1e-300)
-    return float(terms.mean()), standard_error(terms, own_draws) if expected.any() else np.inf
-
-
-def _highest_slope(
-    chances: NDArray[np.float64], happened: NDArray[np.bool_], draws: Ranks
-) -> float:
-    slope, error = _slope(chances, happened, draws)
-    return slope + 2 * error
-
-
-def _lowest_slope(chances: NDArray[np.float64], happened: NDArray[np.bool_], draws: Ranks) -> float:
-    slope, error = _slope(chances, happened, draws)
-    return slope - 2 * error
+    error = standard_error(terms, own_draws) if expected.any() else np.inf
+    return float(terms.mean()) - 2 * error, float(terms.mean()) + 2 * error

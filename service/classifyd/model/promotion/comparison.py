@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from classifyd.model.chance import standard_error
 from classifyd.model.held_out import short_hashes
+from classifyd.model.metrics import losses_of
 from classifyd.model.outcome import Outcome
 from classifyd.model.promotion.rival import Rival
 from classifyd.model.splits import Mask, Ranks, Scheme, draws
@@ -60,7 +61,7 @@ def compare(live: Rival, new: Outcome, dataset: Dataset) -> Comparison | None:
     old = _with_new_classes(old, others[: len(others) * len(old.rows) // usable.sum()], dataset)
     places, targets = measured.rows.searchsorted(old.rows), dataset.targets[old.rows]
     chances = measured.prediction.probabilities[places, targets]
-    ours = _Answers(old.rows, measured.prediction.indices[places] == targets, _losses(chances))
+    ours = _Answers(old.rows, measured.prediction.indices[places] == targets, losses_of(chances))
     excess = ours.losses - old.losses
     chance = _SURE * standard_error(excess, draws(dataset, scheme, old.rows))
     is_worse = excess.mean() > max(chance, _LEAST_SHARE * old.losses.mean())
@@ -77,7 +78,7 @@ def _recalled(live: Rival, scheme: Scheme, usable: Mask, becomes: Ranks) -> _Ans
     kept = usable[rows] & (record.targets[entries] == live.targets[rows])
     rows, entries = rows[kept], entries[kept]
     right = record.predicted[entries] == record.targets[entries]
-    return _Answers(rows, right, _losses(record.label_probabilities[entries].astype(np.float64)))
+    return _Answers(rows, right, losses_of(record.label_probabilities[entries].astype(np.float64)))
 
 
 def _predicted(
@@ -98,19 +99,15 @@ def _predicted(
     judged, prediction = classifier.predict_by(live.features(rows), judges)
     targets = dataset.targets[rows[judged]]
     chances = (prediction.probabilities * (becomes == targets[:, np.newaxis])).sum(axis=1)
-    return _Answers(rows[judged], becomes[prediction.indices] == targets, _losses(chances))
+    return _Answers(rows[judged], becomes[prediction.indices] == targets, losses_of(chances))
 
 
 def _with_new_classes(old: _Answers, rows: Ranks, dataset: Dataset) -> _Answers:
     """It never answers a class that it lacks, and is taken to guess at it by its frequency."""
     total, targets = len(old.rows) + len(rows), dataset.targets[rows]
-    guessed = _losses(np.bincount(targets)[targets] / total)
+    guessed = losses_of(np.bincount(targets)[targets] / total)
     return _Answers(
         np.append(old.rows, rows),
         np.append(old.right, np.zeros(len(rows), bool)),
         np.append(old.losses - np.log(len(old.rows) / total), guessed),
     )
-
-
-def _losses(chances: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.asarray(-np.log(chances.clip(1e-15, 1)))

@@ -46,6 +46,11 @@ class _Signals(NamedTuple):
     def apart_from(self, column: str | None) -> NDArray[np.float32]:
         return self.values[:, self.owners != column]
 
+    def order_by(self, values: NDArray[np.generic]) -> Ranks:
+        """Ties are shuffled, or the order of arrival would pass for that of the values."""
+        shuffled = np.argsort(scramble(self.rows.astype(np.uint64)))
+        return shuffled[np.argsort(values[shuffled], kind="stable")]
+
 
 def candidates(dataset: Dataset) -> list[Scheme]:
     """Splits that may be harder than a random one: by the likeliest groups, and then by time."""
@@ -120,8 +125,7 @@ def _likeness(
     """How much more alike rows of one value are than rows of adjacent values, beyond chance: in
     their labels, and in their other cells.
     """
-    shuffled = np.argsort(scramble(signals.rows.astype(np.uint64)))
-    order = shuffled[np.argsort(values[shuffled], kind="stable")]
+    order = signals.order_by(values)
     steps = np.diff(values[order])
     facts = signals.apart_from(column)
 
@@ -148,9 +152,8 @@ def _orders(rows: Dataset, cells: dict[str, Cells]) -> list[Scheme]:
         for name, each in cells.items()
         if each.kind == "date" and np.isnan(each.values).mean() < 0.2 and not _OF_BIRTH.search(name)
     }
-    follows_arrival = {name for name in dates if _is_sorted(cells[name])}
-    by_date = sorted(dates, key=lambda name: (name not in follows_arrival, -dates[name]))
     in_order = {name for name, each in cells.items() if _is_sorted(each)}
+    by_date = sorted(dates, key=lambda name: (name not in in_order, -dates[name]))
     has_clock = any(map(_OF_TIME.search, in_order))
     was_sorted = not has_clock and (_is_by_class(rows.targets) or in_order - set(rows.ignored))
     return [Scheme("time", name) for name in by_date[:1]] + [Scheme("time")] * (not was_sorted)
@@ -176,8 +179,7 @@ def _is_sorted(cells: Cells) -> bool:
 
 def _changes_along(signals: _Signals, column: str | None, ranks: Ranks) -> bool:
     """Neighbours are alike; or a signal, or its bearing on the label, differs between stretches."""
-    shuffled = np.argsort(scramble(signals.rows.astype(np.uint64)))
-    facts = signals.apart_from(column)[shuffled[np.argsort(ranks[shuffled], kind="stable")]]
+    facts = signals.apart_from(column)[signals.order_by(ranks)]
     facts = np.hstack([facts, _standardised(facts[:, 1:] * facts[:, :1])])
     neighbours = (facts[1:] * facts[:-1]).sum(axis=0) / np.sqrt(len(facts))
     stretches = np.array_split(facts, _STRETCHES)

@@ -113,10 +113,7 @@ def _fit(
     folds = min(math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(rows.targets)), _FOLDS)
     settings = {"members": 1 if scheme.by == "time" else folds, "validation_fraction": fraction}
     settings["pruning"] = 0  # It only makes answers quicker.
-    fit = Fit(rows, settings, scheme=scheme, left_out=left_out, limits=limits)
-    while not fit.done:
-        fit.advance(math.inf, threads=1)
-    fitted = fit.finish()
+    fitted = Fit(rows, settings, scheme=scheme, left_out=left_out, limits=limits).run()
     if fitted.why_no_validation:
         return None
     targets = rows.targets[fitted.rows]
