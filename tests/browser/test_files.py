@@ -130,6 +130,7 @@ def test_files_to_add_measure_and_predict_have_the_reading_controls(service, pen
 
     def send(zone):
         visitor.choose_file(zone, titled)
+        expect(visitor.role("dialog").locator("table.sample")).to_be_visible()
         expect(visitor.role("dialog").get_by_role("alert")).not_to_contain_text("_header_row")
         visitor.field("Row with the column names").fill("2")
         visitor.button("Try again").click()

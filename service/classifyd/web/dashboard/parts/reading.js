@@ -99,7 +99,7 @@ export function fileReader(file, query, { onRead, known }) {
 
   async function read() {
     const turn = ++latest;
-    const attempt = () => call("POST", "v1/previews", { body: file, query });
+    const attempt = () => call("POST", "v1/previews", { body: file, query: readingOptions(query) });
     const reply = await settling(file, attempt, query).catch((problem) => problem);
     if (turn !== latest) return;
     const failed = reply instanceof Error;
@@ -124,6 +124,11 @@ export function fileReader(file, query, { onRead, known }) {
 
   const controls = h("div.fields", Object.entries(OPTIONS).map(control));
   return { sample, controls, read };
+}
+
+/** A preview refuses the rest of a query, such as the version that is to answer. */
+function readingOptions(query) {
+  return Object.fromEntries(Object.entries(query).filter(([name]) => name.slice(1) in OPTIONS));
 }
 
 function rowsOf({ columns, sample }) {
