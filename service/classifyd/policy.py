@@ -19,6 +19,10 @@ COLUMN_NAME = validate.Regexp(
     r"^(?=\s*\S)[^\x00]{1,1000}$", error="Must be a column's name of 1 to 1000 characters."
 )
 
+_COST = validate.Range(0, 1e12, min_inclusive=False, error="Must be above 0, and at most 1e12.")
+_SHARE = validate.Range(
+    0, 1, min_inclusive=False, error="Must be above 0, and at most 1: 95% is 0.95."
+)
 
 # PostgreSQL can look up no field of a JSON document that has this character anywhere.
 _NO_NUL = validate.ContainsNoneOf("\0", error="A class's name cannot hold a NUL character.")
@@ -33,8 +37,22 @@ def check_label(value: object) -> None:
         raise ValidationError("A number this large would be rounded. Send it as a string.")
 
 
+def within(least: int, most: int = _MOST) -> list[validate.Range]:
+    """As two checks, so that a refusal names only the bound that was passed."""
+    return [
+        validate.Range(min=least, error="Must be at least {min:,}."),
+        validate.Range(max=most, error="Must be at most {max:,}."),
+    ]
+
+
 def _count(least: int = 1, most: int = _MOST) -> fields.Integer:
-    return fields.Integer(strict=True, validate=validate.Range(least, most))
+    return fields.Integer(strict=True, validate=within(least, most))
+
+
+def _check_new_name(value: object) -> None:
+    check_label(value)
+    if not str(value).strip():
+        raise ValidationError("A class's new name cannot be blank.")
 
 
 class Validation(TypedDict):
@@ -43,6 +61,8 @@ class Validation(TypedDict):
 
 
 class ValidationPolicySchema(Schema):
+    error_messages = {"type": 'Must be an object, such as {"by": "time"}.'}  # noqa: RUF012
+
     by = fields.String(required=True, validate=validate.OneOf(["auto", "rows", "time", "group"]))
     column = fields.String(validate=COLUMN_NAME)
 
@@ -67,11 +87,13 @@ class DecisionPolicy(TypedDict, total=False):
 
 
 class DecisionPolicySchema(_OneOfSchema):
+    error_messages = {"type": 'Must be an object, such as {"min_accuracy": 0.95}.'}  # noqa: RUF012
+
     miss_costs = fields.Dict(
         keys=fields.String(validate=_NO_NUL),
-        values=fields.Float(validate=validate.Range(0, 1e12, min_inclusive=False)),
+        values=fields.Float(validate=_COST),
     )
-    min_accuracy = fields.Float(validate=validate.Range(0, 1, min_inclusive=False))
+    min_accuracy = fields.Float(validate=_SHARE)
 
 
 class TrainOn(TypedDict, total=False):
@@ -80,6 +102,8 @@ class TrainOn(TypedDict, total=False):
 
 
 class TrainOnSchema(_OneOfSchema):
+    error_messages = {"type": 'Must be an object, such as {"days": 365}.'}  # noqa: RUF012
+
     days = _count(most=_MOST_DAYS)
     rows = _count()
 
@@ -101,7 +125,7 @@ class Policy:
         fields.Dict(
             keys=fields.String(validate=_NO_NUL),
             values=fields.Raw(
-                validate=check_label, metadata={"type": ["string", "number", "boolean"]}
+                validate=_check_new_name, metadata={"type": ["string", "number", "boolean"]}
             ),
         ),
         "Renames or merges classes, for later jobs and evaluations. Stored rows keep their labels.",

@@ -3,11 +3,14 @@
 import csv
 import io
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from classifyd.catalog.suspects import read_page as read_suspects
+from classifyd.model.held_out import NO_RECORD, threshold_counts
+from classifyd.model.tradeoffs import thresholds
 from classifyd.store import Store
 from tests.harness import PENGUIN, ROOT, ok, problem
 
@@ -118,6 +121,50 @@ def test_tradeoffs_agree_with_the_versions_metrics(service, loans):
     assert (lowest["recall"], lowest["precision"]) == (1, pytest.approx(BAD.mean(), abs=1e-3))
     recalls = [point["recall"] for point in tradeoffs["thresholds"]]
     assert recalls == sorted(recalls, reverse=True) and recalls[-1] < 0.1
+
+
+def test_the_curve_of_any_class_tells_what_its_cost_does():
+    draw = np.random.default_rng(0)
+    probabilities, targets = draw.dirichlet([1, 1, 1, 1], 500), draw.integers(4, size=500)
+    held_out = replace(
+        NO_RECORD, sampled=500, targets=targets, **threshold_counts(probabilities, targets)
+    )
+    for point in thresholds(held_out, 2)[::10]:
+        costs = [1, 1, 1 / point["threshold"] - 1, 1]
+        flagged = (probabilities * costs).argmax(axis=1) == 2
+        assert point["recall"] == flagged[targets == 2].mean()
+        assert point["precision"] == (targets[flagged] == 2).mean()
+
+
+def test_with_more_classes_the_tradeoffs_are_for_the_one_asked_for(service, penguins):
+    path = f"{penguins}/versions/1/tradeoffs"
+    assert "thresholds" not in ok(service.get(path))
+    assert "mean 'Gentoo'" in problem(service.get(f"{path}?label=gento"), 422, "unknown_class")
+    tradeoffs = ok(service.get(f"{path}?label=Chinstrap"))
+    even = next(point for point in tradeoffs["thresholds"] if point["threshold"] >= 0.5)
+    measured = ok(service.get(f"{penguins}/versions/1"))["metrics"]["per_class"][1]
+    assert (even["recall"], even["precision"]) == (measured["recall"], measured["precision"])
+    assert tradeoffs["share"] == measured["support"] / tradeoffs["rows"]
+
+
+def test_costs_and_declared_classes_outlive_a_renaming(service):
+    costs = {"miss_costs": {"bad": 10}}
+    fields = {"classes": ["good", "bad"], "settings": QUICK, "decision": costs}
+    network = service.network(LOANS, label="outcome", **fields)
+    service.train(network)
+    renamed = LOANS.replace(b",bad", b",lost")
+    ok(service.patch(network, json={"class_map": {"bad": "lost"}}))
+    assert ok(service.post(f"{network}/evaluations", data=renamed))["rows"] == len(ROWS)
+    service.upload(network, [RISKY | {"outcome": "lost"}])
+    service.train(network, promote=True, settings={"class_weights": {"lost": 1}})
+
+    for name in ("bad", "lost"):
+        ok(service.patch(network, json={"decision": {"miss_costs": {name: 10}}}))
+        answers = [service.predict(network, **RISKY, _version=n, _strict=True) for n in (1, 2)]
+        assert [answer["label"] for answer in answers] == ["bad", "lost"]
+    declared = ok(service.patch(network, json={"classes": ["good", "lost"]}))
+    assert declared["classes"] == ["good", "lost"]
+    problem(service.patch(network, json={"class_map": None}), 422, "unknown_class")
 
 
 def test_a_version_without_held_out_rows_says_so(service):

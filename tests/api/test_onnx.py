@@ -83,7 +83,7 @@ def test_a_column_that_the_graph_cannot_read_is_named(service):
     network = service.network(rows)
     service.train(network)
     response = service.get(f"{network}/versions/1/export?format=onnx")
-    assert "'day' is date" in problem(response, 422, "not_exportable")
+    assert "'day' is a date column" in problem(response, 422, "not_exportable")
 
 
 def test_known_and_new_groups_get_the_answers_of_their_own_members(service):

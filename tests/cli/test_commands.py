@@ -74,7 +74,12 @@ def test_a_decision_is_chosen_set_and_watched(cli, name):
     recall = cli("tradeoffs", name, "--json")["decided"]["per_class"][0]["recall"]
     shown = re.search(r"^ +10 +([\d.]+)%", cli("tradeoffs", name).stdout, re.MULTILINE)
     assert float(shown[1]) == pytest.approx(100 * recall, abs=3)
-    assert len(re.findall(" bad +good ", cli("suspects", name, "--limit", 3).stdout)) == 3
+    assert "Cost of missing good" in cli("tradeoffs", name, "--label", "good").stdout
+    listed = cli("suspects", name, "--limit", 3).stdout
+    first, second, _ = re.findall(r"(\S+) (\d+) +bad +good ", listed)
+    cli("relabel", name, *first, "good")
+    assert cli("suspects", name, "--json")[0]["row"] == int(second[1])
+    cli("relabel", name, first[0], 99999, "good", exits=4)
 
     cli("change", name, 'decision={"min_accuracy": 0.97}')
     assert "Answered" in cli("evaluate", name, loans).stdout

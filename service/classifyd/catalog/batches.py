@@ -57,7 +57,7 @@ def put(
     prepared = prepare_batch(
         read_table(),
         label=network.label,
-        classes=network.classes,
+        classes=network.allowed_labels,
         columns=network.given_kinds,
         known=known,
         limits=limits,
@@ -100,7 +100,7 @@ def put(
         else:
             summary = summaries.after_adding(transaction, network, batch, prepared.summary)
         if network.classes:
-            summary.class_counts(network.classes)  # They may have been declared meanwhile.
+            summary.class_counts(network.allowed_labels)  # They may have been declared meanwhile.
         network = records.networks.change(
             transaction,
             network,

@@ -31,7 +31,7 @@ def export(store: Store, name: str, number: int, form: str) -> bytes:
         # Imported here because onnx is slow to load, and few services ever need it.
         from classifyd.model.export.onnx_export import to_onnx
 
-        return to_onnx(classifier, decision_for(classifier, network.policy.decision))
+        return to_onnx(classifier, decision_for(classifier, network.policy))
     return to_safetensors(classifier, report=report)
 
 

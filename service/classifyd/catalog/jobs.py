@@ -21,7 +21,9 @@ from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary
+from classifyd.tables.parse.labels import renamed
 from classifyd.tables.row_keys import column_named
+from classifyd.tables.typed import Label
 
 NOT_LISTED = ("history", "leaderboard")
 """What only the single job has, since it can be large."""
@@ -87,7 +89,7 @@ def add(
         check_job,
         rows=min(summary.rows, window.get("rows", _ROWS_IN_SOME_DAYS)) if window else summary.rows,
         columns=len(summary.column_names),
-        classes=[label for label, _ in summary.class_counts(network.classes)],
+        classes=_classes(network, summary),
         parent=parent,
         limits=limits,
     )
@@ -144,11 +146,18 @@ def _trainable(network: NetworkRecord, continues: bool) -> Summary:
     if not summary.rows:
         detail = f"The network {network.name!r} has no batches. Upload labelled rows first."
         raise Conflict("no_batches", detail)
-    present = [label for label, count in summary.class_counts(network.classes) if count]
+    present = _classes(network, summary, least_rows=1)
     if len(present) < 2 and not continues:
         detail = f"Every row has the label {present[0]!r}. Training needs at least two classes."
         raise Invalid("one_class", detail, column=network.label)
     return summary
+
+
+def _classes(network: NetworkRecord, summary: Summary, least_rows: int = 0) -> list[Label]:
+    """As the job will know them, after `class_map`."""
+    counts = summary.class_counts(network.allowed_labels)
+    labels = [label for label, count in counts if count >= least_rows]
+    return list(dict.fromkeys(renamed(labels, network.policy.class_map)))
 
 
 def read(store: Store, job_id: str) -> Reply:

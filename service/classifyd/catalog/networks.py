@@ -20,11 +20,11 @@ from classifyd.tables import Summary, check_classes
 
 def describe(network: NetworkRecord) -> Reply:
     summary = keys.current_summary(network)
-    counts = summary.class_counts(network.classes)
+    counts = summary.class_counts(network.allowed_labels)
     return {
         "name": network.name,
         "label": network.label,
-        "classes": [label for label, _ in counts],
+        "classes": network.classes or [label for label, _ in counts],
         "classes_declared": network.classes is not None,
         "class_counts": {label_text(label): count for label, count in counts},
         "columns": Summary.from_json(network.summary).kinds(network.given_kinds)
@@ -92,7 +92,7 @@ def change(store: Store, name: str, patch: Mapping[str, Any], limits: Limits) ->
         if "decision" in patch:
             _check_costs(transaction, network)
         # Every stored label must be among declared classes, a replaced row's too.
-        Summary.from_json(network.summary).class_counts(network.classes)
+        Summary.from_json(network.summary).class_counts(network.allowed_labels)
     retention.apply(store, network)
     return describe(network)
 
@@ -137,16 +137,14 @@ def merged(current: Mapping[str, Any], patch: Mapping[str, Any] | None) -> dict[
 
 
 def _check_costs(transaction: Transaction, network: NetworkRecord) -> None:
-    """A cost may be for a class of the rows, of `class_map` or of the live version."""
-    classes = [
-        label for label, _ in Summary.from_json(network.summary).class_counts(network.classes)
-    ]
+    """A cost may be for a class of the rows or of the live version."""
+    counts = Summary.from_json(network.summary).class_counts(network.allowed_labels)
+    classes = [label for label, _ in counts]
     if network.live_version:
         live = records.versions.numbered(transaction, network, network.live_version)
         classes += live.description["classes"]
     if classes:
-        classes += network.policy.class_map.values()
-        for notice in unknown_classes(network.policy.decision, classes):
+        for notice in unknown_classes(network.policy, classes):
             raise Invalid(notice.code, notice.message)
 
 

@@ -58,7 +58,7 @@ def _relabellable(transaction: Transaction, name: str) -> NetworkRecord:
 def _class_named(network: NetworkRecord, label: Label) -> Label:
     """A correction makes no new class, but may use a name that `class_map` gives."""
     stored = [name for name, _ in Summary.from_json(network.summary).class_counts(None)]
-    classes = network.classes or [*stored, *network.policy.class_map.values()]
+    classes = network.allowed_labels or [*stored, *network.policy.class_map.values()]
     if (place := class_places([spell(label)], classes, True)[0]) < 0:
         detail = f"{quoted([spell(label)])} is not one of the network's classes."
         raise Invalid("unknown_class", detail, column=network.label)

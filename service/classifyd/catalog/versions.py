@@ -11,7 +11,7 @@ from classifyd.limits import Limits
 from classifyd.model import Classifier, from_safetensors
 from classifyd.model.decision import NEVER_ANSWERED, broken_promises, unknown_classes
 from classifyd.model.tradeoffs import coverage, most_promised
-from classifyd.policy import DecisionPolicy, Policy
+from classifyd.policy import Policy
 from classifyd.store import Store, records
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.paging import Window
@@ -74,15 +74,15 @@ def describe(network: NetworkRecord, version: Version, sources: Sequence[Source]
             for batch in sources
         ],
         **version.description,
-        "warnings": _warnings(version.description, network.policy.decision),
+        "warnings": _warnings(version.description, network.policy),
     }
 
 
-def _warnings(description: dict[str, Any], decision: DecisionPolicy | None) -> list[Reply]:
+def _warnings(description: dict[str, Any], policy: Policy) -> list[Reply]:
     """Its own, but for advice that has been taken; and those about today's decision."""
-    taken = NEVER_ANSWERED if decision and "miss_costs" in decision else None
-    current = unknown_classes(decision, description["classes"])
-    current += broken_promises(decision, description.get("promisable_accuracy"))
+    taken = NEVER_ANSWERED if "miss_costs" in (policy.decision or {}) else None
+    current = unknown_classes(policy, description["classes"])
+    current += broken_promises(policy.decision, description.get("promisable_accuracy"))
     own = [warning for warning in description["warnings"] if warning["code"] != taken]
     return own + [notice.to_json() for notice in current]
 

@@ -19,6 +19,7 @@ _COMMANDS = (
     review.tradeoffs,
     review.suspects,
     review.row,
+    review.relabel,
     review.unlabelled,
     review.outcomes,
     review.monitor,

@@ -116,7 +116,8 @@ def show_metrics(metrics: Metrics | Evaluation) -> None:
         figures.append(("Cost of a row", _loss(cost), ""))
     if metrics.get("roc_auc") is not None:
         figures.append(("ROC AUC", _loss(metrics["roc_auc"]), ""))
-        figures.append(("Average precision", _loss(metrics["average_precision"]), ""))
+        sought = f"of finding {spelled(metrics['per_class'][1]['label'])}"
+        figures.append(("Average precision", _loss(metrics["average_precision"]), sought))
     for name, figure, baseline in figures:
         say(f"  {name:<18}{figure:>7}" + (f"  ({baseline})" if baseline else ""))
     classes = metrics["per_class"]

@@ -21,12 +21,13 @@ _limit_option = click.option(
 
 @click.command()
 @click.argument("name")
+@click.option("--label", help="The class whose costs to show. Of two, the rarer by default.")
 @version_option
 @connected
-def tradeoffs(client: Client, name: str, version: int | None, as_json: bool) -> None:
+def tradeoffs(client: Client, name: str, as_json: bool, **options: Any) -> None:
     """Show what a promised accuracy, or a cost, would do."""
     show = say_json if as_json else review_reports.show_tradeoffs
-    show(client.network(name).tradeoffs(version=version))
+    show(client.network(name).tradeoffs(**options))
 
 
 @click.command()
@@ -78,6 +79,21 @@ def row(client: Client, name: str, key: str, cells: dict[str, str], as_json: boo
         say_json(found)
     else:
         say_table(("Column", "Value"), [(k, spelled(value)) for k, value in found.items()], "<<")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("batch")
+@click.argument("number", metavar="ROW", type=click.IntRange(min=1))
+@click.argument("label")
+@connected
+def relabel(client: Client, name: str, batch: str, number: int, label: str, as_json: bool) -> None:
+    """Correct the label of a row that has no key."""
+    client.network(name).relabel(batch, number, label)
+    if as_json:
+        say_json({"batch": batch, "row": number, "label": label})
+    else:
+        say(f"Row {number} of {batch} is now {label}. It counts from the next training.")
 
 
 @click.command()

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 _PROMISES = (0.8, 0.9, 0.95, 0.98, 0.99)
 _COSTS = (1, 2, 3, 5, 10, 20, 50, 100)
-_WIDEST_CELLS = 80
+_HALF_A_STEP = 1.052
+"""The odds of neighbouring thresholds differ by the square of this."""
+_WIDEST_CELLS = 60
 
 
 def show_tradeoffs(tradeoffs: Tradeoffs) -> None:
@@ -29,8 +31,9 @@ def show_tradeoffs(tradeoffs: Tradeoffs) -> None:
     if points := tradeoffs.get("thresholds"):
         lines = []
         for cost in _COSTS:
-            # The thresholds are spaced out, and end where no row is flagged any more.
-            point = next((each for each in points if each["threshold"] * (1 + cost) > 0.95), None)
+            # The nearest of the thresholds, which end where no row is flagged any more.
+            least = 1 / (1 + cost * _HALF_A_STEP)
+            point = next((each for each in points if each["threshold"] >= least), None)
             recall, precision = (point["recall"], point["precision"]) if point else (0, None)
             lines.append((cost, percent(recall), percent(precision)))
         header = (f"Cost of missing {spelled(tradeoffs['label'])}", "Recall", "Precision")
@@ -38,9 +41,10 @@ def show_tradeoffs(tradeoffs: Tradeoffs) -> None:
 
 
 def show_suspects(suspects: Sequence[Suspect]) -> None:
+    """Each row is named as `classifyd row` or `classifyd relabel` takes it."""
     lines = [
         (
-            each["key"] or f"{each['row']} of {each['batch']}",
+            each["key"] or f"{each['batch']} {each['row']}",
             spelled(each["label"]),
             spelled(each["suggested"]),
             percent(each["confidence"]),
@@ -48,7 +52,8 @@ def show_suspects(suspects: Sequence[Suspect]) -> None:
         )
         for each in suspects
     ]
-    say_table(("Row", "Label", "Suggested", "Confidence", "Cells"), lines, "<<<><")
+    name = "Key" if suspects and suspects[0]["key"] else "Batch and row"
+    say_table((name, "Label", "Suggested", "Confidence", "Cells"), lines, "<<<><")
 
 
 def show_unlabelled(predictions: Sequence[Unlabelled]) -> None:

@@ -26,6 +26,7 @@ from classifyd.client.replies import (
     Erasure,
     Evaluation,
     Job,
+    Label,
     ListedJob,
     ListedVersion,
     Monitor,
@@ -97,6 +98,11 @@ class Network:
 
     def delete_batch(self, batch: str) -> None:
         self._transport.call("DELETE", self._path + route("batches", batch))
+
+    def relabel(self, batch: str, row: int, label: Label) -> None:
+        """Correct a row's label in a network without a key. `suspects` gives `batch` and `row`."""
+        path = self._path + route("batches", batch, "labels", row)
+        self._transport.call("PUT", path, as_json({"label": label}))
 
     def row(self, key: str | int) -> dict[str, Any]:
         """The cells of the row with that value in the network's `key` column."""
@@ -190,10 +196,10 @@ class Network:
         """By default, the live one."""
         return cast(Version, self._transport.call("GET", self._version_path(number)))
 
-    def tradeoffs(self, *, version: int | None = None) -> Tradeoffs:
-        """What each promised accuracy, and for two classes each cost, would do."""
+    def tradeoffs(self, *, version: int | None = None, label: Label | None = None) -> Tradeoffs:
+        """What each promised accuracy would do, and each cost of `label` or the rarer of two."""
         path = f"{self._version_path(version)}/tradeoffs"
-        return cast(Tradeoffs, self._transport.call("GET", path))
+        return cast(Tradeoffs, self._transport.call("GET", path, query={"label": label}))
 
     def suspects(self, *, version: int | None = None, limit: int | None = 100) -> list[Suspect]:
         """The rows most likely to be mislabelled, likeliest first."""

@@ -288,7 +288,7 @@ class Tradeoffs(TypedDict):
     label: NotRequired[Label]
     share: NotRequired[float]
     thresholds: NotRequired[list[ThresholdPoint]]
-    decided: NotRequired[DecidedMetrics | None]
+    decided: DecidedMetrics | None
 
 
 class Suspect(TypedDict):

@@ -16,8 +16,9 @@ from classifyd.model.classifier import Classifier
 from classifyd.model.tradeoffs import coverage, most_promised
 from classifyd.network.compiling import Doubles, Offsets
 from classifyd.network.inference import Prediction
-from classifyd.policy import DecisionPolicy
+from classifyd.policy import DecisionPolicy, Policy
 from classifyd.tables.cells import quoted, spell
+from classifyd.tables.parse.labels import renamed
 from classifyd.tables.typed import Label
 
 WITHHELD = -1
@@ -60,21 +61,19 @@ class Decision:
         return report
 
 
-def decision_for(classifier: Classifier, policy: DecisionPolicy | None) -> Decision:
-    if not policy:
+def decision_for(classifier: Classifier, policy: Policy) -> Decision:
+    if not (wanted := policy.decision):
         return Decision()
-    if "miss_costs" in policy:
-        costs, known = np.ones(len(classifier.classes)), indices_by_name(classifier.classes)
-        for name in policy["miss_costs"].keys() & known.keys():
-            costs[known[name]] = policy["miss_costs"][name]
-        return Decision(costs, warnings=unknown_classes(policy, classifier.classes))
-    points, promise = coverage(classifier.held_out), policy["min_accuracy"]
+    if "miss_costs" in wanted:
+        costs, unknown = _class_costs(policy, classifier.classes)
+        return Decision(costs, warnings=unknown)
+    points, promise = coverage(classifier.held_out), wanted["min_accuracy"]
     if not points:
         # As far as its probabilities can be trusted, each such answer keeps the promise by itself.
         return Decision(min_confidence=promise)
     enough = [point["confidence"] for point in points if point["promised"] >= promise]
     if not enough:
-        return Decision(None, math.inf, broken_promises(policy, most_promised(points)))
+        return Decision(None, math.inf, broken_promises(wanted, most_promised(points)))
     return Decision(min_confidence=min(enough))
 
 
@@ -114,11 +113,32 @@ def unanswered_classes(per_class: Sequence[Mapping[str, Any]]) -> list[Notice]:
     return [Notice(NEVER_ANSWERED, message)]
 
 
-def unknown_classes(policy: DecisionPolicy | None, classes: Sequence[Label]) -> list[Notice]:
+def unknown_classes(policy: Policy, classes: Sequence[Label]) -> list[Notice]:
     """A warning for the first cost that belongs to none of the classes."""
-    if policy and (costs := policy.get("miss_costs")):
-        known = indices_by_name(classes)
-        for name in (name for name in costs if name not in known):
-            message = f"The `decision` gives a cost for {name!r:.80}, which is not a class."
-            return [Notice("unknown_class", message + suggestion(name, map(str, classes)))]
-    return []
+    return _class_costs(policy, classes)[1]
+
+
+def _class_costs(policy: Policy, classes: Sequence[Label]) -> tuple[Doubles, list[Notice]]:
+    """A cost outlives a renaming: it may name its class as before `class_map`, or as after."""
+    given = (policy.decision or {}).get("miss_costs", {})
+    own, new_classes = indices_by_name(classes), renamed(classes, policy.class_map)
+    under_new_name = indices_by_name(new_classes)
+    costs, unknown = np.zeros(len(classes)), []
+    for name, new_name in zip(given, renamed(list(given), policy.class_map), strict=True):
+        if name in own:
+            places = [own[name]]
+        elif (place := under_new_name.get(str(new_name))) is not None:
+            places = [at for at, each in enumerate(new_classes) if each == new_classes[place]]
+        else:
+            unknown.append(name)
+            continue
+        costs[places] = np.maximum(costs[places], given[name])  # the highest of merged classes
+    notices = [
+        Notice(
+            "unknown_class",
+            f"The `decision` gives a cost for {name!r:.80}, which is not a class."
+            + suggestion(name, map(str, classes)),
+        )
+        for name in unknown[:1]
+    ]
+    return np.where(costs > 0, costs, 1), notices

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from classifyd.network.compiling import Doubles
 from classifyd.network.inference import Prediction
 from classifyd.tables.hashing import scramble
 from classifyd.tables.typed import Dataset
 
 _SAMPLE_ROWS = 20_000
 _DOUBTED_ROWS = 5_000
+THRESHOLDS = 1 / (1 + np.exp(-np.linspace(-8, 8, 161)))
+"""Even in log-odds, as those for the costs 1, 10 and 100 are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,10 @@ class HeldOut:
     label_probabilities: NDArray[np.float32]
     learned: NDArray[np.int64]
     """The lowest hashes of all the job's rows, held out or not, in order."""
+    flagged: NDArray[np.int64]
+    """[classes, THRESHOLDS]: the sampled rows in which the class reaches that threshold."""
+    found: NDArray[np.int64]
+    """Of those, the rows that have the class."""
 
     @property
     def nbytes(self) -> int:
@@ -52,7 +59,7 @@ class HeldOut:
 
 
 _NO_INTEGERS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0, np.float32)
-NO_RECORD = HeldOut(0, *(_NO_INTEGERS,) * 6, *(_NO_FLOATS,) * 2, _NO_INTEGERS)
+NO_RECORD = HeldOut(0, *(_NO_INTEGERS,) * 6, *(_NO_FLOATS,) * 2, *(_NO_INTEGERS,) * 3)
 
 
 def record(
@@ -70,6 +77,7 @@ def record(
         draws=np.unique(draws[sample], return_inverse=True)[1],
         learned=np.unique(hashes)[:_SAMPLE_ROWS].copy(),
         **{name: values[sample] for name, values in fields.items()},
+        **threshold_counts(prediction.probabilities[sample], fields["targets"][sample]),
     )
     return _extended(sampled, {name: values[others] for name, values in fields.items()})
 
@@ -96,6 +104,20 @@ def _fields(
         "confidences": prediction.confidences.astype(np.float32),
         "label_probabilities": chances.astype(np.float32),
     }
+
+
+def threshold_counts(probabilities: Doubles, targets: NDArray[np.int64]) -> dict[str, Any]:
+    """A class is set against its likeliest rival, which is what its cost has to outweigh."""
+    if not len(targets):
+        return {"flagged": _NO_INTEGERS, "found": _NO_INTEGERS}
+    second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+    flagged: list[NDArray[np.intp]] = []
+    found: list[NDArray[np.intp]] = []
+    for index, own in enumerate(probabilities.T):
+        chances = own / (own + np.where(own == first, second, first))
+        for counts, each in ((flagged, chances), (found, chances[targets == index])):
+            counts.append(len(each) - np.sort(each).searchsorted(THRESHOLDS))
+    return {"flagged": np.array(flagged), "found": np.array(found)}
 
 
 def _extended(held_out: HeldOut, fields: dict[str, NDArray[Any]]) -> HeldOut:

@@ -104,7 +104,9 @@ def split(
     if wanted.any(axis=0).sum() >= _FEWEST_HELD_OUT and not wanted.all(axis=1).any():
         return Split(wanted, arcs)
     scarce = "too few rows can be spared"
-    return Split(held, holdout, "the version it started from has seen them" if parent else scarce)
+    return Split(
+        held, holdout, "the version it started from has seen the rows" if parent else scarce
+    )
 
 
 def reserve(dataset: Dataset, ordinary: Split, share: float) -> Mask:

@@ -3,17 +3,14 @@
 from typing import Any, TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classifyd.model.chance import interval
-from classifyd.model.held_out import HeldOut
+from classifyd.model.held_out import THRESHOLDS, HeldOut
 
 _COVERAGE_STEPS = 200
 _Z_99 = 2.33
 """One-sided."""
 _TOLERATED_EXCESS = 1.2
-_THRESHOLDS = 1 / (1 + np.exp(-np.linspace(-8, 8, 161)))
-"""Even in log-odds, as those for the costs 1, 10 and 100 are."""
 
 
 class CoveragePoint(TypedDict):
@@ -54,25 +51,12 @@ def most_promised(points: list[CoveragePoint]) -> float | None:
     return max((point["promised"] for point in points), default=None)
 
 
-def two_class_probabilities(held_out: HeldOut) -> NDArray[np.float64]:
-    """[sampled rows, 2]"""
-    targets, own = (
-        each[: held_out.sampled, np.newaxis]
-        for each in (held_out.targets, held_out.label_probabilities.astype(np.float64))
-    )
-    return np.where(targets == np.arange(2), own, 1 - own)
-
-
-def thresholds(chances: NDArray[np.float64], positive: NDArray[np.bool_]) -> list[dict[str, Any]]:
-    """For each of some least probabilities of a class, lowest first: its precision and recall."""
-    flagged, found = (
-        len(each) - np.sort(each).searchsorted(_THRESHOLDS) for each in (chances, chances[positive])
-    )
-    total = max(np.count_nonzero(positive), 1)
+def thresholds(held_out: HeldOut, index: int) -> list[dict[str, Any]]:
+    """For each of some thresholds, lowest first: a class's precision and recall."""
+    total = max(np.count_nonzero(held_out.targets[: held_out.sampled] == index), 1)
+    points = np.column_stack([THRESHOLDS, held_out.found[index], held_out.flagged[index]])
     return [
-        {"threshold": threshold, "precision": hits / count, "recall": hits / total}
-        for threshold, hits, count in zip(
-            _THRESHOLDS.tolist(), found.tolist(), flagged.tolist(), strict=True
-        )
-        if count
+        {"threshold": threshold, "precision": found / flagged, "recall": found / total}
+        for threshold, found, flagged in points.tolist()
+        if flagged
     ]

@@ -33,7 +33,7 @@ class Predictor:
         self.classifier = classifier
         self.policy = policy
         self.watch = watch
-        self.decision = decision_for(classifier, policy.decision)
+        self.decision = decision_for(classifier, policy)
         self.cost = Cost(classifier)
         self.converter = Converter(classifier.columns, classifier.label, classifier.classes)
         self.labels = np.array([*classifier.classes, None], dtype=object)

@@ -91,11 +91,18 @@ class Converter:
         sent = distinct(cells)
         # A version from before a renaming still has the old class, and keeps it.
         mapped = list(map(spell, labels.renamed(sent.texts, class_map or {})))
-        as_sent, as_mapped = (
-            labels.class_places(texts, self._classes, labels.holds_floats(cells))
-            for texts in (sent.texts, mapped)
+        new_classes = labels.renamed(self._classes, class_map or {})
+        as_sent, as_mapped, both_mapped = (
+            labels.class_places(texts, classes, labels.holds_floats(cells))
+            for texts, classes in (
+                (sent.texts, self._classes),
+                (mapped, self._classes),
+                (mapped, new_classes),
+            )
         )
-        places = np.where(as_sent == UNSEEN, as_mapped, as_sent)
+        places = np.select(
+            [as_sent != UNSEEN, as_mapped != UNSEEN], [as_sent, as_mapped], both_mapped
+        )
         if UNSEEN in places:
             unknown = [text for text, at in zip(mapped, places, strict=True) if at == UNSEEN]
             absent = set(range(len(self._classes))) - set(places.tolist())

@@ -97,7 +97,7 @@ def _broken(
 
 def _lost_promise(job: Job, live: Classifier, new: Classifier) -> str | None:
     """A version that cannot keep `min_accuracy` answers no row, which a person should decide on."""
-    before, after = (decision_for(each, job.plan.policy.decision) for each in (live, new))
+    before, after = (decision_for(each, job.plan.policy) for each in (live, new))
     if before.min_confidence <= 1 < after.min_confidence:
         return "It cannot keep the `min_accuracy` of the `decision`, and would answer no row."
     return None

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from marshmallow import Schema, ValidationError, fields, pre_load, validate
 
 from classifyd.errors import suggestion
-from classifyd.policy import check_label
+from classifyd.policy import check_label, within
 from classifyd.settings import SETTINGS
 from classifyd.tables import ReadOptions
 from classifyd.tables.typed import Kind
@@ -41,7 +41,7 @@ def kind(**options: Any) -> fields.String:
 
 
 def version_number(**options: Any) -> fields.Integer:
-    return fields.Integer(validate=validate.Range(1, MAX_NUMBER), **options)
+    return fields.Integer(validate=within(1, MAX_NUMBER), **options)
 
 
 class SettingsField(fields.Dict):
@@ -114,7 +114,9 @@ class MetricsSchema(Schema):
         required=True, metadata={"description": "Of guessing by class frequency."}
     )
     roc_auc = fields.Float(allow_none=True, metadata={"description": "For two classes."})
-    average_precision = fields.Float(allow_none=True, metadata={"description": "For two classes."})
+    average_precision = fields.Float(
+        allow_none=True, metadata={"description": "For two classes: that of finding the second."}
+    )
     per_class = fields.List(fields.Nested(ClassMetricsSchema), required=True)
     confusion_matrix = fields.List(
         fields.List(fields.Integer()),
@@ -124,10 +126,10 @@ class MetricsSchema(Schema):
 
 
 class PageQuery(Schema):
-    limit = fields.Integer(load_default=100, validate=validate.Range(1, 1000))
+    limit = fields.Integer(load_default=100, validate=within(1, 1000))
     after = fields.Integer(
         load_default=None,
-        validate=validate.Range(0, 2**31 - 1),
+        validate=within(0),
         metadata={"description": "Follow a page's `next` instead of setting this."},
     )
 

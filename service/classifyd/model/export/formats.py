@@ -19,7 +19,7 @@ from classifyd.model.export.checks import field, floats, indices, invalid, is_un
 from classifyd.model.export.columns import column_from_json
 from classifyd.model.fitting.budget import check_parameters
 from classifyd.model.fitting.recipes import ARCHITECTURE
-from classifyd.model.held_out import NO_RECORD, HeldOut
+from classifyd.model.held_out import NO_RECORD, THRESHOLDS, HeldOut
 from classifyd.model.inputs.codes import LARGEST_CODE
 from classifyd.model.inputs.encoding import RAMP_FIELDS, Inputs, number_count
 from classifyd.model.inputs.terms import TERM_KEYS
@@ -291,4 +291,7 @@ def _held_out(fields: dict[str, Any], classes: int) -> HeldOut:
         arrays[name] = floats(fields, name, np.float32, shape).clip(0, 1)
     sampled = field(fields, "sampled", int)
     require(0 <= sampled <= shape[0], "'sampled' is out of range")
+    for name in ("flagged", "found"):
+        table = (classes, len(THRESHOLDS)) if sampled else (0,)
+        arrays[name] = indices(fields, name, np.int64, table, 0, sampled + 1)
     return HeldOut(sampled, learned=indices(fields, "learned", np.int64, None, 0, 2**53), **arrays)

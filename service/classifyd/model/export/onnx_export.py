@@ -125,7 +125,7 @@ def _is_familiar(graph: _Graph, classifier: Classifier) -> Value:
 def _refuse_inexpressible(columns: list[Column], outputs: list[str]) -> None:
     for column in columns:
         if column.kind in ("date", "text"):
-            cause = f"is {column.kind}, which an ONNX graph cannot read"
+            cause = f"is a {column.kind} column, which an ONNX graph cannot read"
         elif column.name in ("", *outputs):
             cause = "cannot name an input of the ONNX graph, whose outputs are so named"
         else:

@@ -96,7 +96,7 @@ def _inherited(dataset: Dataset, asked: Scheme | None, parent: Classifier) -> Ch
     if scheme.by != "time" and scheme != parent.holdout.scheme:
         raise Invalid(
             "changed_architecture",
-            f"from_version keeps that version's split, by {_rows_of(parent.holdout.scheme)}. "
+            f"from_version keeps that version's split: {_rows_of(parent.holdout.scheme)}. "
             "Train without it, or set the network's `validation` to auto.",
         )
     left_out = NOTHING

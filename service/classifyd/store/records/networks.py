@@ -12,6 +12,7 @@ from classifyd.store.database.changes import announce
 from classifyd.store.database.schema import jobs, metadata, networks
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.records.jobs import UNFINISHED
+from classifyd.tables.parse.labels import other_names
 from classifyd.tables.typed import Kind, Label
 
 
@@ -44,6 +45,11 @@ class NetworkRecord:
     def given_kinds(self) -> dict[str, Kind]:
         """The kinds that are not guessed: those that were set, and the key's."""
         return self.kinds | ({self.policy.key: "ignore"} if self.policy.key else {})
+
+    @property
+    def allowed_labels(self) -> list[Label] | None:
+        """The declared classes, and then their other names in `class_map`. None allows any."""
+        return self.classes and [*self.classes, *other_names(self.classes, self.policy.class_map)]
 
 
 def _network(row: Row[Any]) -> NetworkRecord:

@@ -154,6 +154,15 @@ def renamed(labels: Sequence[Label], class_map: Mapping[str, Label]) -> list[Lab
     return [label if at < 0 else new_names[at] for label, at in zip(labels, places, strict=True)]
 
 
+def other_names(classes: Sequence[Label], class_map: Mapping[str, Label]) -> list[Label]:
+    """The further names that `class_map` makes one with some of the classes: old ones, or new."""
+    names = [*classes, *class_map.values(), *class_map]
+    new_keys = list(map(exact_key, renamed(names, class_map)))
+    wanted, taken = set(new_keys[: len(classes)]), set(map(label_key, classes))
+    others = (name for name, key in zip(names, new_keys, strict=True) if key in wanted)
+    return list({label_key(name): name for name in others if label_key(name) not in taken}.values())
+
+
 def respellings(new: Iterable[Label], classes: Iterable[Label]) -> list[tuple[Label, Label]]:
     """The new labels that look like a class written another way, as "low." does, each with it."""
 

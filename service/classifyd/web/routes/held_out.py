@@ -31,7 +31,10 @@ class CoveragePointSchema(Schema):
 
 
 class ThresholdPointSchema(Schema):
-    threshold = _figure("The least probability that is flagged. A cost c flags from 1 / (1 + c).")
+    threshold = _figure(
+        "The least probability that is flagged, as a share of its sum with the likeliest other "
+        "class's. A cost c flags from 1 / (1 + c)."
+    )
     precision = _figure("The share of the flagged rows that have the class.")
     recall = _figure("The share of the class that is flagged.")
 
@@ -41,12 +44,25 @@ class TradeoffsSchema(Schema):
     rows = fields.Integer(required=True)
     coverage = fields.List(fields.Nested(CoveragePointSchema), required=True)
     label = schemas.label()
-    share = fields.Float(metadata={"description": "That of `label`, the rarer of two classes."})
+    share = fields.Float(metadata={"description": "The share of the rows that have `label`."})
     thresholds = fields.List(fields.Nested(ThresholdPointSchema))
     decided = fields.Nested(
         DecidedMetricsSchema,
+        required=True,
         allow_none=True,
-        metadata={"description": "For two classes: the figures under the network's `decision`."},
+        metadata={
+            "description": "The figures under the network's `decision`. Null without one, and for "
+            "costs among over two classes."
+        },
+    )
+
+
+class TradeoffsQuery(Schema):
+    label = fields.String(
+        load_default=None,
+        metadata={
+            "description": "The class to give `thresholds` for. Of two, the rarer by default."
+        },
     )
 
 
@@ -63,9 +79,10 @@ class SuspectSchema(Schema):
 @blueprint.operation(
     "GET", "/tradeoffs", heavy_from=ALWAYS, responses=answers(200, TradeoffsSchema)
 )
-def read_tradeoffs(name: str, number: int) -> Response:
+@blueprint.arguments(TradeoffsQuery, location="query", as_kwargs=True)
+def read_tradeoffs(name: str, number: int, label: str | None) -> Response:
     """What answering fewer rows, or finding more of a rare class, would do"""
-    return reply(tradeoffs.read(service().store, name, number))
+    return reply(tradeoffs.read(service().store, name, number, label))
 
 
 @blueprint.operation(

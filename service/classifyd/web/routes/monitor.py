@@ -6,6 +6,7 @@ from flask import Response
 from marshmallow import Schema, fields, validate
 
 from classifyd.catalog import monitor
+from classifyd.policy import within
 from classifyd.web import schemas
 from classifyd.web.blueprint import Blueprint, answers
 from classifyd.web.replies import reply
@@ -21,9 +22,7 @@ def _means(meaning: str) -> dict[str, Any]:
 
 
 class MonitorQuery(Schema):
-    days = fields.Integer(
-        load_default=monitor.DEFAULT_DAYS, validate=validate.Range(1, monitor.MOST_DAYS)
-    )
+    days = fields.Integer(load_default=monitor.DEFAULT_DAYS, validate=within(1, monitor.MOST_DAYS))
 
 
 class ColumnDriftSchema(Schema):

@@ -7,6 +7,7 @@ from functools import lru_cache
 from flask import Response
 from marshmallow import Schema, ValidationError, fields, validate
 
+from classifyd.policy import within
 from classifyd.serving.options import PredictOptions
 from classifyd.serving.predict import evaluate, predict
 from classifyd.tables import ReadOptions, table_from_query
@@ -33,8 +34,12 @@ def _flag(name: str, meaning: str) -> fields.Boolean:
 
 
 def _count(name: str, meaning: str) -> fields.Integer:
-    limits = validate.Range(1, 2**31 - 1)
-    return fields.Integer(data_key=f"_{name}", validate=limits, metadata={"description": meaning})
+    return fields.Integer(
+        data_key=f"_{name}",
+        validate=within(1),
+        error_messages={"invalid": f"Must say how many, as in _{name}=3."},
+        metadata={"description": meaning},
+    )
 
 
 class EvaluationQuery(schemas.ReadQuery):
@@ -44,7 +49,7 @@ class EvaluationQuery(schemas.ReadQuery):
     strict = _flag("strict", "What would be a warning is a 422.")
     min_confidence = fields.Float(
         data_key="_min_confidence",
-        validate=validate.Range(0, 1),
+        validate=validate.Range(0, 1, error="Must be from 0 to 1: 80% is 0.8."),
         metadata={"description": "A less confident row's label is null."},
     )
 
