@@ -86,8 +86,9 @@ def test_a_column_that_the_graph_cannot_read_is_named(service):
     assert "'day' is a date column" in problem(response, 422, "not_exportable")
 
 
-def test_known_and_new_groups_get_the_answers_of_their_own_members(service):
-    network = service.penguins(validation={"by": "group", "column": "island"})
+@pytest.mark.parametrize("column", ["island", "body_mass_g"])
+def test_known_and_new_groups_get_the_answers_of_their_own_members(service, column):
+    network = service.penguins(validation={"by": "group", "column": column})
     assert_onnx_agrees(service, network, ROWS)
 
 

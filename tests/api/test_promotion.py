@@ -94,13 +94,14 @@ def test_versions_with_other_columns_are_compared_on_rows_that_neither_learned(s
     assert not job["promoted"]
 
 
-def test_versions_by_time_are_compared_by_the_record_or_on_rows_that_came_since(service):
+def test_versions_by_time_are_compared_by_the_record_and_on_rows_that_came_since(service):
     network = service.network(loans(), settings={"members": 1}, validation={"by": "time"})
     service.train(network)
     assert service.train(network)["comparison"]["rows"] == 120
-    service.upload(network, loans(400, 1))
+    service.upload(network, loans(70, 1))
     job = service.train(network)
-    assert job["promoted"] and job["comparison"]["rows"] == 200
+    # All of the latest fifth, but for a stretch that the live version partly learned.
+    assert job["promoted"] and 120 <= job["comparison"]["rows"] <= 134
 
 
 def test_class_map_merges_classes_for_jobs_and_evaluations(service):

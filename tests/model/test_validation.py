@@ -9,6 +9,7 @@ import pytest
 from classifyd.errors import Invalid
 from classifyd.model import Training, from_safetensors, to_safetensors
 from classifyd.model.chance import interval
+from classifyd.model.inputs.left_out import NOTHING
 from classifyd.model.splits import BY_ROWS, Scheme, split
 from classifyd.model.validation.choice import Choice, choose
 from classifyd.model.validation.evidence import candidates
@@ -43,7 +44,7 @@ def days(rows=1200):
     )
 
 
-def patients(count=120, visits=6, seed=0):
+def patients(count=120, visits=6, seed=0, name="P{}-{}".format):
     """Shuffled visits. A patient's label is partly told by x, and wholly by who they are."""
     random = np.random.default_rng(seed)
     x, others = random.normal(size=count), random.normal(size=(3, count))
@@ -51,7 +52,7 @@ def patients(count=120, visits=6, seed=0):
     who = random.permutation(np.arange(count).repeat(visits))
     noisy = [(each[who] + random.normal(0, 0.02, len(who))).round(4) for each in (x, *others)]
     return labelled(
-        patient=[f"P{seed}-{each}" for each in who],
+        patient=[name(seed, each) for each in who],
         **{name: cells.tolist() for name, cells in zip("xuvw", noisy, strict=True)},
         label=np.where(ill[who], "ill", "well").tolist(),
     )
@@ -133,9 +134,12 @@ def test_what_is_reported_holds_for_new_patients(kind):
     assert prediction.confidences.mean() == pytest.approx(right.mean(), abs=0.08)
 
 
-def test_known_patients_lose_nothing_also_in_an_export_and_in_a_child():
-    data = Network(patients()).dataset()
-    classifier = trained(data, chosen(data)).classifier
+@pytest.mark.parametrize("kind", ["category", "number"])
+def test_known_patients_lose_nothing_also_in_an_export_and_in_a_child(kind):
+    data = Network(patients(name=lambda _, each: int(each)), columns={"patient": kind}).dataset()
+    choice = chosen(data)
+    assert (choice.scheme.column, choice.left_out != NOTHING) == ("patient", True)
+    classifier = trained(data, choice).classifier
     classifier = from_safetensors(to_safetensors(classifier), LIMITS)
     assert accuracy(classifier, data) > 0.97
     child = trained(data, chosen(data, parent=classifier), classifier, epochs=1)
@@ -143,6 +147,14 @@ def test_known_patients_lose_nothing_also_in_an_export_and_in_a_child():
     assert child.metrics["accuracy"] < 0.9
     with pytest.raises(Invalid, match="keeps that version's split"):
         chosen(data, {"by": "rows"}, classifier)
+
+
+def test_a_number_that_groups_share_stays_an_input_if_it_tells_about_new_ones():
+    random = np.random.default_rng(0)
+    sizes = random.permutation(200).repeat(5)
+    rows = labelled(size=sizes.tolist(), x=random.random(1000), label=(sizes > 100).tolist())
+    choice = chosen(Network(rows).dataset(), {"by": "group", "column": "size"})
+    assert choice.left_out == NOTHING
 
 
 def test_rows_that_come_again_with_a_new_stamp_do_not_flatter_the_metrics():

@@ -86,20 +86,17 @@ class Classifier:
         return arrays + values * _BYTES_PER_VALUE + self.held_out.nbytes
 
     @cached_property
-    def familiar_codes(self) -> tuple[int, NDArray[np.int32]]:
-        """The group column's place in `Features.codes`, and the codes that `familiar` knows."""
-        assert self.familiar
-        owner = [column.name for column in self.columns].index(self.holdout.scheme.column or "")
-        inputs = self.familiar.inputs
-        place = sum(column.kind == "category" for column in self.columns[:owner])
-        return place, inputs.keys[(inputs.owners == owner) & (inputs.keys >= 0)]
+    def group(self) -> int:
+        """After a split by group: the place of its column."""
+        return [column.name for column in self.columns].index(self.holdout.scheme.column or "")
 
     def predict(self, features: Features) -> Prediction:
         if self.familiar is None:
             return self._predict(features)
-        place, codes = self.familiar_codes
-        is_known = np.isin(features.codes[:, place], codes)
+        is_known = self.familiar.inputs.has_input(self.group, features)
         known, new = np.flatnonzero(is_known), np.flatnonzero(~is_known)
+        if not (len(known) and len(new)):
+            return (self if len(new) else self.familiar)._predict(features)
         parts = self.familiar.predict(features.take(known)), self._predict(features.take(new))
         order = np.argsort(np.append(known, new))
         return Prediction._make(np.concatenate(pair)[order] for pair in zip(*parts, strict=True))

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.model.classifier import Classifier
+from classifyd.model.metrics import LEAST_PROBABILITY
 from classifyd.network.compiling import Doubles
 from classifyd.tables.slots import lay_out
 from classifyd.tables.typed import MISSING, Features
@@ -23,7 +24,6 @@ _MOST_EXACT_COLUMNS = 6
 _USUAL_STEPS = 240
 """Predictions for one row's reasons, unless one order and its reverse take more."""
 _CELLS_AT_ONCE = 2**17
-_LEAST_PROBABILITY = 1e-15
 _MOST_WORDS_TRIED = 64
 _WORDS_SHOWN = 5
 
@@ -111,10 +111,10 @@ class Explainer:
 
     def _log_odds(self, rows: Features, chosen: int) -> Doubles:
         probabilities = self._classifier.predict(rows).probabilities
-        own = probabilities[:, chosen].clip(min=_LEAST_PROBABILITY)
+        own = probabilities[:, chosen].clip(min=LEAST_PROBABILITY)
         # Summed, since 1 minus a probability near 1 would be all rounding error.
         probabilities[:, chosen] = 0
-        return np.asarray(np.log(own / probabilities.sum(axis=1).clip(min=_LEAST_PROBABILITY)))
+        return np.asarray(np.log(own / probabilities.sum(axis=1).clip(min=LEAST_PROBABILITY)))
 
 
 def most_steps(classifier: Classifier) -> int:

@@ -10,7 +10,8 @@ from classifyd.model.chance import interval
 from classifyd.network.inference import Prediction
 from classifyd.tables.typed import Label
 
-_LEAST_PROBABILITY = 1e-15
+LEAST_PROBABILITY = 1e-15
+"""It keeps a logarithm finite."""
 
 
 def score(
@@ -76,7 +77,7 @@ def log_losses(prediction: Prediction, targets: NDArray[np.integer[Any]]) -> NDA
 
 def losses_of(chances: NDArray[np.float64]) -> NDArray[np.float64]:
     """The log loss of each row, from the probability that its label was given."""
-    return np.asarray(-np.log(chances.clip(_LEAST_PROBABILITY, 1)))
+    return np.asarray(-np.log(chances.clip(LEAST_PROBABILITY, 1)))
 
 
 def _ranking(scores: NDArray[np.float64], positive: NDArray[np.bool_]) -> dict[str, float | None]:

@@ -14,6 +14,7 @@ from classifyd.limits import Limits
 from classifyd.model.classifier import Classifier
 from classifyd.model.fitting.fit import Fit
 from classifyd.model.fitting.fitted import Fitted
+from classifyd.model.inputs.codes import as_codes
 from classifyd.model.metrics import score
 from classifyd.model.outcome import Outcome, conclude
 from classifyd.model.second_opinion import with_second_opinion
@@ -95,7 +96,9 @@ class Training:
     def _learns_groups(self) -> bool:
         if self._parent:
             return self._parent.familiar is not None
-        return self._choice.scheme.by == "group" and bool(self._choice.left_out.categories)
+        scheme, left_out = self._choice.scheme, self._choice.left_out
+        is_input = left_out.categories or as_codes(self._dataset, scheme.column)
+        return scheme.by == "group" and bool(is_input)
 
     def _move_on(self, checkpoint: bytes | None) -> None:
         while not self.done and self._fits[-1].done:
@@ -106,13 +109,14 @@ class Training:
                 self._fits.append(self._second_fit(fitted, checkpoint))
 
     def _second_fit(self, first: Fitted, checkpoint: bytes | None) -> Fit:
-        if self._choice.scheme.by == "time":
+        scheme, left_out = self._choice.scheme, self._choice.left_out
+        if scheme.by == "time":
             on_all = self._settings | {"validation_fraction": 0, "patience": None}
             return self._start(on_all, repeats=first, checkpoint=checkpoint)
         return self._start(
             self._settings,
             scheme=BY_ROWS,
-            left_out=replace(self._choice.left_out, categories=()),
+            left_out=replace(left_out, categories=(), group=scheme.column),
             parent=self._parent.familiar if self._parent else None,
             checkpoint=checkpoint,
         )

@@ -39,3 +39,8 @@ def lay_out(columns: Iterable[Column]) -> Layout:
         elif column.kind == "text":
             slots.append(Slot(column, 0))
     return Layout(slots, numbers, categories)
+
+
+def slot_of(columns: Iterable[Column], name: str | None) -> Slot | None:
+    """None if no used column has that name."""
+    return next((slot for slot in lay_out(columns).slots if slot.column.name == name), None)

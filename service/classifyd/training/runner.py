@@ -10,6 +10,7 @@ from classifyd.errors import Damaged, Unavailable
 from classifyd.limits import Limits
 from classifyd.logs import log
 from classifyd.model import Fit, Training
+from classifyd.model.fitting.fitted import Fitted
 from classifyd.store import records
 from classifyd.training.attempt import Attempt
 from classifyd.training.pacing import Cores, Pacing
@@ -62,6 +63,16 @@ class JobRunner:
             if moment > next_checkpoint:
                 self.attempt.save_checkpoint(fit.checkpoint())
                 next_checkpoint = self._after(time.monotonic() - moment)
+
+    def run_briefly(self, fit: Fit) -> Fitted:
+        """A fit with no checkpoint ends for a cancel or a stop, but makes way for no other job."""
+        while True:
+            fit.advance(_SLICE_SECONDS, self.threads)
+            if fit.done:
+                return fit.finish()
+            self.attempt.report()
+            if self._stopping.is_set():
+                self.yield_if_due()
 
     def yield_if_due(self, save: Callable[[], None] = lambda: None) -> None:
         """Call between slices. Raises Preempted if the service stops, or the job's turn is over."""

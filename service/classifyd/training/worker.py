@@ -137,7 +137,7 @@ class TrainingWorker:
         self._designs.clear()
         attempt = runner.attempt
         data = self._load(runner, attempt.job)
-        settings, choice = attempt.job.plan.settings, self._choose(attempt.job, data)
+        settings, choice = attempt.job.plan.settings, self._choose(runner, attempt.job, data)
 
         before = ENCODING_SHARE if encoder_of(data.dataset) else 0
 
@@ -154,8 +154,9 @@ class TrainingWorker:
         dataset = with_vectors(runner, job, data.dataset, data.parent, self.text_encoder)
         return replace(data, dataset=dataset)
 
-    def _choose(self, job: Job, data: TrainingData) -> Choice:
-        return choose(data.dataset, job.plan.policy.validation, data.parent, self.limits)
+    def _choose(self, runner: JobRunner, job: Job, data: TrainingData) -> Choice:
+        wish = job.plan.policy.validation
+        return choose(data.dataset, wish, data.parent, self.limits, runner.run_briefly)
 
     def _open_search(self, runner: JobRunner) -> None:
         job = runner.attempt.job
@@ -177,7 +178,7 @@ class TrainingWorker:
             self._designs.clear()
             data = self._load(runner, search)
             design = design_search(
-                data.dataset, self._choose(search, data), data.parent, search.plan
+                data.dataset, self._choose(runner, search, data), data.parent, search.plan
             )
             self._designs[key] = data, design
         return self._designs[key]

@@ -30,6 +30,7 @@ from classifyd.model.splits import CIRCLE, Holdout, Scheme
 from classifyd.network.architecture import Network, layers_of, linear_network, zero_weights
 from classifyd.network.compiling import Matrix
 from classifyd.settings import SETTINGS, check_settings
+from classifyd.tables.slots import slot_of
 from classifyd.tables.typed import MISSING, Column, Label
 
 FORMAT = 2
@@ -131,9 +132,9 @@ def from_json(document: Any, limits: Limits, find: FindEncoder | None = None) ->
         document = format_1.upgraded(document)
     classifier = _classifier(document, limits, find)
     if own := field(document, "familiar", dict, type(None)):
-        kinds = {column.name: column.kind for column in classifier.columns}
-        is_category = kinds.get(classifier.holdout.scheme.column or "") == "category"
-        require(is_category, "'familiar' needs a split by the groups of a category")
+        slot = slot_of(classifier.columns, classifier.holdout.scheme.column)
+        is_input = slot is not None and slot.column.kind in ("category", "number")
+        require(is_input, "'familiar' needs a split by the groups of a category or a number")
         shared = {name: document[name] for name in ("label", "classes", "columns")}
         familiar = _classifier(document | own | shared, limits, find)
         return replace(classifier, familiar=replace(familiar, held_out=NO_RECORD))

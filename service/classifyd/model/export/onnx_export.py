@@ -67,7 +67,9 @@ def to_onnx(classifier: Classifier, decision: Decision) -> bytes:
     graph = _Graph()
     indices, probabilities = _predict(graph, classifier)
     if classifier.familiar:
-        is_known = _is_familiar(graph, classifier)
+        inputs = classifier.familiar.inputs
+        found = _sparse_input(graph, inputs, classifier.group)
+        is_known = graph("Less", found, np.int64(inputs.sparse))
         own_indices, own = _predict(graph, classifier.familiar)
         indices = graph("Where", graph("Squeeze", is_known, np.array([1])), own_indices, indices)
         probabilities = graph("Where", is_known, own, probabilities)
@@ -106,22 +108,6 @@ def _predict(graph: _Graph, classifier: Classifier) -> tuple[Value, Value]:
     return indices, probabilities
 
 
-def _is_familiar(graph: _Graph, classifier: Classifier) -> Value:
-    [column] = [
-        each for each in classifier.columns if each.name == classifier.holdout.scheme.column
-    ]
-    known = [column.values[code] for code in classifier.familiar_codes[1]]
-    found = graph(
-        "LabelEncoder",
-        column.name,
-        domain="ai.onnx.ml",
-        keys_strings=["", *known],
-        values_int64s=[0] + [1] * len(known),
-        default_int64=0,
-    )
-    return graph("Cast", found, to=TensorProto.BOOL)
-
-
 def _refuse_inexpressible(columns: list[Column], outputs: list[str]) -> None:
     for column in columns:
         if column.kind in ("date", "text"):
@@ -150,36 +136,27 @@ def _dense_inputs(graph: _Graph, inputs: Inputs) -> Value:
 
 
 def _sparse_inputs(graph: _Graph, inputs: Inputs) -> Value | None:
-    """[N, columns]: the sparse input that each cell sets, or one past the last for none."""
-    found = []
-    for owner, column in enumerate(inputs.columns):
-        own = np.flatnonzero(inputs.owners == owner)
-        input_of = dict(zip(inputs.keys[own].tolist(), own.tolist(), strict=True))
-        keys: dict[str, Any]
-        if column.kind == "category":
-            lookup = Lookup(column.values)
-            missing = {text: MISSING for text in _MISSING_SPELLINGS if lookup.code(text) == MISSING}
-            code_of = lookup.exact | missing
-            cells, codes, keys = (
-                column.name,
-                list(code_of.values()),
-                {"keys_strings": list(code_of)},
-            )
-        elif codes := list(input_of):
-            cells, keys = _whole_numbers(graph, column.name), {"keys_int64s": codes}
-        else:
-            continue
-        found.append(
-            graph(
-                "LabelEncoder",
-                cells,
-                domain="ai.onnx.ml",
-                values_int64s=[input_of.get(code, inputs.sparse) for code in codes],
-                default_int64=inputs.sparse,
-                **keys,
-            )
-        )
+    """[N, columns that have any]"""
+    found = [_sparse_input(graph, inputs, owner) for owner in np.unique(inputs.owners)]
     return graph("Concat", *found, axis=1) if found else None
+
+
+def _sparse_input(graph: _Graph, inputs: Inputs, owner: int) -> Value:
+    """[N, 1]: the sparse input that the column's cell sets, or one past the last for none."""
+    column, own = inputs.columns[owner], np.flatnonzero(inputs.owners == owner)
+    input_of = dict(zip(inputs.keys[own].tolist(), own.tolist(), strict=True))
+    keys: dict[str, Any]
+    if column.kind == "category":
+        lookup = Lookup(column.values)
+        missing = {text: MISSING for text in _MISSING_SPELLINGS if lookup.code(text) == MISSING}
+        code_of = lookup.exact | missing
+        cells, codes, keys = column.name, list(code_of.values()), {"keys_strings": list(code_of)}
+    else:
+        codes = list(input_of) or [0]  # The operator needs a key.
+        cells, keys = _whole_numbers(graph, column.name), {"keys_int64s": codes}
+    found = [input_of.get(code, inputs.sparse) for code in codes]
+    options = {"values_int64s": found, "default_int64": inputs.sparse, **keys}
+    return graph("LabelEncoder", cells, domain="ai.onnx.ml", **options)
 
 
 def _whole_numbers(graph: _Graph, numbers: Value) -> Value:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from classifyd.model.metrics import losses_of
 from classifyd.network.architecture import Network
 from classifyd.network.compiling import Doubles, Indices, Matrix
 from classifyd.network.inference import decode
@@ -30,8 +31,7 @@ def fit_temperature(network: Network, nets: Matrix, targets: Indices, weights: D
         right = probabilities[rows, targets]
         probabilities[rows, targets] = 0
         wrong = probabilities.sum(axis=1)
-        likelihood = (1 - doubt) * np.log(right + 1e-15) + doubt * np.log(wrong + 1e-15)
-        return -float(row_weights @ likelihood)
+        return float(row_weights @ ((1 - doubt) * losses_of(right) + doubt * losses_of(wrong)))
 
     return math.exp(_minimum(loss, *map(math.log, _TEMPERATURES)))
 

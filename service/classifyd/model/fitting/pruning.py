@@ -6,12 +6,12 @@ import numpy as np
 
 from classifyd.model.classifier import Classifier
 from classifyd.model.fitting.task import Task
+from classifyd.model.metrics import LEAST_PROBABILITY
 from classifyd.network.architecture import linear_network
 from classifyd.network.compiling import Doubles
 from classifyd.network.inference import net_inputs
 
 _ROWS_PER_MEMBER = 125
-_LEAST_PROBABILITY = 1e-15
 
 
 def count_voters(task: Task, classifier: Classifier, log_loss: float) -> int:
@@ -39,6 +39,6 @@ def _divergences(task: Task, classifier: Classifier, member: int) -> Doubles:
             nets += net_inputs(
                 linear_network(network), encoder, classifier.linear, task.rows, sample
             )
-        probabilities.append(classifier.decode(nets).probabilities + _LEAST_PROBABILITY)
+        probabilities.append(classifier.decode(nets).probabilities + LEAST_PROBABILITY)
     together, alone = probabilities
     return np.asarray((together * np.log(together / alone)).sum(axis=1))

@@ -24,7 +24,7 @@ from classifyd.model.fitting.start import (
     lineage,
 )
 from classifyd.model.inputs.choice import choose_dense, choose_sparse
-from classifyd.model.inputs.codes import code_columns
+from classifyd.model.inputs.codes import as_codes, code_columns
 from classifyd.model.inputs.encoding import Inputs
 from classifyd.model.inputs.left_out import NOTHING, LeftOut
 from classifyd.model.inputs.text_encoder import encoder_of
@@ -73,9 +73,10 @@ def _sparse(
     left_out: LeftOut,
     parent: Classifier | None,
 ) -> dict[str, Any]:
-    """Where numbers get no bins, they are read as plain quantities, and never as codes."""
+    """Where numbers get no bins, they are read as plain quantities, but for a group's."""
     bins = (parent.settings if parent else with_defaults(given))["bins"]
     codes = code_columns(dataset, scheme, left_out.numbers) if bins else {}
+    codes |= as_codes(dataset, left_out.group)
     return choose_sparse(left_out.blanked(dataset), parent.inputs if parent else None, codes)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.model.splits import Ranks, Scheme, draws
-from classifyd.tables.slots import lay_out
+from classifyd.tables.slots import lay_out, slot_of
 from classifyd.tables.typed import Dataset
 
 Codes = dict[str, NDArray[np.int64]]
@@ -25,9 +25,10 @@ _SURE = 4.0
 
 def code_columns(dataset: Dataset, scheme: Scheme, left_out: Collection[int] = ()) -> Codes:
     """The number columns that act as codes on the rows that the scheme says will come."""
-    numbers, found = dataset.features.numbers, {}
+    numbers = dataset.features.numbers
     if numbers.shape[1] > _MOST_NUMBERS:
         return {}
+    found: Codes = {}
     rows, own_draws = np.arange(len(numbers))[-_SAMPLE_ROWS:], None
     for slot in lay_out(dataset.columns).slots:
         is_number = slot.column.kind == "number" and slot.place not in left_out
@@ -35,9 +36,18 @@ def code_columns(dataset: Dataset, scheme: Scheme, left_out: Collection[int] = (
             own_draws = draws(dataset, scheme, rows) if own_draws is None else own_draws
             given = ~np.isnan(cells)
             if _is_jagged(cells[given], dataset.targets[rows[given]], own_draws[given]):
-                cells = numbers[:, slot.place]
-                found[slot.column.name] = cells[_is_whole(cells)].astype(np.int64)
+                found |= as_codes(dataset, slot.column.name)
     return found
+
+
+def as_codes(dataset: Dataset, name: str | None) -> Codes:
+    """That column, if it is a number and has whole ones."""
+    slot = slot_of(dataset.columns, name)
+    if slot is None or slot.column.kind != "number":
+        return {}
+    cells = dataset.features.numbers[:, slot.place]
+    codes = cells[_is_whole(cells)].astype(np.int64)
+    return {slot.column.name: codes} if len(codes) else {}
 
 
 def _might_be_codes(cells: NDArray[np.float64]) -> bool:

@@ -113,6 +113,13 @@ class Inputs:
         starts = np.append(0, counts.sum(axis=1).cumsum())[:: len(features.texts)].copy()
         return Rows(_writable(numbers), _writable(codes), starts, inputs, values)
 
+    def has_input(self, owner: int, features: Features) -> NDArray[np.bool_]:
+        """The rows whose category or number, in that column, has a sparse input of its own."""
+        before, keys = self.columns[:owner], self.keys[self.owners == owner]
+        if self.columns[owner].kind == "number":
+            return np.isin(features.numbers[:, number_count(before)], keys)
+        return np.isin(features.codes[:, sum(each.kind == "category" for each in before)], keys)
+
     def unfamiliar(self, features: Features) -> dict[str, NDArray[np.bool_]]:
         """For each text column, the rows with no known word and a mostly unknown spelling."""
         if not features.texts:

@@ -11,9 +11,11 @@ class LeftOut:
     """Columns of `Features.numbers`."""
     categories: tuple[int, ...] = ()
     """Columns of `Features.codes`."""
+    group: str | None = None
+    """A column that names groups. Even if it is a number, each of its values gets an input."""
 
     def __or__(self, other: "LeftOut") -> "LeftOut":
-        return LeftOut(self.numbers + other.numbers, self.categories + other.categories)
+        return LeftOut(self.numbers + other.numbers, self.categories + other.categories, self.group)
 
     def blanked(self, dataset: Dataset) -> Dataset:
         """Inputs that are chosen from these rows ignore those features."""

@@ -29,6 +29,9 @@ class _Answers(NamedTuple):
     def scores(self) -> dict[str, float]:
         return {"accuracy": float(self.right.mean()), "log_loss": float(self.losses.mean())}
 
+    def joined(self, other: "_Answers") -> "_Answers":
+        return _Answers._make(map(np.append, self, other))
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -52,9 +55,10 @@ def compare(live: Rival, new: Outcome, dataset: Dataset) -> Comparison | None:
     is_known = np.isin(dataset.targets, becomes) & (live.targets >= 0)
     if (usable := held & is_known).sum() < _FEWEST_ROWS:
         return None
-    old = _recalled(live, scheme, usable, becomes)
-    if len(old.rows) < _FEWEST_ROWS:
-        old = _predicted(live, scheme, usable, becomes, dataset)
+    # The record flatters the live version, which was calibrated on it; later rows make up for that.
+    recalled = _recalled(live, scheme, usable, becomes)
+    rest = usable & ~np.isin(np.arange(len(usable)), recalled.rows)
+    old = recalled.joined(_predicted(live, scheme, rest, becomes, dataset))
     if len(old.rows) < _FEWEST_ROWS:
         return None
     others = np.flatnonzero(held & ~is_known)
@@ -106,8 +110,5 @@ def _with_new_classes(old: _Answers, rows: Ranks, dataset: Dataset) -> _Answers:
     """It never answers a class that it lacks, and is taken to guess at it by its frequency."""
     total, targets = len(old.rows) + len(rows), dataset.targets[rows]
     guessed = losses_of(np.bincount(targets)[targets] / total)
-    return _Answers(
-        np.append(old.rows, rows),
-        np.append(old.right, np.zeros(len(rows), bool)),
-        np.append(old.losses - np.log(len(old.rows) / total), guessed),
-    )
+    rarer = old._replace(losses=old.losses - np.log(len(old.rows) / total))
+    return rarer.joined(_Answers(rows, np.zeros(len(rows), bool), guessed))

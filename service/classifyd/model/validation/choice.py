@@ -1,6 +1,6 @@
 """Which split a job is validated by, and which inputs that leaves it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,13 +10,16 @@ import numpy as np
 from classifyd.errors import Invalid, TooLarge, TrainingFailed
 from classifyd.limits import Limits
 from classifyd.model.classifier import Classifier
+from classifyd.model.fitting.fit import Fit
+from classifyd.model.fitting.fitted import Fitted
+from classifyd.model.inputs.codes import as_codes
 from classifyd.model.inputs.left_out import NOTHING, LeftOut
 from classifyd.model.splits import BY_ROWS, Scheme
 from classifyd.model.validation.evidence import candidates
 from classifyd.model.validation.probes import Prober
 from classifyd.policy import Validation
 from classifyd.tables.parse.names import match_names
-from classifyd.tables.slots import lay_out
+from classifyd.tables.slots import lay_out, slot_of
 from classifyd.tables.typed import Dataset
 
 _FEWEST_ROWS = 100
@@ -42,7 +45,14 @@ class Choice:
         return {"validation_fraction": share, **given}
 
 
-def choose(dataset: Dataset, wish: Validation, parent: Classifier | None, limits: Limits) -> Choice:
+def choose(
+    dataset: Dataset,
+    wish: Validation,
+    parent: Classifier | None,
+    limits: Limits,
+    run: Callable[[Fit], Fitted] = Fit.run,
+) -> Choice:
+    """`run` takes a trial to its end."""
     column = wish.get("column")
     if column is not None:
         column = match_names([column], [each.name for each in dataset.columns]).get(column, column)
@@ -53,7 +63,7 @@ def choose(dataset: Dataset, wish: Validation, parent: Classifier | None, limits
         return Choice(reason="Random rows, as the network's `validation` asks.")
     # The probes have settings of their own, which the limits or the rows may not allow.
     with suppress(TooLarge, TrainingFailed):
-        prober = Prober(dataset, limits)
+        prober = Prober(dataset, limits, run)
         if asked:
             return _built_for(dataset, asked, asked, _as_asked(asked), prober)
         return _hardest(dataset, prober)
@@ -83,7 +93,10 @@ def _built_for(
     """Where rows have an `order` in time, later ones will come, whichever split is harder."""
     left_out = prober.unhelpful_later(order) if order.by == "time" else NOTHING
     if scheme.by == "group":
-        left_out = replace(left_out, categories=_entity(dataset, scheme).categories)
+        left_out, entity = replace(left_out, categories=()), _entity(dataset, scheme)
+        # A number that each group has its own of may also be a measurement of the group.
+        if not (entity.numbers and prober.helps(scheme, left_out, left_out | entity)):
+            left_out |= entity
     if names := _names(dataset, left_out, but=scheme.column if scheme.by == "group" else None):
         reason += f" Left out, as of no proven help for later rows: {names}."
     easy = None if scheme == BY_ROWS else prober.familiar(scheme)
@@ -111,9 +124,10 @@ def _inherited(dataset: Dataset, asked: Scheme | None, parent: Classifier) -> Ch
 
 def _entity(dataset: Dataset, scheme: Scheme) -> LeftOut:
     """The name of a new group says nothing, so weights that are meant for it do without."""
-    slots = [slot for slot in lay_out(dataset.columns).slots if slot.column.kind == "category"]
-    named = [slot.place for slot in slots if slot.column.name == scheme.column]
-    return LeftOut(categories=tuple(named))
+    slot = slot_of(dataset.columns, scheme.column) if scheme.by == "group" else None
+    if slot and slot.column.kind == "category":
+        return LeftOut(categories=(slot.place,))
+    return LeftOut(numbers=(slot.place,)) if slot and as_codes(dataset, scheme.column) else NOTHING
 
 
 def _as_asked(scheme: Scheme) -> str:

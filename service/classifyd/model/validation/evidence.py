@@ -23,7 +23,8 @@ _UNLIKELY = 4.5
 """In standard errors. It is high, since many signals and columns are looked at."""
 _LEAST_LIKENESS = 0.2
 """A correlation. Equal measurements are often a little more alike than close ones."""
-_HANDFUL = 200
+_HANDFUL = 100
+_MOST_UNEVEN = 25
 _FEWEST_GROUPS = 8
 _MOST_GROUP_COLUMNS = 3
 _OF_BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
@@ -104,11 +105,10 @@ def _group_evidence(signals: _Signals, name: str, cells: Cells, rows: Dataset) -
     if cells.kind == "date" or distinct < _FEWEST_GROUPS or 2 * len(values) < len(cells.values):
         return 0.0
     in_runs = np.count_nonzero(np.diff(values)) < min(2 * distinct, len(values) / 2)
+    are_handfuls = counts.mean() <= _HANDFUL
     if cells.kind == "number":
         # A measurement also repeats, but seldom, or far more at one value, such as 0.
-        are_handfuls = counts.mean() > 1.15 and counts.max() <= min(_HANDFUL, 25 * counts.mean())
-    else:
-        are_handfuls = counts.mean() <= _HANDFUL / 2
+        are_handfuls &= counts.mean() > 1.15 and counts.max() <= _MOST_UNEVEN * counts.mean()
     is_marked = in_runs or name in rows.ignored
     if not (is_marked or (distinct >= 20 and are_handfuls)):
         return 0.0

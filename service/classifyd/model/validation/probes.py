@@ -4,6 +4,7 @@ They have `auto`'s settings whatever the job's are, so the same rows always get 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from classifyd.limits import Limits
 from classifyd.model.chance import standard_error
 from classifyd.model.fitting.fit import Fit
+from classifyd.model.fitting.fitted import Fitted
 from classifyd.model.inputs.left_out import NOTHING, LeftOut
 from classifyd.model.metrics import log_losses
 from classifyd.model.splits import BY_ROWS, Ranks, Scheme, draws, sample, times
@@ -45,8 +47,8 @@ class Probe:
 class Prober:
     """Works on a sample that keeps whole groups, or whole runs of time."""
 
-    def __init__(self, dataset: Dataset, limits: Limits) -> None:
-        self._dataset, self._limits = dataset, limits
+    def __init__(self, dataset: Dataset, limits: Limits, run: Callable[[Fit], Fitted]) -> None:
+        self._dataset, self._limits, self._run = dataset, limits, run
         self._share = _MOST_ROWS / len(dataset.targets)
         self._probes: dict[tuple[Scheme | None, Scheme, LeftOut, float], Probe | None] = {}
 
@@ -70,18 +72,18 @@ class Prober:
     def unhelpful_later(self, scheme: Scheme) -> LeftOut:
         """What cannot extrapolate, unless it helps. Dates are tried apart from other columns."""
         dates, others = _cannot_extrapolate(self._rows(scheme), scheme)
-        if others != NOTHING and self._helps(scheme, dates, dates | others):
+        if others != NOTHING and self.helps(scheme, dates, dates | others):
             others = NOTHING
-        if dates != NOTHING and self._helps(scheme, others, dates | others):
+        if dates != NOTHING and self.helps(scheme, others, dates | others):
             dates = NOTHING
         return dates | others
 
-    def _helps(self, scheme: Scheme, few: LeftOut, many: LeftOut) -> bool:
-        """Whether leaving out `few` beats `many`, on each of the last three fifths in turn.
+    def helps(self, scheme: Scheme, few: LeftOut, many: LeftOut) -> bool:
+        """Whether leaving out `few` beats `many`; by time, on each of the last three fifths.
 
         One fifth is not enough: the time helps for as long as the latest state of things lasts.
         """
-        for until in (1.0, 0.8, 0.6):
+        for until in (1.0, 0.8, 0.6) if scheme.by == "time" else (1.0,):
             kept, dropped = (self._probe(scheme, scheme, each, until) for each in (few, many))
             if not (
                 kept and dropped and _mean_beyond(_SURE, dropped.losses - kept.losses, kept.draws)
@@ -103,26 +105,23 @@ class Prober:
             if until < 1:
                 ranks = times(rows, scheme)
                 rows = rows.take(np.flatnonzero(ranks <= np.quantile(ranks, until)))
-            self._probes[key] = _fit(rows, scheme, left_out, 1 / _FOLDS / until, self._limits)
+            self._probes[key] = self._fit(rows, scheme, left_out, 1 / _FOLDS / until)
         return self._probes[key]
 
-
-def _fit(
-    rows: Dataset, scheme: Scheme, left_out: LeftOut, fraction: float, limits: Limits
-) -> Probe | None:
-    folds = min(math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(rows.targets)), _FOLDS)
-    settings = {"members": 1 if scheme.by == "time" else folds, "validation_fraction": fraction}
-    settings["pruning"] = 0  # It only makes answers quicker.
-    fitted = Fit(rows, settings, scheme=scheme, left_out=left_out, limits=limits).run()
-    if fitted.why_no_validation:
-        return None
-    targets = rows.targets[fitted.rows]
-    return Probe(
-        rows=fitted.rows.astype(np.int64),
-        losses=log_losses(fitted.prediction, targets),
-        accuracy=float((fitted.prediction.indices == targets).mean()),
-        draws=draws(rows, scheme, fitted.rows),
-    )
+    def _fit(self, rows: Dataset, scheme: Scheme, left_out: LeftOut, share: float) -> Probe | None:
+        folds = min(math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(rows.targets)), _FOLDS)
+        settings = {"members": 1 if scheme.by == "time" else folds, "validation_fraction": share}
+        settings["pruning"] = 0  # It only makes answers quicker.
+        fit = Fit(rows, settings, scheme=scheme, left_out=left_out, limits=self._limits)
+        if (fitted := self._run(fit)).why_no_validation:
+            return None
+        targets = rows.targets[fitted.rows]
+        return Probe(
+            rows=fitted.rows.astype(np.int64),
+            losses=log_losses(fitted.prediction, targets),
+            accuracy=float((fitted.prediction.indices == targets).mean()),
+            draws=draws(rows, scheme, fitted.rows),
+        )
 
 
 def _mean_beyond(errors: float, values: NDArray[np.float64], own_draws: Ranks) -> float:
