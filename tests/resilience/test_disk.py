@@ -3,11 +3,13 @@
 import base64
 import random
 import shutil
+import sqlite3
 import subprocess
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
+from classifyd.store.database.reserve import Reserve
 from tests.harness import ENDLESS, PENGUIN, PENGUINS, eventually, ok, problem
 
 LARGE = PENGUINS.read_bytes() + b"".join(
@@ -28,52 +30,65 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+def undisturbed(disk):
+    """Keeps the janitor from making room, as it does by emptying SQLite's log and reserve."""
+    return Reserve(disk / "reserve").held()
+
+
+def fill(disk):
+    with suppress(OSError), (disk / "filler").open("ab", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+
+
+@contextmanager
+def full(disk):
+    """Nothing can be stored within the block, not even in room that SQLite's log had left."""
+    with undisturbed(disk):
+        with closing(sqlite3.connect(disk / "classifyd.db")) as database:
+            eventually(
+                lambda: not database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            )
+        fill(disk)
+        yield
+        (disk / "filler").unlink()
+
+
 def test_a_full_disk_is_a_507_and_predictions_go_on(small_disk, start_service):
     service = start_service()
     network = service.penguins()
     service.train(network)
-    filler = small_disk / "filler"
-    with suppress(OSError):
-        filler.write_bytes(bytes(8 * 2**20))
+    with full(small_disk):
+        for rows in (LARGE, PENGUINS.read_bytes()):  # For a file, and for the database.
+            problem(service.post(f"{network}/batches", data=rows), 507, "storage_full")
+        for _ in range(10):
+            service.session.close()  # So as to reach workers that have not loaded it.
+            assert service.predict(network, **PENGUIN)["label"] == "Chinstrap"
 
-    problem(service.post(f"{network}/batches", data=LARGE), 507, "storage_full")
-    stored = 344
-    # The database's log may have room left in it for a few more small batches.
-    for _ in range(500):
-        response = service.post(f"{network}/batches", data=PENGUINS.read_bytes())
-        if response.status_code != 201:
-            break
-        stored += 344
-    problem(response, 507, "storage_full")
-    for _ in range(10):
-        service.session.close()  # So as to reach workers that have not loaded it.
-        assert service.predict(network, **PENGUIN)["label"] == "Chinstrap"
-
-    filler.unlink()
-    assert ok(service.get(network))["rows"] == stored
+    assert ok(service.get(network))["rows"] == 344
     service.upload(network, LARGE)
     service.train(network, settings={"recipe": "plain", "epochs": 1})
 
 
 def test_deleting_works_on_a_full_disk_and_frees_it(small_disk, start_service):
-    def fill():
-        with suppress(OSError), (small_disk / "filler").open("ab", buffering=0) as filler:
-            while True:
-                filler.write(bytes(4096))
-        while service.post(f"{small}/batches", data=INLINE).status_code == 201:
-            pass
-        problem(service.get("/readyz"), 503, "storage_full")
+    def fill_disk_and_log():
+        with undisturbed(small_disk):
+            fill(small_disk)
+            while service.post(f"{small}/batches", data=INLINE).status_code == 201:
+                pass
+            problem(service.get("/readyz"), 503, "storage_full")
 
     service = start_service("--web-workers", 1, "--train-workers", 0)
     small, large = service.network(), service.network(label="species")
     batch = f"{large}/batches/{service.upload(large, LARGE)['id']}"
-    # More in the database than its reserve could log at once.
-    while shutil.disk_usage(small_disk).free > 2**20:
-        service.upload(small, INLINE)
-    fill()
+    with undisturbed(small_disk):
+        # More in the database than its reserve could log at once.
+        while shutil.disk_usage(small_disk).free > 2**20:
+            service.upload(small, INLINE)
+    fill_disk_and_log()
     ok(service.delete(batch), 204)
     assert not list(small_disk.glob("files/*"))
-    fill()
+    fill_disk_and_log()
     service.kill()
     service.start(probe="/healthz")
     ok(service.delete(small), 204)

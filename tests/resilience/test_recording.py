@@ -10,7 +10,7 @@ from tests.api.test_outcomes import tell, unlabelled
 from tests.api.test_upkeep import jobs_of
 from tests.harness import eventually, ok, problem
 from tests.resilience.test_access import KEYS
-from tests.resilience.test_disk import small_disk  # noqa: F401
+from tests.resilience.test_disk import full, small_disk  # noqa: F401
 
 
 def recording_network(service, rows=None):
@@ -78,14 +78,12 @@ def test_a_clean_stop_loses_nothing_and_expired_records_are_erased(start_service
 def test_a_full_disk_fails_no_prediction_and_drops_are_counted(small_disk, start_service):  # noqa: F811
     service = start_service()
     network = recording_network(service)
-    with suppress(OSError):
-        (small_disk / "filler").write_bytes(bytes(8 * 2**20))
     rows = orders(2000, first=1000)
-    ask(service, network, [*rows, rows[0] | {"order": "too long " * 30}])
-    eventually(lambda: "monitor_waiting" in service.log)
-    ask(service, network, rows[:1])
+    with full(small_disk):
+        ask(service, network, [*rows, rows[0] | {"order": "too long " * 30}])
+        eventually(lambda: "monitor_waiting" in service.log)
+        ask(service, network, rows[:1])
 
-    (small_disk / "filler").unlink()
     assert monitor_at(service, network, 2002)["dropped"] == 1
     assert tell(service, network, rows) == (2000, 0)
 

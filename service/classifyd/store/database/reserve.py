@@ -23,34 +23,27 @@ class Reserve:
     @property
     def size(self) -> int:
         """In bytes, when it is whole."""
-        return int(
-            min(
-                _MOST_BYTES, _MOST_SHARE * shutil.disk_usage(self._path.parent).total or _MOST_BYTES
-            )
-        )
+        share = _MOST_SHARE * shutil.disk_usage(self._path.parent).total
+        return int(min(_MOST_BYTES, share or _MOST_BYTES))
 
-    def refill(self) -> None:
-        with suppress(OSError), self._locked(os.O_CREAT) as file:
-            self._fill(file)
+    @contextmanager
+    def held(self, flags: int = os.O_CREAT) -> Iterator[int | None]:
+        """No other process releases or refills it within the block, after which it is refilled."""
+        with ExitStack() as stack:
+            file = None
+            with suppress(OSError):
+                file = os.open(self._path, os.O_WRONLY | os.O_APPEND | flags, 0o600)
+                stack.callback(os.close, file)
+                fcntl.flock(file, fcntl.LOCK_EX)
+                stack.callback(self._fill, file)
+            yield file
 
     @contextmanager
     def released(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            with suppress(OSError):
-                file = stack.enter_context(self._locked())
+        with self.held(flags=0) as file:  # A store that is refused must gain no file.
+            if file is not None:
                 os.ftruncate(file, 0)
-                stack.callback(self._fill, file)
             yield
-
-    @contextmanager
-    def _locked(self, flags: int = 0) -> Iterator[int]:
-        """So that no other process takes the space back in the midst of a deletion."""
-        file = os.open(self._path, os.O_WRONLY | os.O_APPEND | flags, 0o600)
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield file
-        finally:
-            os.close(file)
 
     def _fill(self, file: int) -> None:
         with suppress(OSError):

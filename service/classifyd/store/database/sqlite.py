@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from classifyd.store.database.transactions import (
 )
 
 _PAGE_BYTES = 4096
+_READER_SECONDS = 5
 
 
 class SqliteDatabase(Database):
@@ -102,17 +104,24 @@ class SqliteDatabase(Database):
             try:
                 yield
             finally:
-                self._checkpoint("TRUNCATE")
+                self._empty_log()
 
     def scrub(self) -> None:
-        self._checkpoint("TRUNCATE")
-        self.reserve.refill()
+        with self.reserve.held():
+            self._empty_log()
 
-    def _checkpoint(self, mode: str) -> None:
-        """TRUNCATE empties the log, which still holds the pages of deleted rows."""
-        # A long reader may prevent it just now; the next sweep tries again.
+    def _empty_log(self) -> None:
+        """It still holds the pages of deleted rows. After a long reader, the next sweep does it."""
+        deadline = time.monotonic() + _READER_SECONDS
+        # SQLite's own time-out does not wait for another checkpoint, and keeps writers out.
+        while self._checkpoint("TRUNCATE") and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def _checkpoint(self, mode: str) -> bool:
+        """Tells whether another connection was in the way."""
         with (
             suppress(sqlite3.OperationalError),
-            closing(sqlite3.connect(self.path, timeout=1)) as connection,
+            closing(sqlite3.connect(self.path, timeout=0.2)) as connection,
         ):
-            connection.execute(f"PRAGMA wal_checkpoint({mode})")
+            return bool(connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0])
+        return False
