@@ -103,7 +103,7 @@ def test_no_file_is_lost_or_replaced_unasked(service, visit):
     visitor.sees("Predicts label · 3 rows")
     visitor.button("Delete this network…").click()
     visitor.button("Delete").click()
-    visitor.sees("Deleted")
+    visitor.is_told("Deleted")
     assert service.get(network).status_code == 404
 
 
@@ -116,9 +116,9 @@ def test_what_was_set_for_a_deleted_file_can_be_undone(service, visit):
     visitor.button("Delete").click()
     visitor.sees("0 rows")
     visitor.page.get_by_label("Keep this order").uncheck()
-    visitor.sees("The order is forgotten")
+    visitor.is_told("The order is forgotten")
     visitor.choose_file("Add rows", upload("new.csv", "new,label\n1,c\n"))
-    visitor.sees("Stored 1 row")
+    visitor.is_told("Stored 1 row")
     visitor.button("Forget old").click()
     expect(visitor.button("Forget old")).to_have_count(0)
     assert ok(service.get(network))["column_overrides"] == {}
@@ -138,7 +138,7 @@ def test_files_to_add_measure_and_predict_have_the_reading_controls(service, pen
     visitor = visit(dashboard(service, service.penguins(), "data"))
     visitor.tolerated.add(422)
     send("Add rows")
-    visitor.sees("Stored 344 rows")
+    visitor.is_told("Stored 344 rows")
     visitor.button("Misread? field.2024.05.csv").click()
     visitor.field("Rows to skip").fill("4")
     visitor.button("Try again").click()

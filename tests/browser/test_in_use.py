@@ -35,7 +35,7 @@ def test_a_cost_or_a_promise_is_tried_on_a_curve_and_then_decides(service, visit
     expect(visitor.page.get_by_label("Missing one “bad”")).to_have_value("10")
     foreseen, _ = numbers(visitor.page.locator(".outcome b"))
     visitor.button("Answer this way").click()
-    visitor.sees("It now answers this way")
+    visitor.is_told("It now answers this way")
     assert ok(service.get(network))["decision"] == {"miss_costs": {"bad": 10}}
     assert numbers(headline) == pytest.approx([foreseen], abs=3) and foreseen > found_before + 20
     assert numbers(visitor.page.locator(".outcome b").first) == numbers(headline)
@@ -55,6 +55,24 @@ def test_a_cost_or_a_promise_is_tried_on_a_curve_and_then_decides(service, visit
     visitor.field("debt").fill("3.5")
     visitor.button("Predict").click()
     expect(visitor.role("list", "Reasons").locator("li").first).to_have_text("debt 3.5speaks for")
+
+
+def test_any_of_several_classes_has_its_own_curve_and_cost(service, visit):
+    network = service.penguins(settings={"recipe": "plain", "epochs": 3})
+    service.train(network)
+    visitor = visit(dashboard(service, network, "results"), viewport=PHONE)
+    visitor.page.get_by_label("Weigh the cost of a miss").check()
+    for label, cost in [("Gentoo", "3"), ("Adelie", "1")]:
+        visitor.field("Class to find more of").select_option(label)
+        visitor.page.get_by_label(f"Missing one “{label}”").fill(cost)
+    visitor.sees("Other costs, which the curve leaves out: “Gentoo” 3")
+    recall = ok(service.get(f"{network}/versions/1"))["metrics"]["per_class"][0]["recall"]
+    assert numbers(visitor.page.locator(".outcome b"))[0] == pytest.approx(100 * recall, abs=0.051)
+    visitor.check_fit()
+    visitor.button("Answer this way").click()
+    visitor.is_told("It now answers this way")
+    assert ok(service.get(network))["decision"] == {"miss_costs": {"Gentoo": 3}}
+    expect(visitor.page.get_by_label("Missing one “Gentoo”")).to_have_value("3")
 
 
 def test_a_worse_version_is_held_back_until_a_person_insists(service, visit):
@@ -80,7 +98,7 @@ def test_a_worse_version_is_held_back_until_a_person_insists(service, visit):
     visitor.field("How many").fill("300")
     visitor.field("Train by itself after").fill("5000")
     visitor.button("Save").click()
-    visitor.sees("Saved.")
+    visitor.is_told("Saved.")
     visitor.open_tab("Data")
     visitor.button("Rename or merge…").click()
     visitor.field("Class").select_option("Gentoo")
@@ -118,7 +136,7 @@ def test_drift_is_seen_and_rows_are_labelled_corrected_and_erased(service, visit
     visitor.field("Key column").select_option("loan")
     visitor.field("Days to keep predictions").fill("30")
     visitor.button("Save").click()
-    visitor.sees("Saved.")
+    visitor.is_told("Saved.")
     asked = [row | {"age": 12 * row["age"]} for row in loans(600, "N")]
     outcomes = "".join(f"{row['loan']},{row.pop('label')}\n" for row in asked)
     ok(service.post(f"{network}/predictions", json=asked))
@@ -151,7 +169,7 @@ def test_drift_is_seen_and_rows_are_labelled_corrected_and_erased(service, visit
     expect(visitor.field("label")).to_have_value("bad")
     visitor.field("age").fill("41")
     visitor.button("Save").click()
-    visitor.sees("Corrected loan L/0")
+    visitor.is_told("Corrected loan L/0")
     assert int(ok(service.get(f"{network}/rows/L%2F0"))["age"]) == 41
     find()
     visitor.button("Erase…").click()

@@ -105,6 +105,11 @@ def test_ordered_classes_work_by_keyboard_on_a_phone(service, visit):
     assert 0 <= page.locator(".marker").bounding_box()["x"] - interval["x"] <= interval["width"]
     visitor.check_fit()
 
+    ok(service.patch("/v1/networks/by-keyboard", json={"decision": {"miss_costs": {"warm": 1e12}}}))
+    page.keyboard.press("Enter")
+    expect(visitor.card("Prediction").get_by_role("status")).to_have_text("warm")
+    visitor.sees("the interval of mild")
+
 
 def test_one_job_starts_and_shows_wherever_one_looks_until_it_is_stopped(service, visit):
     network = service.penguins(settings=ENDLESS)

@@ -11,6 +11,15 @@ from playwright.sync_api import expect
 
 PHONE = {"width": 360, "height": 740}
 
+# A toast is soon gone, and may repeat the one before, so each is noted as it appears.
+_NOTE_TOASTS = """
+window.toasts = [];
+new MutationObserver((changes) => {
+    for (const { target, addedNodes } of changes)
+        if (target.id === "toast") toasts.push(...[...addedNodes].map((node) => node.textContent));
+}).observe(document, { childList: true, subtree: true });
+"""
+
 
 def dashboard(service, network, tab):
     """The address of a tab, from the network's path in the API."""
@@ -37,6 +46,7 @@ class Visitor:
         page.on("pageerror", self.faults.append)
         page.on("console", self._on_console)
         page.on("request", self._on_request)
+        page.add_init_script(_NOTE_TOASTS)
         page.goto(url)
 
     def _on_console(self, message):
@@ -67,6 +77,11 @@ class Visitor:
 
     def sees(self, text):
         expect(self.page.get_by_text(text).first).to_be_visible()
+
+    def is_told(self, text):
+        """Waits for a toast that has come since the last one waited for."""
+        told = "text => toasts.some((it) => it.includes(text)) && toasts.splice(0)"
+        self.page.wait_for_function(told, arg=text)
 
     def open_tab(self, title):
         self.link(title).click()
@@ -110,7 +125,7 @@ class Visitor:
 
     def copy_curl(self):
         self.button("Copy as curl").click()
-        self.sees("Copied.")
+        self.is_told("Copied.")
         return self.page.evaluate("navigator.clipboard.readText()")
 
     def download(self, begin):

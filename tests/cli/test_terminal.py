@@ -18,9 +18,12 @@ COMMAND = [sys.executable, "-m", "classifyd"]
 def on_terminal(*arguments):
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    # A shell's background job ignores Ctrl-C, and so would the command under it.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(
         [*COMMAND, *arguments], env=os.environ | {"TERM": "xterm"}, **streams
     )
+    signal.signal(signal.SIGINT, before)
     os.close(theirs)
     with os.fdopen(ours, "r+b", buffering=0) as terminal:
         try:

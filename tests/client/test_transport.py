@@ -103,12 +103,18 @@ def test_no_service_is_an_error_at_once(pauses):
 
 
 def test_a_service_that_was_there_is_waited_for(service, monkeypatch, request):
-    with Gateway(service.url) as first:
+    # Bound but not listening, it keeps others off the port while the gateway is away.
+    holder = socket.socket()
+    request.addfinalizer(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    with Gateway(service.url, port) as first:
         client = Client(first.url)
         client.networks()
 
     def come_back(_):
-        request.addfinalizer(Gateway(service.url, first.server_port).__exit__)
+        request.addfinalizer(Gateway(service.url, port).__exit__)
 
     monkeypatch.setattr(transport, "time", SimpleNamespace(sleep=come_back, monotonic=float))
     assert isinstance(client.networks(), list)

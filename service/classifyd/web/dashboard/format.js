@@ -23,6 +23,9 @@ export function cellText(cell) {
   return /^-?\d+\.\d{7,}(e-\d+)?$/.test(text) ? String(Number(Number(text).toPrecision(6))) : text;
 }
 
+/** A batch that was sent without a name has a long random one. */
+export const batchName = (id) => (/^[0-9a-f]{32}$/.test(id) ? `Upload ${id.slice(0, 6)}` : id);
+
 export const moment = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 

@@ -22,7 +22,13 @@ export function learningCurves(history) {
   const accuracies = [line("validation_accuracy", "Rows kept aside")];
   return h(
     "div.fields.wide.curves",
-    lineChart({ ...shared, title: "Error", hint: "should fall", lines: errors }),
+    lineChart({
+      ...shared,
+      title: "Error",
+      hint: "should fall; the best pass is kept",
+      lines: errors,
+      including: [0],
+    }),
     lineChart({
       ...shared,
       title: "Accuracy",

@@ -1,9 +1,21 @@
 // A chart on which a value is chosen: by dragging, or by typing it.
 
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { lineChart, percentTick } from "./lines.js";
 
 const STEPS = 100;
+
+export const numberInput = (attributes) =>
+  h("input", { type: "number", step: "any", required: true, ...attributes });
+
+/** The `fields`, what the value of `input` would do in words, and its dial. */
+export function tryingOut(fields, input, describe, chart) {
+  const outcome = h("output.outcome");
+  const show = () => fill(outcome, input.validity.valid && describe(input.valueAsNumber));
+  input.addEventListener("input", show);
+  show();
+  return h("div.columns.trial", h("div.stack", fields, outcome), chart);
+}
 
 /**
  * `toValue` and `toPlace` convert between values and places from 0 to 1. Each of the `lines` has

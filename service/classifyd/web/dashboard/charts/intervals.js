@@ -5,7 +5,10 @@ import { decimal } from "../format.js";
 
 const MOST_NUMBERED_INTERVALS = 8;
 
-export function intervals(classes, chosen, activation, [low, high]) {
+/** It marks where the activation falls, which under a `decision` need not be the answer. */
+export function intervals(classes, activation, [low, high]) {
+  const at = (activation - low) / (high - low);
+  const chosen = Math.min(Math.floor(at * classes.length), classes.length - 1);
   const edge = (place) => Number((low + ((high - low) * place) / classes.length).toFixed(3));
   const interval = (label, place) =>
     h("span", { class: place === chosen && "chosen", title: String(label) }, String(label));
@@ -13,7 +16,6 @@ export function intervals(classes, chosen, activation, [low, high]) {
   const ticks = Array.from({ length: steps + 1 }, (_, step) =>
     h("span", { "--at": step / steps }, edge((step * classes.length) / steps)),
   );
-  const at = (activation - low) / (high - low);
   return h(
     "figure.intervals",
     h(

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { cellText } from "../format.js";
-import { hiddenText } from "../parts/elements.js";
+import { breakable, hiddenText } from "../parts/elements.js";
 
 export function reasonBars(reasons, label) {
   const telling = reasons.filter(({ effect }) => effect);
@@ -12,7 +12,7 @@ export function reasonBars(reasons, label) {
     const side = effect > 0 ? "for" : "against";
     return h(
       "li",
-      h("span", `${column} `, h("b", cellText(value))),
+      h("span", breakable(column), " ", h("b", cellText(value))),
       h(
         `span.push.${side}`,
         { "--share": Math.abs(effect) / largest },

@@ -2,7 +2,7 @@
 
 import { batchPath, call, list, newest, send } from "../api.js";
 import { h } from "../dom.js";
-import { counted, moment } from "../format.js";
+import { batchName, counted, moment } from "../format.js";
 import { ask, choice, confirmDeletion } from "../parts/dialog.js";
 import { card, field, select } from "../parts/elements.js";
 import { exampleRows } from "../parts/examples.js";
@@ -41,17 +41,18 @@ export async function dataTab(context) {
 function filesCard({ network, path }, batches) {
   const item = (batch) => {
     const { id, rows, created_at: created, warnings } = batch;
+    const name = batchName(id);
     const onclick = action(async () => {
       const loss = `Its ${counted(rows, "row")} will be erased. Trained versions stay as they are.`;
-      if (!(await confirmDeletion(id, loss))) return;
+      if (!(await confirmDeletion(name, loss))) return;
       await send("DELETE", batchPath(network.name, id));
       await refresh();
     });
     return h(
       "li",
-      h("div", h("strong", id), h("small", `${counted(rows, "row")} · ${moment(created)}`)),
+      h("div", h("strong", { title: id }, name), h("small", `${counted(rows, "row")} · ${moment(created)}`)),
       rereadBatchButton(network.name, batch),
-      h("button.quiet", { onclick, "aria-label": `Delete ${id}` }, "Delete"),
+      h("button.quiet", { onclick, "aria-label": `Delete ${name}` }, "Delete"),
       warningList(warnings),
     );
   };

@@ -104,7 +104,7 @@ function comparisonTable({ version, comparison: { version: before, rows, live, n
   const row = (name, figures) => [name, percent(figures.accuracy), decimal(figures.log_loss)];
   const versions = [
     row(`Version ${version} (new)`, latest),
-    row(`Version ${before} (was live)`, live),
+    row(`Version ${before} (live at the time)`, live),
   ];
   return h(
     "div.against",

@@ -49,8 +49,9 @@ export async function resultsTab(context) {
     !tradeoffs?.decided &&
     " These figures are of the likeliest class, whatever is chosen below.";
   show(metrics, version.warnings, metrics && [heldOutRows(version, metrics), undecided]);
-  const decision = decisionCard(context, tradeoffs);
-  const decisive = network.decision || (metrics && rareClass(metrics));
+  const decision = await decisionCard(context, tradeoffs);
+  const neglects = version.warnings.some(({ code }) => code === "class_never_answered");
+  const decisive = network.decision || neglects || (metrics && rareClass(metrics));
   const href = link(network.name, "try", pinned);
   return [
     h(

@@ -2,7 +2,7 @@
 
 import { batchPath, call, get, rowPath } from "../api.js";
 import { fill, h } from "../dom.js";
-import { cellText, percent } from "../format.js";
+import { batchName, cellText, percent } from "../format.js";
 import { badge, card, folded, select } from "../parts/elements.js";
 import { action } from "../parts/feedback.js";
 import { pagedList } from "../parts/paged-list.js";
@@ -39,7 +39,7 @@ async function suspectsCard({ network, path, version }) {
         ? call("PUT", `${batchPath(network.name, batch)}/labels/${row}`, { json: { label: to } })
         : call("PATCH", rowPath(network.name, key), { json: { [network.label]: to } });
     return reviewItem(version, {
-      name: key == null ? `Row ${row} of ${batch}` : `${network.key} ${key}`,
+      name: key == null ? `${batchName(batch)}, row ${row}` : `${network.key} ${key}`,
       verdict: [
         "Labelled ",
         h("strong", String(label)),
@@ -56,7 +56,7 @@ async function suspectsCard({ network, path, version }) {
   }
   return card(
     "Labels that look wrong",
-    `Version ${version.version} disagrees most with these. Change only those you know are wrong: a true surprise looks the same.`,
+    `Version ${version.version} disagrees most with these. Some are merely unusual, so change only those that you know are wrong.`,
     await listOrReason(
       `${path}/versions/${version.version}/suspects`,
       item,
@@ -109,7 +109,9 @@ function reviewItem(version, { name, verdict, confidence, cells, suggested, verb
       fill(button, `${chosen === suggested ? verb : "Change to"} ${chosen}`);
     };
     const others = [["", "Other…"], ...classes.map((it, at) => [at, String(it)])];
-    fill(controls, button, select({ "aria-label": `Label of ${name}`, onchange }, others));
+    const list = select({ "aria-label": `Label of ${name}`, onchange }, others);
+    // Of two classes, a suspect has one and is offered the other.
+    fill(controls, button, (!undo || classes.length > 2) && list);
   }
 
   offer();

@@ -7,7 +7,7 @@ import { reasonBars } from "../charts/reasons.js";
 import { fill, h } from "../dom.js";
 import { percent } from "../format.js";
 import { curlCard } from "../parts/curl.js";
-import { card, problemNote } from "../parts/elements.js";
+import { breakable, card, problemNote } from "../parts/elements.js";
 import { exampleRows } from "../parts/examples.js";
 import { dropZone, forEachFile, stem } from "../parts/files.js";
 import { rereadButton, sendFile } from "../parts/reading.js";
@@ -55,7 +55,9 @@ export async function tryTab(context) {
     if (outdated) return refresh();
     fill(
       answer,
-      reply instanceof Error ? problemNote(reply.message) : prediction(reply, version, draft.truth),
+      reply instanceof Error
+        ? problemNote(reply.message)
+        : prediction(reply, version, network.decision, draft.truth),
     );
   }
 
@@ -94,7 +96,7 @@ export async function tryTab(context) {
   return [
     h("div.spread", lead, versionPicker(context, "try")),
     h(
-      "div.columns",
+      "div.columns.asking",
       card("Row", "Leave a field empty if you do not know it.", form),
       card("Prediction", null, answer),
     ),
@@ -103,7 +105,7 @@ export async function tryTab(context) {
   ];
 }
 
-function prediction(reply, { label: labelColumn, settings }, truth) {
+function prediction(reply, { label: labelColumn, settings }, decision, truth) {
   const { labels, probabilities, activations, reasons, classes, warnings } = reply;
   // A probability of exactly 0 or 1 is rounding, never certainty.
   const chances = probabilities[0].map((share) => Math.min(Math.max(share, 1e-9), 1 - 1e-9));
@@ -118,7 +120,7 @@ function prediction(reply, { label: labelColumn, settings }, truth) {
   const ordered = settings.encoding === "floor";
   if (!ordered || bars.length > MOST_CLASSES_SHOWN) bars.sort((a, b) => b.share - a.share);
   const verdict = answered
-    ? [h("output.figure", String(labels[0])), ` ${percent(chances[chosen])} likely`]
+    ? [h("output.figure", breakable(String(labels[0]))), ` ${percent(chances[chosen])} likely`]
     : [
         h("output.figure.withheld", "No answer"),
         " It is not sure enough to keep the promised accuracy.",
@@ -128,14 +130,14 @@ function prediction(reply, { label: labelColumn, settings }, truth) {
       "div",
       h("p.muted", labelColumn),
       h("p.verdict", verdict),
-      !ordered &&
+      (decision?.miss_costs || settings.class_weights) &&
         chosen !== likeliest &&
         h("p.muted", "Another class is likelier, but missing this one would cost more."),
       truth && h("p.muted", "In your table, this example is ", h("strong", truth), "."),
     ),
     warningList(warnings),
     barList("Probabilities", bars.slice(0, MOST_CLASSES_SHOWN)),
-    ordered && intervals(classes, chosen, activations[0][0], settings.sigmoid_range),
+    ordered && intervals(classes, activations[0][0], settings.sigmoid_range),
     reasonBars(reasons[0], classes[chosen]),
   ];
 }

@@ -32,11 +32,17 @@ const API_WORDS =
 export const plain = (text) =>
   text.replace(/(?<=[.?]) [^.\n]*\.$/gm, (last) => (API_WORDS.test(last) ? "" : last));
 
+/** A name such as total_day_minutes, which may then break at its underscores and not in mid-word. */
+export const breakable = (name) =>
+  typeof name === "string"
+    ? name.split(/(?<=_)/).map((part, place) => [place > 0 && h("wbr"), part])
+    : name;
+
 export function field(label, control, help) {
   control.id ||= newId();
   const note = help && h("small", { id: newId() }, prose(help));
   if (note) control.setAttribute("aria-describedby", note.id);
-  return h("div.field", h("label", { for: control.id }, label), control, note);
+  return h("div.field", h("label", { for: control.id }, breakable(label)), control, note);
 }
 
 /** A radio button or a checkbox, with its explanation. */
@@ -62,7 +68,7 @@ export function table(label, headings, rows, style) {
   const body = rows.map(([first, ...cells]) =>
     h(
       "tr",
-      h("th", { scope: "row" }, first),
+      h("th", { scope: "row" }, breakable(first)),
       cells.map((cell) => h("td", cell)),
     ),
   );

@@ -30,6 +30,7 @@ const EXPLAINED = {
     text: (column) => `“${column}” seems only to number the rows. To use it, give it a kind.`,
     review: "columns",
   },
+  kind_inherited: { headline: "A column kept its earlier kind" },
   label_leak: {
     headline: "A column may be giving the answer away",
     text: (column) =>
