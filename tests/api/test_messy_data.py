@@ -3,8 +3,10 @@
 import csv
 import gzip
 import io
+from contextlib import suppress
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.harness import ok, problem
@@ -167,3 +169,14 @@ def test_a_job_says_what_is_wrong_with_its_data(service):
     service.upload(network, rows)
     expected = {("label_leak", "outcome"), ("rare_class", "label"), ("duplicate_rows", None)}
     assert expected <= codes(service.train(network))
+
+
+def test_reading_a_table_loads_no_pandas_where_it_is_installed(service):
+    network = service.network(b"x,label\n1,a\n2,b\n")
+    assert ok(service.get(f"{network}/batches"))["items"][0]["rows"] == 2
+    libraries = []
+    for process in service.processes():
+        with suppress(psutil.NoSuchProcess):
+            libraries += [each.path for each in process.memory_maps()]
+    assert any("/pyarrow/" in path for path in libraries)
+    assert not any("/pandas/" in path for path in libraries)

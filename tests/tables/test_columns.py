@@ -228,7 +228,7 @@ def test_a_rows_key_survives_new_values_new_columns_and_another_label():
     assert len(set(after)) == 3
 
 
-def test_another_process_gets_the_same_dataset_and_never_needs_pandas():
+def test_another_process_gets_the_same_dataset():
     body = as_csv(
         labelled(x=["1", "NA", "2,5"] * 300, shade=["red", "", "tan"] * 300, y=SUBJECTS * 100)
     )
@@ -236,10 +236,10 @@ def test_another_process_gets_the_same_dataset_and_never_needs_pandas():
         import sys
         from tests.tables.pipeline import Network
         dataset = Network(sys.stdin.read()).dataset()
-        print(dataset.columns, dataset.row_hashes.sum(), "pandas" in sys.modules)"""
+        print(dataset.columns, dataset.row_hashes.sum())"""
     output = subprocess.check_output([sys.executable, "-c", script], input=body, text=True)
     dataset = Network(body).dataset()
-    assert output == f"{dataset.columns} {dataset.row_hashes.sum()} False\n"
+    assert output == f"{dataset.columns} {dataset.row_hashes.sum()}\n"
 
 
 def test_a_column_survives_export_and_import():

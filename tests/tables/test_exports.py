@@ -107,7 +107,7 @@ def test_a_cell_reads_the_same_wherever_it_is(written, cell, before, monkeypatch
 
 def test_a_row_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr("classifyd.tables.read.delimited._BLOCK_BYTES", 2**10)
-    monkeypatch.setattr("classifyd.tables.read.quoting.MAX_ROW_BYTES", 2**12)
+    monkeypatch.setattr("classifyd.tables.read.delimited._MAX_ROW_BYTES", 2**12)
     with pytest.raises(TooLarge, match="A row is longer"):
         read("n,text\n1," + "x" * 2**14)
 

@@ -1,10 +1,12 @@
 """Whatever is sent, the reader gives the right cells or one of its own errors."""
 
 import contextlib
+import csv
 import gzip
 import io
 import json
 import os
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -160,3 +162,50 @@ def test_a_row_converts_alone_as_it_does_among_others(row):
         assert {(each.code, each.column) for each in alone.to_list()} == {
             (each.code, each.column) for each in among.to_list()
         }
+
+
+flat_rows = st.integers(1, 4).flatmap(
+    lambda width: st.lists(
+        st.lists(scalars, min_size=width, max_size=width), min_size=2, max_size=6
+    )
+) | st.lists(
+    st.dictionaries(st.sampled_from(["a", "ab", 'é"', ""]), scalars), min_size=2, max_size=6
+)
+
+
+@seeded
+@given(flat_rows, st.sampled_from([None, 1]), st.booleans())
+def test_scanned_json_has_the_cells_of_parsed_json(rows, indent, as_ascii):
+    def outcome(scanned_from):
+        with mock.patch("classifyd.tables.read.json_rows._SCANNED_FROM_BYTES", scanned_from):
+            table = read(json.dumps(rows, indent=indent, ensure_ascii=as_ascii))
+        return table.names, len(table), cells(table), [column.type for column in table.columns]
+
+    assert outcome(0) == outcome(2**30)
+
+
+@seeded
+@given(
+    st.lists(st.lists(st.text('a1,"\\ \r\n', max_size=6), min_size=2, max_size=2), max_size=6),
+    st.sampled_from([csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL]),
+    st.sampled_from([None, "backslash"]),
+    st.integers(16, 64),
+)
+def test_quoted_cells_are_read_as_written_wherever_a_block_ends(rows, quoting, escape, block):
+    rows = [{"n": n, "x": f"x{x}", "y": f"y{y}"} for n, (x, y) in enumerate([("", ""), *rows])]
+    dialect = {"escapechar": "\\", "doublequote": False} if escape else {}
+    with mock.patch("classifyd.tables.read.delimited._BLOCK_BYTES", block):
+        table = read(as_csv(rows, quoting=quoting, **dialect), separator=",", escape=escape)
+    assert cells(table) == {name: [str(row[name]) for row in rows] for name in rows[0]}
+
+
+@seeded
+@given(
+    st.lists(
+        st.from_regex(r"[+-]?[0-9]{1,18}(\.[0-9]{0,18})?(e-?[0-9][0-9]?)?", fullmatch=True),
+        min_size=2,
+    )
+)
+def test_a_scanned_number_is_the_nearest_float(texts):
+    table = read("x\n" + "\n".join(texts))
+    assert table.columns.numbers([0], len(table))[:, 0].tolist() == list(map(float, texts))

@@ -6,6 +6,7 @@ Everything is imported, compiled and migrated here, once, before any process is 
 import gc
 import os
 import socket
+import sys
 from dataclasses import fields
 from functools import partial
 from threading import BoundedSemaphore, Event
@@ -35,10 +36,19 @@ _TRAINING_NICENESS = 15
 _BULK_NICENESS = 10
 
 
+class _WithoutPandas:
+    """Where pandas is installed, pyarrow would import it in every process, and never need it."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def run(options: dict[str, Any]) -> None:
     """`options` are those of `serve`, or of `worker`, which has no host."""
     configure_logs(options["log_level"], as_json=options["log_format"] == "json")
     os.umask(0o077)  # The store holds users' rows.
+    sys.meta_path.insert(0, _WithoutPandas())
     limits, pacing = _pick(Limits, options), _pick(Pacing, options)
     store = Store(options["store"], options["database_url"])
     children, greeting = [], f"classifyd is training for the store {options['store']}"

@@ -2,16 +2,14 @@
 
 Its type is text, integers, floats or booleans. Cells of several types, as JSON and workbooks
 allow, are kept in Arrow's JSON type, so that the number 7.125 stays unlike the text "7.125".
-
-pyarrow imports pandas, where it is installed, as soon as it converts a Python value or is asked
-for a numpy array. That costs more than most jobs, so arrays cross over as buffers.
 """
 
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import chain
 from types import NoneType
 from typing import Any, TypeAlias
 
@@ -22,6 +20,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from classifyd.tables.cells import Cell, spell
+from classifyd.tables.scanning import LONG_NUMBER, scan_numbers
 
 Cells: TypeAlias = Any
 """A pyarrow Array."""
@@ -29,6 +28,7 @@ Rows: TypeAlias = NDArray[np.intp]
 
 MIXED = pa.json_()
 _GLANCE = 32
+_ARROW_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
 
 @dataclass(frozen=True)
@@ -44,49 +44,27 @@ class Distinct:
 
     def spread(self, values: Sequence[Any], dtype: type[Any]) -> NDArray[Any]:
         """From one value for each text to one for each row."""
-        return np.array(values, dtype)[self.index]
+        return np.array(values, dtype).take(self.index)
 
     def to_cells(self) -> Cells:
         return take(from_values(self.texts), self.index)
 
 
 def from_values(values: Sequence[Cell]) -> Cells:
-    types = set(map(type, values))
-    present = None
-    if NoneType in types:
-        types.remove(NoneType)
-        present = _bits([value is not None for value in values])
-    plain = [value or ("" if str in types else 0) for value in values] if present else values
-    if types == {str}:
-        return _strings(plain, present)
-    if types == {bool}:
-        return pa.Array.from_buffers(pa.bool_(), len(values), [present, _bits(plain)])
-    if types <= {float} or (types <= {int, float} and max(map(abs, plain)) < 2**53):  # type: ignore[arg-type]
-        kind, code = (pa.int64(), "q") if types == {int} else (pa.float64(), "d")
-        numbers = pa.py_buffer(struct.pack(f"{len(plain)}{code}", *plain))
-        return pa.Array.from_buffers(kind, len(values), [present, numbers])
+    types = set(map(type, values)) - {NoneType}
+    if len(types) < 2 or types == {int, float}:
+        with suppress(OverflowError, pa.ArrowInvalid):  # for an integer that would be rounded
+            return pa.array(values, _ARROW_TYPES[types.pop() if len(types) == 1 else float])
     exact = (str(v) if type(v) is int and not -(2**63) <= v < 2**64 else v for v in values)
-    texts = [msgspec.json.encode(value).decode() for value in exact]
-    return pa.ExtensionArray.from_storage(MIXED, _strings(texts, present))
+    texts = [None if value is None else msgspec.json.encode(value) for value in exact]
+    return MIXED.wrap_array(pa.array(texts, pa.string()))
 
 
-def _strings(texts: Sequence[Any], present: Any) -> Cells:
-    joined = "".join(texts)
-    ends = accumulate(map(len, texts if joined.isascii() else map(str.encode, texts)))
-    buffers = map(pa.py_buffer, [struct.pack(f"{len(texts) + 1}i", 0, *ends), joined.encode()])
-    return pa.Array.from_buffers(pa.string(), len(texts), [present, *buffers])
-
-
-def _bits(truths: Any) -> Any:
-    return pa.py_buffer(np.packbits(np.asarray(truths, bool), bitorder="little"))
-
-
-def from_numpy(numbers: NDArray[Any], present: NDArray[np.bool_] | None = None) -> Cells:
-    buffers = [
-        None if present is None else _bits(present),
-        pa.py_buffer(np.ascontiguousarray(numbers)),
-    ]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+def between(text: NDArray[np.uint8], edges: NDArray[np.int32]) -> Cells:
+    """The text from each edge to the next, or null if there is none."""
+    present = np.packbits(edges[1:] > edges[:-1], bitorder="little")
+    buffers = list(map(pa.py_buffer, [present, edges, text]))
+    return pa.Array.from_buffers(pa.string(), max(0, len(edges) - 1), buffers)
 
 
 def to_list(cells: Cells) -> list[Cell]:
@@ -97,25 +75,43 @@ def to_list(cells: Cells) -> list[Cell]:
 
 
 def to_floats(cells: Cells) -> NDArray[np.float64]:
-    """A new array, with NaN for null. Text that is no number raises ArrowInvalid."""
-    cast = cells if isinstance(cells, pa.DoubleArray) else cells.cast(pa.float64(), safe=False)
-    numbers = np.frombuffer(cast.buffers()[1] or b"", np.float64, len(cast), 8 * cast.offset).copy()
-    if cast.null_count:
-        numbers[flags(cast.is_null())] = np.nan
+    """A new array, with NaN for null."""
+    return np.array(cells.to_numpy(zero_copy_only=False), np.float64)
+
+
+def plain_numbers(texts: Cells, mark: str) -> NDArray[np.float64]:
+    """With NaN for an empty text, and an infinity for one that is not simply digits."""
+    numbers, (_, offsets, data) = np.empty(len(texts)), texts.buffers()
+    offsets = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset).copy()
+    scan_numbers(np.frombuffer(data or b"", np.uint8), offsets, ord(mark), numbers)
+    if texts.null_count:
+        numbers[flags(texts.is_null())] = np.nan
+    pointed = (
+        texts
+        if mark == "." or LONG_NUMBER not in numbers
+        else pc.replace_substring(texts, mark, ".")
+    )
+    return read_long_numbers(numbers, pointed.take)
+
+
+def read_long_numbers(
+    numbers: NDArray[np.float64], texts_at: Callable[[Rows], Cells]
+) -> NDArray[np.float64]:
+    """Completes the numbers of a scan, in place."""
+    if len(long := np.flatnonzero(numbers == LONG_NUMBER)):
+        numbers.put(long, texts_at(long).cast(pa.float64()).to_numpy())
     return numbers
 
 
 def flags(booleans: Cells) -> NDArray[np.bool_]:
     """An Arrow array of booleans as numpy, with null as false."""
-    if booleans.null_count:
-        booleans = pc.and_kleene(booleans, booleans.is_valid())
-    bits = np.unpackbits(np.frombuffer(booleans.buffers()[1] or b"", np.uint8), bitorder="little")
-    return bits[booleans.offset : booleans.offset + len(booleans)].view(bool)
+    booleans = booleans.fill_null(False) if booleans.null_count else booleans
+    return np.asarray(booleans.to_numpy(zero_copy_only=False), bool)
 
 
 def take(cells: Cells, rows: NDArray[np.integer]) -> Cells:
     """A negative row gives null."""
-    return cells.take(from_numpy(rows, rows >= 0))
+    return cells.take(pa.array(rows, mask=rows < 0 if rows.min(initial=0) < 0 else None))
 
 
 def concat(pieces: Sequence[Cells]) -> Cells:
@@ -132,8 +128,7 @@ def distinct(cells: Cells) -> Distinct:
     is_mixed = cells.type == MIXED
     coded = pc.dictionary_encode(cells.storage if is_mixed else cells, null_encoding="encode")
     values = MIXED.wrap_array(coded.dictionary) if is_mixed else coded.dictionary
-    index = np.asarray(np.from_dlpack(coded.indices), np.int32)
-    return Distinct(list(map(spell, to_list(values))), index)
+    return Distinct(list(map(spell, to_list(values))), coded.indices.to_numpy())
 
 
 def filled(cells: Cells) -> NDArray[np.bool_]:

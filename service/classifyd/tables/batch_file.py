@@ -17,7 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from classifyd.errors import Damaged
-from classifyd.tables.arrays import Cells, Rows, distinct, from_numpy, take
+from classifyd.tables.arrays import Cells, Rows, distinct, take
 from classifyd.tables.parse.column import ParsedColumn
 from classifyd.tables.parse.labels import class_places
 from classifyd.tables.parse.notation import Notation
@@ -43,7 +43,7 @@ class Metadata:
 
 def write_batch(table: Table, label: str, labels: Cells, metadata: Metadata) -> bytes:
     names = [*(table.names or ()), label, _ROW_NUMBER]
-    numbers = from_numpy(table.row_numbers().astype(np.int32))
+    numbers = pa.array(table.row_numbers().astype(np.int32))
     step = max(1, min(_SPAN_ROWS, _SPAN_CELLS // len(names)))
     file = io.BytesIO()
     for start in range(0, len(table), step):

@@ -1,12 +1,10 @@
 """Turning a request's rows into a version's inputs. Nothing is guessed here: kinds are frozen."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from math import nan
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from classifyd.errors import Notice
@@ -185,26 +183,20 @@ class Converter:
     ) -> tuple[NDArray[np.float64], NDArray[np.int32], list[Source]]:
         """Room for the features, filled with the columns that hold nothing but plain numbers."""
         table, layout = resolver.table, self._layout
-        positions = [position for position, _, _ in match.numbers]
-        if (matrix := table.columns.matrix) is not None and len(positions) == layout.numbers:
-            numbers = np.asarray(matrix.take(positions, axis=1), np.float64, order="C")
-        else:
-            by_column = np.full((layout.numbers, len(table)), nan)
-            for position, place, slot in match.numbers:
-                cells = table.columns[position]
-                if isinstance(cells, pa.StringArray) and not (
-                    slot.column.unit
-                    or resolver.point_may_group(table.name(position), slot.column.decimal)
-                ):
-                    with suppress(pa.ArrowInvalid):
-                        cells = cells.cast(pa.float64())
-                if isinstance(cells, pa.NumericArray) and not cells.null_count:
-                    by_column[place] = np.from_dlpack(cells)
-            numbers = np.ascontiguousarray(by_column.T)
+        numbers = found = table.columns.numbers([at for at, _, _ in match.numbers], len(table))
+        if len(match.numbers) < layout.numbers:
+            numbers = np.full((len(table), layout.numbers), nan)
+            numbers[:, [place for _, place, _ in match.numbers]] = found
         unread: list[Source] = [(slot, position) for position, _, slot in match.categories]
-        if not (finite := np.isfinite(numbers)).all():
-            done = np.logical_and.reduce(finite)
-            unread += [(slot, at) for at, place, slot in match.numbers if not done[place]]
+        if table.separator or not np.isfinite(found).all():
+            gaps, words = np.logical_or.reduce([np.isnan(found), np.isinf(found)], axis=1)
+            for (at, _, slot), gap, word in zip(match.numbers, gaps, words, strict=True):
+                column = slot.column
+                in_doubt = table.separator and resolver.point_may_group(
+                    table.name(at), column.decimal
+                )
+                if word or in_doubt or (gap and not column.saw_missing):
+                    unread.append((slot, at))
         return numbers, np.full((len(table), layout.categories), MISSING, np.int32), unread
 
     def _read_codes(
@@ -213,10 +205,15 @@ class Converter:
         table, column, lookup = resolver.table, slot.column, self._lookups[slot.place]
         if resolver.rows_apart:
             cells, mark = distinct(table.columns[position]), table.options.decimal or column.decimal
-            cells = Distinct([_as_known(text, lookup, mark) for text in cells.texts], cells.index)
         else:
-            cells = ParsedColumn.resolve(resolver, position, column.decimal).categories()
-        found = list(map(lookup.code, cells.texts))
+            cells, mark = (
+                ParsedColumn.resolve(resolver, position, column.decimal).categories(),
+                None,
+            )
+        found = [
+            _code(text, lookup, resolver.rows_apart, mark) if code is None else code
+            for text, code in zip(cells.texts, map(lookup.exact.get, cells.texts), strict=True)
+        ]
         codes: NDArray[np.int32] = cells.spread(found, np.int32)
         if UNSEEN in found:
             unseen = codes == UNSEEN
@@ -227,14 +224,14 @@ class Converter:
         return codes
 
 
-def _as_known(text: str, lookup: Lookup, decimal: str | None) -> str:
-    """A category as it is, or with a decimal point if only that spelling is known."""
-    if (decimal == "," or "," in text) and lookup.code(text) == UNSEEN:
-        number = read_number(text, decimal)
-        for other in (with_decimal_point(text) if decimal == "," else text, spell(number)):
-            if other and lookup.code(other) >= 0:
-                return other
-    return text
+def _code(text: str, lookup: Lookup, is_alone: bool, decimal: str | None) -> int:
+    """A cell that is read by itself may have a decimal comma, where training's had a point."""
+    code = lookup.code(text)
+    if code == UNSEEN and is_alone and (decimal == "," or "," in text):
+        pointed = with_decimal_point(text) if decimal == "," else text
+        others = map(lookup.code, filter(None, [pointed, spell(read_number(text, decimal))]))
+        return next((other for other in others if other >= 0), code)
+    return code
 
 
 def _measure(

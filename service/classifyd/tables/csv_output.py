@@ -11,14 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from classifyd.tables import arrays
-from classifyd.tables.arrays import MIXED, Cells, from_numpy, from_values, matches, text_bytes
+from classifyd.tables.arrays import MIXED, Cells, from_values, matches, text_bytes
 from classifyd.tables.cells import FORMULA_STARTS, Cell, spell
 from classifyd.tables.parse.column import portable_cells
 from classifyd.tables.table import Table
 
 _FORMULA = rf"^ *[{re.escape(FORMULA_STARTS)}]"
 _SIGNED_NUMBER = r"^ *[+-][0-9]*[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%? *$"
-_NOTHING, _COMMA, _QUOTE, _APOSTROPHE, _LINE_END = from_values(["", ",", '"', "'", "\r\n"])
 _ROWS_AT_ONCE = 2**16
 
 Added = Mapping[str, Sequence[Cell] | NDArray[Any]]
@@ -35,13 +34,13 @@ def to_csv(table: Table, added: Added | None = None, *, header: bool = True) -> 
                 names[position] = f"input_{names[position]}"
     columns = [portable_cells(table, position) for position in positions]
     columns += [
-        from_numpy(cells) if isinstance(cells, np.ndarray) else from_values(cells)
+        pa.array(cells) if isinstance(cells, np.ndarray) else from_values(cells)
         for cells in added.values()
     ]
     lines = [f"{','.join(_written(from_values([*names, *added])).tolist())}\r\n".encode()] * header
     for start in range(0, len(table), _ROWS_AT_ONCE):
         *others, last = (_written(cells[start : start + _ROWS_AT_ONCE]) for cells in columns)
-        lines.append(text_bytes(_joined(*others, _joined(last, _LINE_END, _NOTHING), _COMMA)))
+        lines.append(text_bytes(_joined(*others, _joined(last, "\r\n", ""), ",")))
     return b"".join(lines)
 
 
@@ -53,7 +52,7 @@ def _written(cells: Cells) -> Cells:
     if isinstance(cells, pa.FloatingPointArray):
         numbers = arrays.to_floats(cells)
         if ((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)).all():
-            return _written(from_numpy(numbers.astype(np.int64)))
+            return _written(pa.array(numbers.astype(np.int64)))
         # orjson spells floats several times as fast as Arrow does.
         listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
         texts = pc.split_pattern(from_values([listed]), ",").flatten()
@@ -68,10 +67,10 @@ def _written(cells: Cells) -> Cells:
     if any(map(text.__contains__, FORMULA_STARTS.encode())) and not _are_numbers(cells, text):
         formulas = matches(cells, _FORMULA) & ~matches(cells, _SIGNED_NUMBER)
         if formulas.any():
-            guarded = _joined(_APOSTROPHE, pc.utf8_ltrim(cells, " "), _NOTHING)
+            guarded = _joined("'", pc.utf8_ltrim(cells, " "), "")
             cells = _where(formulas, guarded, cells)
     if any(map(text.__contains__, b',"\r\n')):
-        enclosed = _joined(_QUOTE, pc.replace_substring(cells, '"', '""'), _QUOTE, _NOTHING)
+        enclosed = _joined('"', pc.replace_substring(cells, '"', '""'), '"', "")
         cells = _where(matches(cells, '[,"\r\n]'), enclosed, cells)
     return cells
 
@@ -83,4 +82,4 @@ def _are_numbers(cells: Cells, text: bytes) -> bool:
 
 
 def _where(chosen: NDArray[np.bool_], cells: Cells, others: Cells) -> Cells:
-    return pc.if_else(from_numpy(chosen.view(np.uint8)).cast(pa.bool_()), cells, others)
+    return pc.if_else(chosen, cells, others)

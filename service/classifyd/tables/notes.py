@@ -69,7 +69,7 @@ class Notes:
         cells: Distinct | None = None,
     ) -> None:
         """Counts the chosen rows of a table, with their cells as examples."""
-        if len(rows := np.flatnonzero(chosen)):
+        if len(rows := chosen.nonzero()[0]):
             texts = examples(Distinct(cells.texts, cells.index[rows])) if cells else ()
             self.count(code, column, len(rows), f"row {table.row_number(rows[0])}", texts)
 

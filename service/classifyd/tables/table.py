@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Notice, TooLarge
 from classifyd.limits import Limits
-from classifyd.tables.arrays import Cells, Rows, from_numpy, from_values, take
+from classifyd.tables.arrays import Cells, Rows, from_values, take
 from classifyd.tables.cells import Cell, counted, quoted
 from classifyd.tables.options import NO_OPTIONS, ReadOptions
 
@@ -25,27 +28,26 @@ class Columns(Sequence[Cells]):
     part: Callable[[int, slice], Cells]
     """Makes a span of rows of the column at a position."""
     row: Sequence[Cell] | None = None
+    """The one row that they are made from, if they are. Making arrays would outlast predicting."""
     matrix: NDArray[Any] | None = None
-    """The one row, or the [rows, columns] of numbers, that they are made from, if they are.
-
-    Prediction reads those as they are, since making the arrays would take longer than answering.
-    """
+    """What `numbers` gives for all the columns, if that is known without making them."""
 
     @staticmethod
     def of(arrays: Sequence[Cells]) -> "Columns":
+        return Columns.lazy(len(arrays), arrays.__getitem__)
+
+    @staticmethod
+    def lazy(
+        width: int, make: Callable[[int], Cells], matrix: NDArray[Any] | None = None
+    ) -> "Columns":
+        made = cache(make)
         return Columns(
-            len(arrays), lambda at, span: arrays[at] if span is _ALL_ROWS else arrays[at][span]
+            width, lambda at, span: made(at) if span is _ALL_ROWS else made(at)[span], None, matrix
         )
 
     @staticmethod
     def of_row(row: Sequence[Cell]) -> "Columns":
         return Columns(len(row), lambda at, span: from_values([row[at]][span]), row=row)
-
-    @staticmethod
-    def of_matrix(matrix: NDArray[Any]) -> "Columns":
-        if len(matrix) == 1:
-            return Columns.of_row(matrix[0].tolist())
-        return Columns(matrix.shape[1], lambda at, span: from_numpy(matrix[span, at]), None, matrix)
 
     def __len__(self) -> int:
         return self.width
@@ -53,14 +55,34 @@ class Columns(Sequence[Cells]):
     def __getitem__(self, position: Any) -> Cells:
         return self.part(range(self.width)[position], _ALL_ROWS)
 
+    def numbers(self, positions: Sequence[int], rows: int) -> NDArray[np.float64]:
+        """[rows, positions]: NaN for a missing cell, and an infinity for one that takes parsing."""
+        if self.matrix is not None:
+            return np.asarray(self.matrix.take(positions, axis=1), np.float64, order="C")
+        by_column = np.empty((len(positions), rows))
+        for place, cells in enumerate(map(self.__getitem__, positions)):
+            by_column[place] = (
+                cells.to_numpy(False) if isinstance(cells, pa.NumericArray) else np.inf
+            )
+        return np.ascontiguousarray(by_column.T)
+
+    def worded(self, positions: Sequence[int], rows: slice = _ALL_ROWS) -> Sequence[int]:
+        """Those of the columns that may hold more than plain numbers, in those rows."""
+        if self.matrix is None:
+            return positions
+        return list(compress(positions, np.isinf(self.matrix[rows]).any(0)[positions]))
+
     def select(self, positions: Sequence[int]) -> "Columns":
         return Columns(len(positions), lambda at, span: self.part(positions[at], span))
 
     def take(self, rows: Rows) -> "Columns":
+        """The rows must be in order."""
+
         def part(position: int, span: slice) -> Cells:
             wanted = rows[span]
-            first, last = (wanted.min(), wanted.max()) if len(wanted) else (0, 0)
-            return take(self.part(position, slice(first, last + 1)), wanted - first)
+            first, last = (wanted[0], wanted[-1]) if len(wanted) else (0, 0)
+            cells = self.part(position, slice(first, last + 1))
+            return cells if len(cells) == len(wanted) else take(cells, wanted - first)
 
         return Columns(self.width, part)
 

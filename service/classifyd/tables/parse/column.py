@@ -20,7 +20,6 @@ from classifyd.tables.parse.numbers import read_bound, read_number
 from classifyd.tables.table import Table
 from classifyd.tables.typed import Kind
 
-_PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 # One capital after digits, as in 12B, is more often a seat or a flat than a unit.
 _QUANTITY = re.compile(r"[<>]?-?[0-9][0-9.,]*(?:\s+|(?![A-Z]$))((?:[^\W\d_]|°)[^\s\d,]{0,10}[23]?)")
 _THOUSANDS_POINTS = re.compile(r"[^0-9A-Za-z.,]*[1-9]\d{0,2}(?:\.\d{3})+[^0-9A-Za-z.,]*$")
@@ -188,18 +187,8 @@ def _plain_numbers(cells: Cells, decimal: str | None) -> NDArray[np.float64]:
     if isinstance(cells, pa.NumericArray):
         return arrays.to_floats(cells)
     if cells.type == MIXED:
-        cells = cells.storage  # as JSON, where only numbers are without quotes
-    elif decimal == ",":
-        # A point then groups thousands, so such cells are spoiled for the cast below.
-        cells = pc.replace_substring(pc.replace_substring(cells, ".", "#"), ",", ".")
-    # A cast that fails is slow to say so, and a glance spares most columns of words.
-    if any(text and text[-1].isdigit() for text in cells[:8].tolist()):
-        with suppress(pa.ArrowInvalid):
-            return arrays.to_floats(cells)
-    numbers = np.full(len(cells), np.nan)
-    if len(rows := np.flatnonzero(arrays.matches(cells, _PLAIN_NUMBER))):
-        numbers[rows] = arrays.to_floats(arrays.take(cells, rows))
-    return numbers
+        return arrays.plain_numbers(cells.storage, ".")  # as JSON, where only numbers lack quotes
+    return arrays.plain_numbers(cells, "," if decimal == "," else ".")
 
 
 def _iso_seconds(cells: Cells) -> NDArray[np.float64] | None:

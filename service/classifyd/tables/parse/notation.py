@@ -109,7 +109,7 @@ class Resolver:
     @cached_property
     def has_decimal_commas(self) -> bool:
         """Asked of most files, so it looks no closer than at the columns that hold a comma."""
-        columns = (self.table.columns[position] for position in self._positions)
+        columns = map(self.table.columns.__getitem__, self.table.columns.worded(self._positions))
         with_commas = (cells for cells in columns if b"," in text_bytes(cells))
         return any(first_match(cells, DECIMAL.clues[","]) for cells in with_commas)
 
@@ -148,10 +148,10 @@ class Resolver:
     def date_order(self, name: str, cells: Cells, before: str | None) -> str | None:
         if answer := DATE_ORDER.known_answer(self.table, name):
             return answer
-        if self.rows_apart:
-            return before or (UNCLEAR if first_match(cells, _UNCLEAR_WITHOUT_POINTS) else None)
         if (sample := first_match(cells, _date(r"\d\d?", r"\d\d?"))) is None:
             return None
+        if self.rows_apart:
+            return before or (UNCLEAR if first_match(cells, _UNCLEAR_WITHOUT_POINTS) else None)
         usual = "dmy" if _is_dotted(sample[1]) else before or UNCLEAR
         return self._settle(DATE_ORDER, name, cells, usual)
 

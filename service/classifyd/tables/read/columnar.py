@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from classifyd.errors import Invalid, Malformed, TooLarge
 from classifyd.limits import MEBIBYTE, Limits
-from classifyd.tables.arrays import Cells, distinct, from_numpy, from_values, take, to_floats
+from classifyd.tables.arrays import Cells, distinct, from_values, take, to_floats
 from classifyd.tables.options import ReadOptions
 from classifyd.tables.table import Columns, Table, check_length, check_size, check_width
 
@@ -213,7 +213,7 @@ def _as_cells(name: str, array: Cells) -> Cells:
         return _as_cells(name, array.storage)
     if pa.types.is_duration(kind):
         # As seconds, since the same frame is written in different units by different libraries.
-        return from_numpy(to_floats(array.view(pa.int64())) / _TICKS_PER_SECOND[kind.unit])
+        return pa.array(to_floats(array.view(pa.int64())) / _TICKS_PER_SECOND[kind.unit])
     if pa.types.is_timestamp(kind):
         array = array.view(pa.timestamp(kind.unit))  # as UTC, which needs no database of zones
     try:

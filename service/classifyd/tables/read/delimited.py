@@ -1,61 +1,71 @@
 """CSV, TSV and their kin, in UTF-8. Every cell stays a string: inferring would turn 007 into 7."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
-from typing import Any, BinaryIO
+from itertools import pairwise
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 from clevercsv import Detector
+from numpy.lib.stride_tricks import sliding_window_view
 
-from classifyd.errors import Malformed
+from classifyd.errors import Malformed, TooLarge
 from classifyd.limits import MEBIBYTE, Limits
-from classifyd.tables.arrays import Cells, filled, flags, matches, take, text_bytes, to_floats
+from classifyd.tables.arrays import (
+    Cells,
+    Rows,
+    between,
+    matches,
+    read_long_numbers,
+    text_bytes,
+    to_floats,
+)
+from classifyd.tables.cells import counted, quoted
 from classifyd.tables.options import ReadOptions
 from classifyd.tables.read.grid import HEAD_ROWS, Header, read_header, without_totals
-from classifyd.tables.read.quoting import MAX_ROW_BYTES, StrayQuote, row_blocks
 from classifyd.tables.read.text import mixed_encodings
+from classifyd.tables.scanning import RUNS_ON, UNCLOSED, scan_delimited
 from classifyd.tables.table import Columns, Table, check_width, ragged_row
 
+_MAX_ROW_BYTES = 16 * MEBIBYTE
 _BLOCK_BYTES = 2 * MEBIBYTE
 _OUTLINE = bytes(b if b in b",;\t|\n" else b"x1"[b in b"0123456789"] for b in range(256))
 
-csv.field_size_limit(2 * MAX_ROW_BYTES)
-
 
 def read_delimited(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    sample = file.read(2**17)
-    separator = options.separator or _find_separator(sample[: 2**13], options)
-    # Each column of a block has a fixed cost, so a wide file needs larger blocks.
-    width = max(line.count(separator.encode()) for line in sample.split(b"\n", 4)[:4])
-    block_size = _BLOCK_BYTES * min(16, 1 + width // 256)
+    total = file.seek(0, 2)
+    file.seek(0)
+    unread = file.read(2**13)
+    separator = options.separator or _find_separator(unread, options)
     header: Header | None = None
-    rows = 0
-    try:
-        for block, is_last in row_blocks(file, separator.encode(), options.escape, block_size):
-            start = 0
-            if not block.isascii():
-                block.decode()  # Arrow would check it too, but not word the refusal.
-            if header is None:
-                header, start = _read_head(block, separator, options, limits)
-            columns = _parse(block, start, header, separator, rows)
-            if block.find(b'"', start) >= 0:
-                _refuse_swallowed_rows(columns, separator, rows)
-            kept = Columns.of([columns[position] for position in header.positions])
-            table = Table(header.names, kept, len(columns[0]), options, None, True, separator)
-            table.first_row, table.warnings = rows + 1, header.warnings
-            rows += len(table)
+    above, size, is_last = 0, _BLOCK_BYTES, False
+    while not is_last:
+        # The last block takes a short remainder too, so that its end has rows to be judged by.
+        is_last = total - file.tell() <= 1.5 * size
+        text = b"".join([unread, file.read(-1 if is_last else size), b"\n" * is_last])
+        block = _Block(text[: max(map(text.rfind, b"\r\n")) + 1], separator, options)
+        unread, top = text[block.end :], 0
+        if header is None and (block.filled.any() or (is_last and not block.fault)):
+            header = block.header(options, limits)
+            # Each column of a block has a fixed cost, so a wide file needs larger blocks.
+            top, size = header.first_data_row, size * min(16, 1 + header.width // 256)
+        if header:
+            firsts = block.body(header, top, above)
+            table = Table(header.names, block.columns(firsts, header), len(firsts), options)
+            table.has_header, table.separator, table.warnings = True, separator, header.warnings
+            table.first_row, above = above + 1, above + len(firsts)
+        if block.fault and (is_last or block.fault != UNCLOSED or len(unread) > _MAX_ROW_BYTES):
+            raise block.refusal(above + 1)
+        if len(unread) > _MAX_ROW_BYTES:
+            detail = f"A row is longer than the limit of {_MAX_ROW_BYTES // MEBIBYTE} MiB."
+            raise TooLarge("row_too_long", detail)
+        if header:
+            if block.has_cells_of_lines():
+                _refuse_swallowed_rows(table, separator)
             yield without_totals(table) if is_last else table
-    except StrayQuote as stray:
-        raise stray.refusal(rows + 1) from None
-    except UnicodeDecodeError:
-        raise mixed_encodings() from None
 
 
 def _find_separator(start: bytes, options: ReadOptions) -> str:
@@ -64,7 +74,9 @@ def _find_separator(start: bytes, options: ReadOptions) -> str:
     sample = re.sub(rb'"[^"]*"?', b"x", b"\n".join(below_title[:16]))
     # With each stretch of text as x and of digits as 1, nothing is taken for a quote or an escape,
     # and a client's requests have the same outline time after time.
-    return _detect_separator(re.sub(rb"[x1]+(?=[x1])", b"", sample.translate(_OUTLINE)).decode())
+    outline = np.frombuffer(sample.translate(_OUTLINE) + b"\n", np.uint8)
+    is_text = (outline == ord("x")) | (outline == ord("1"))
+    return _detect_separator(outline[:-1][~(is_text[:-1] & is_text[1:])].tobytes().decode())
 
 
 @lru_cache(maxsize=64)
@@ -73,88 +85,110 @@ def _detect_separator(outline: str) -> str:
     return str((dialect and dialect.delimiter) or ",")
 
 
-def _read_head(
-    block: bytes, separator: str, options: ReadOptions, limits: Limits
-) -> tuple[Header, int]:
-    """The header, and where in the block the rows below it start."""
-    offset = 0
+class _Block:
+    """Whole lines, split into rows as far as their quotes allow."""
 
-    def lines() -> Iterator[str]:
-        nonlocal offset
-        for line in io.TextIOWrapper(io.BytesIO(block), "utf-8", newline=""):
-            offset += len(line.encode())
-            yield line
-
-    rows, starts = [], [0]
-    count = HEAD_ROWS + int(options.header_row or 0) + int(options.skip_rows or 0)
-    for row in islice(csv.reader(lines(), delimiter=separator), count):
-        check_width(len(row), limits)
-        rows.append(row)
-        starts.append(offset)
-    header = read_header(rows, options, lambda at: block.startswith(b'"', starts[at]))
-    return header, starts[header.first_data_row]
-
-
-def _parse(block: bytes, start: int, header: Header, separator: str, above: int) -> list[Cells]:
-    """The block's columns, without its blank rows. `above` counts the rows of earlier blocks."""
-    ragged: list[Any] = []
-
-    def skip_ragged(row: Any) -> str:
-        ragged.append(row)
-        return "error" if row.text.replace(separator, "").replace('""', "").strip() else "skip"
-
-    names = list(map(str, range(header.width)))
-    try:
-        parsed = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(block)[start:] or b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block)),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_ragged
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
+    def __init__(self, text: bytes, separator: str, options: ReadOptions) -> None:
+        try:
+            text.isascii() or text.decode()
+        except UnicodeDecodeError:
+            raise mixed_encodings() from None
+        data = np.frombuffer(text, np.uint8)
+        self._lines = lines = np.count_nonzero(data == ord("\n")) + np.count_nonzero(
+            data == ord("\r")
         )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise Malformed("malformed_file", f"The file cannot be read: {error}") from None
-        row = ragged[-1]
-        number = above + row.number - (len(ragged) - 1)
-        raise ragged_row(number, row.actual_columns, header.width, row.text) from None
-    columns = [
-        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        for column in parsed.columns
-    ]
-    if header.ends_in_separator and (extra := filled(columns[-1])).any():
-        raise ragged_row(above + int(extra.argmax()) + 1, header.width, header.width - 1)
-    # A file of one column writes a missing value as "", which is a cell, unlike an empty line.
-    return _without_blank_rows(columns) if header.width > 1 else columns
+        most = lines + np.count_nonzero(data == ord(separator)) + 1
+        self._text, self._separator, self._unquoted = text, separator, data.copy()
+        self._edges, numbers = np.empty(2 * most, np.int32), np.empty(most)
+        firsts, filled = np.empty(lines + 1, np.int32), np.empty(lines, bool)
+        scanned = self._unquoted, self._edges, numbers, firsts, filled
+        rows, self.end, self.fault = scan_delimited(
+            data, ord(separator), bool(options.escape), *scanned
+        )
+        self._firsts, self.filled = firsts[: rows + 1].astype(np.intp), filled[:rows]
+        self._cells = between(self._unquoted, self._edges[: 2 * firsts[rows]])
+        self._numbers = read_long_numbers(numbers[: firsts[rows]], lambda at: self._take(at))
+
+    def _take(self, cells: Rows) -> Cells:
+        return self._cells.take(pa.array(2 * cells))
+
+    def _rows(self, start: int, stop: int) -> list[list[str | None]]:
+        firsts = self._firsts[start : stop + 1]
+        cells = self._take(np.arange(firsts[0], firsts[-1])).tolist()
+        return [cells[first:last] for first, last in pairwise((firsts - firsts[0]).tolist())]
+
+    def header(self, options: ReadOptions, limits: Limits) -> Header:
+        count = HEAD_ROWS + int(options.header_row or 0) + int(options.skip_rows or 0)
+        check_width(int(np.diff(self._firsts[: count + 1]).max(initial=0)), limits)
+
+        def is_quoted(row: int) -> bool:
+            return self._text.endswith(b'"', 0, self._edges[2 * self._firsts[row]])
+
+        return read_header(self._rows(0, count), options, is_quoted)
+
+    def body(self, header: Header, top: int, above: int) -> Rows:
+        """The first cell of each row from `top` on that is not blank."""
+        lengths = np.diff(self._firsts[top:])
+        # A file of one column writes a missing value as "", which is a cell, unlike an empty line.
+        rows = np.flatnonzero(self.filled[top:] | ((lengths == 1) & (header.width == 1)))
+        firsts, ragged = self._firsts[top + rows], lengths[rows] != header.width
+        if header.ends_in_separator:
+            lasts = pc.utf8_trim_whitespace(self._take(firsts + lengths[rows] - 1))
+            ragged |= to_floats(pc.binary_length(lasts)) > 0
+        for row in np.flatnonzero(ragged)[:1].tolist():
+            (cells,) = self._rows(top + rows[row], top + rows[row] + 1)
+            expected = header.width - (len(cells) == header.width)
+            line = self._separator.join(cell or "" for cell in cells)
+            raise ragged_row(above + row + 1, len(cells), expected, line)
+        return firsts
+
+    def columns(self, firsts: Rows, header: Header) -> Columns:
+        positions = header.positions
+        rows = sliding_window_view(self._numbers, header.width)[firsts] if len(firsts) else None
+        matrix = rows if rows is None or len(positions) == header.width else rows[:, positions]
+        return Columns.lazy(len(positions), lambda at: self._take(firsts + positions[at]), matrix)
+
+    def has_cells_of_lines(self) -> bool:
+        return b'"' in self._text and bool(
+            self._lines - self._text.count(b"\r\n") > len(self.filled)
+        )
+
+    def refusal(self, row: int) -> Malformed:
+        """Of the row that ended the scan."""
+        start, stop = self._edges[2 * self._firsts[-1] :][:2]
+        cell = self._unquoted[start:stop].tobytes().decode(errors="replace")
+        if self.fault == RUNS_ON:
+            return _stray_quote(cell, row)
+        detail = f"A quote is opened before {cell[:20]!r}, and never closed."
+        if (at := self._text.find(b'\\"', self.end)) >= 0:
+            around = self._text[max(0, at - 20) : at + 20].decode(errors="replace")
+            detail = f'The file writes a quote inside a cell as \\", as in: {around}.'
+            detail += " Add _escape=backslash to the query."
+        return Malformed("malformed_file", detail)
 
 
-def _without_blank_rows(columns: list[Cells]) -> list[Cells]:
-    blank = np.ones(len(columns[0]), bool)
-    for cells in columns:
-        if not blank.any() or not (cells.null_count or b" " in text_bytes(cells)):
-            return columns
-        blank &= flags(pc.or_kleene(cells.is_null(), pc.ascii_is_space(cells)))
-    return [take(cells, np.flatnonzero(~blank)) for cells in columns]
+def _stray_quote(cell: str, row: int) -> Malformed:
+    first, *others = cell.splitlines()
+    detail = (
+        f"In row {row}, the quote before {quoted([first])} runs on over "
+        f"{counted(len(others), 'more row')}. Remove it, or put the cell in quotes "
+        "and double those inside it. If it is all one cell, send JSON or Parquet."
+    )
+    return Malformed("malformed_file", detail, row=row)
 
 
-def _refuse_swallowed_rows(columns: list[Cells], separator: str, above: int) -> None:
+def _refuse_swallowed_rows(table: Table, separator: str) -> None:
     """Two stray quotes, such as ditto marks, can be valid CSV. What lies between gives them away:
     lines that would be whole rows, with values that the other columns hold.
     """
-    gaps = len(columns) - 1
+    columns, gaps = table.columns, len(table.columns) - 1
     for position, cells in enumerate(columns if gaps else ()):
         if b"\n" not in text_bytes(cells):
             continue
         breaks, separators = (to_floats(pc.count_substring(cells, s)) for s in ("\n", separator))
         for row in np.flatnonzero((breaks > 0) & (separators == breaks * gaps))[:8].tolist():
-            cell = cells[row].as_py()
-            lines = [line.split(separator) for line in (separator * position + cell).splitlines()]
+            cell = cells[row].as_py().replace("\r\n", "\n")
+            lines = [line.split(separator) for line in (separator * position + cell).split("\n")]
             if any(len(line) != gaps + 1 for line in lines[:-1]):
                 continue
             others = [
@@ -162,7 +196,7 @@ def _refuse_swallowed_rows(columns: list[Cells], separator: str, above: int) -> 
             ]
             fits = [_could_hold(columns[at], text) for at, text in others[position:][:16]]
             if 2 * sum(fits) >= len(fits):
-                raise StrayQuote(cell).refusal(above + row + 1)
+                raise _stray_quote(cell, table.row_number(row))
 
 
 def _could_hold(cells: Cells, text: str) -> bool:

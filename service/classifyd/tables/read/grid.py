@@ -151,12 +151,12 @@ def without_totals(table: Table) -> Table:
     """The last chunk of a file, without the rows that sum up the others."""
     found = None
     for above in range(len(table) - 1, max(1, len(table) - 1 - _MOST_ADDED_ROWS), -1):
-        row = [cells[above].as_py() for cells in table.columns]
-        words = [at for at, cell in enumerate(row) if TOTAL.match(str(cell).strip('" '))]
-        if not words:
+        worded = table.columns.worded(range(len(table.columns)), slice(above, above + 1))
+        row = {at: str(table.columns[at][above].as_py()).strip('" ') for at in worded}
+        if (word_at := next((at for at in row if TOTAL.match(row[at])), None)) is None:
             break
-        if _sums_up(table, above, words[0]):
-            found = above, str(row[words[0]]).strip('" ')
+        if _sums_up(table, above, word_at):
+            found = above, row[word_at]
     if found is None:
         return table
     above, word = found

@@ -1,42 +1,39 @@
 """JSON and JSON Lines."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-from msgspec.structs import asdict, astuple
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Malformed, TooLarge, suggestion
 from classifyd.limits import MEBIBYTE, Limits
-from classifyd.tables.arrays import from_values
+from classifyd.tables.arrays import Cells, between, from_values, read_long_numbers, take
 from classifyd.tables.cells import Cell, quoted
 from classifyd.tables.options import ReadOptions
-from classifyd.tables.read.records import (
-    are_scalars,
-    table_from_columns,
-    table_from_rows,
-    too_deep,
-    transposed,
-)
+from classifyd.tables.read.records import are_scalars, table_from_columns, table_from_rows, too_deep
+from classifyd.tables.scanning import FRACTION, STRING, TOO_NARROW, WHOLE, scan_json
 from classifyd.tables.table import Columns, Table, check_width, ragged_row
 
 _ENVELOPE = ("rows", "labels", "columns")
 _CHUNK_BYTES = 2 * MEBIBYTE
+_SCANNED_FROM_BYTES = 1024
 _BYTES_PER_VALUE = 8
 # JSON behind a comment, a code fence or a shell's quote is broken JSON, not a strange CSV file.
 # A word in brackets with more text after it is a title or a header, such as [Draft] Orders.
 _START = re.compile(rb'\s*(?:(?://|/\*|```).*\n\s*|\')?(?:\{|\[(?![^][{"\n]*\]\s*[^\s[]))')
-_FIRST_ROW = re.compile(
-    rb'\s*(?P<envelope>\{\s*(?:"(?:columns|labels)"\s*:[^]]*+\]\s*,\s*)*"rows"\s*:\s*)?'
-    rb"\[\s*(?P<row>[\[{][^][{}]++[]}])\s*,"
+_UP_TO_NAN = re.compile(
+    rb'(?s)((?:"(?:[^"\\]++|\\.)*+"?|[^"NI-]++|(?!NaN|-?Infinity).)*+)(NaN|-?Infinity)?'
 )
+_VALUES = msgspec.json.Decoder()
+# These check all of the JSON, and make no values of it.
+_TEXT, _MEMBERS = msgspec.json.Decoder(msgspec.Raw), msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def is_json(start: bytes, options: ReadOptions) -> bool:
@@ -98,12 +95,12 @@ def _read_lines(
 ) -> Table:
     listed = b"[%b]" % b",".join([text for text in lines if text.strip()])
     parsed = (_parse(text, limits, at) for at, text in enumerate(lines, line) if text.strip())
-    return _read_alike(listed, options, limits) or table_from_rows([*parsed], options, limits, row)
+    return _read_flat(listed, options, limits) or table_from_rows([*parsed], options, limits, row)
 
 
 def read_json(body: bytes, options: ReadOptions, limits: Limits) -> Table:
     """One JSON document, or one on each line."""
-    if len(body) > 1024 and (table := _read_alike(body, options, limits)):
+    if len(body) > _SCANNED_FROM_BYTES and (table := _read_flat(body, options, limits)):
         return table
     try:
         document = _parse(body, limits)
@@ -167,55 +164,58 @@ def _is_list_of(values: Any, kind: Any) -> bool:
     return isinstance(values, list) and all(isinstance(value, kind) for value in values)
 
 
-def _read_alike(body: bytes, options: ReadOptions, limits: Limits) -> Table | None:
-    """Flat rows with the columns of the first, read twice as fast by making no dict of each.
+def _read_flat(body: bytes, options: ReadOptions, limits: Limits) -> Table | None:
+    """Rows without nesting, read several times as fast by making no object of each cell.
 
     Any others give None, and so do all faults, which the general way then words.
     """
-    if not (start := _FIRST_ROW.match(body)):
+    try:
+        body.isascii() or body.decode()
+        members = (
+            _decode(body, _MEMBERS) if re.match(rb"\s*{", body) else {"rows": _decode(body, _TEXT)}
+        )
+        rows = members.pop("rows")
+        others = {key: _VALUES.decode(text) for key, text in members.items()}
+    except (msgspec.DecodeError, UnicodeError, RecursionError, KeyError):
         return None
-    with suppress(msgspec.MsgspecError, ValueError, RecursionError):
-        first = msgspec.json.decode(start["row"])
-        names, cells = (tuple(first), first.values()) if isinstance(first, dict) else (None, first)
-        check_width(len(cells), limits)
-        are_numbers = set(map(type, cells)) <= {int, float}
-        for kind in (float, Cell) if are_numbers else (Cell,):
-            decoder = _decoder(names, len(cells), kind, bool(start["envelope"]))
-            with suppress(msgspec.ValidationError):
-                decoded = decoder.decode(body)
-                document = asdict(decoded) if start["envelope"] else {"rows": decoded}
-                rows = document.pop("rows")
-                rows = list(map(astuple, rows)) if names or kind is not float else rows
-                if columns := _matrix(rows, len(cells)) if kind is float else transposed(rows):
-                    return _open_envelope(document, Table(names, columns, len(rows), options))
-    return None
+    table = _scan(np.frombuffer(rows, np.uint8), options, limits)
+    return table and _open_envelope(others, table)
 
 
-@lru_cache(maxsize=32)
-def _decoder(names: tuple[str, ...] | None, width: int, kind: Any, in_envelope: bool) -> Any:
-    fields = [f"cell_{position}" for position in range(width)]
-    row = msgspec.defstruct(
-        "Row",
-        [(field, kind) for field in fields],
-        rename=dict(zip(fields, names or fields, strict=True)),
-        array_like=names is None,
-        forbid_unknown_fields=True,
-        gc=False,
-    )
-    rows = list[row]  # type: ignore[valid-type]
-    members = [("rows", rows), ("labels", Any, None), ("columns", Any, None)]
-    envelope = msgspec.defstruct("Envelope", members, forbid_unknown_fields=True)  # type: ignore[arg-type]
-    return msgspec.json.Decoder(envelope if in_envelope else rows)
+def _scan(text: NDArray[np.uint8], options: ReadOptions, limits: Limits) -> Table | None:
+    # [ and { differ in one bit. Those within strings only make for more room.
+    most_rows = int(np.count_nonzero(text | 32 == ord("{"))) - 1
+    most_cells = int(np.count_nonzero(text == ord(","))) + 1
+    if text[0] != ord("[") or most_rows < 2:
+        return None
+    edges, room, rows = np.empty(2 * most_cells, np.int32), -(-most_cells // most_rows), TOO_NARROW
+    while rows == TOO_NARROW and room * most_rows <= 4 * most_cells:
+        places, numbers = (
+            np.full((most_rows, room), -1, np.int32),
+            np.full((most_rows, room), np.nan),
+        )
+        keys, kinds = np.zeros((room, 2), np.int32), np.zeros(room, np.int32)
+        rows, width = scan_json(text, edges, places, numbers, keys, kinds)
+        room *= 2
+    if rows < 2 or not width:
+        return None
+    check_width(width, limits)
+    tokens = between(text, edges)
+    read_long_numbers(numbers, lambda cells: take(tokens, places.take(cells)))
 
+    def column(at: int) -> Cells:
+        if kinds[at] <= WHOLE | FRACTION:
+            floats = pa.array(numbers[:rows, at], from_pandas=True)  # which makes null of NaN
+            return floats.cast(pa.int64()) if kinds[at] == WHOLE else floats
+        cells = take(tokens, places[:rows, at])
+        if kinds[at] == STRING:
+            return pc.binary_slice(cells.view(pa.binary()), 1, -1).view(pa.string())
+        coded = cells.dictionary_encode()
+        values = _parse(f"[{','.join(coded.dictionary.tolist())}]".encode(), limits)
+        return from_values(values).take(coded.indices)
 
-def _matrix(rows: list[Any], width: int) -> Columns | None:
-    """MessagePack writes a float as a tag and 8 bytes, so numpy can read rows of them in place."""
-    packed, stride = msgspec.msgpack.encode(rows), len(msgspec.msgpack.encode(rows[0]))
-    length = len(rows)
-    first = len(packed) - (length - 1) * stride - 9 * width + 1
-    matrix = np.ndarray((length, width), ">f8", packed, first, (stride, 9)).astype(np.float64)
-    # Longer integers have been rounded.
-    return Columns.of_matrix(matrix) if np.abs(matrix).max() < 2**53 else None
+    names = [_VALUES.decode(text[start:end].data) for start, end in keys[:width].tolist() if end]
+    return Table(tuple(names) or None, Columns.lazy(width, column, numbers[:rows]), rows, options)
 
 
 def _is_row(line: bytes, limits: Limits) -> bool:
@@ -228,18 +228,27 @@ def _is_row(line: bytes, limits: Limits) -> bool:
     )
 
 
-def _parse(text: bytes, limits: Limits, line: int | None = None) -> Any:
+def _decode(text: bytes, decoder: msgspec.json.Decoder[Any]) -> Any:
+    """Python writes NaN and Infinity, which are no JSON. They are read as null."""
+    with suppress(msgspec.DecodeError):
+        return decoder.decode(text)
+    if b"NaN" in text or b"Infinity" in text:
+        text = _UP_TO_NAN.sub(lambda found: found[1] + b"null" * bool(found[2]), text)
+    return decoder.decode(text)
+
+
+def _parse(text: bytes, limits: Limits, line: int = 1) -> Any:
     try:
-        with suppress(msgspec.DecodeError, UnicodeError):
-            return msgspec.json.decode(text)
-        # Python's own parser accepts the NaN that Python writes, and says where a fault is.
-        document = json.loads(text.decode(), parse_int=lambda n: int(n) if len(n) < 21 else n)
-        json.dumps(document, ensure_ascii=False).encode()  # fails on half a surrogate pair
-    except json.JSONDecodeError as error:
-        where = f"line {line or error.lineno}, character {error.colno}"
-        raise Malformed("malformed_json", f"The JSON is broken at {where}: {error.msg}.") from None
+        return _decode(text, _VALUES)
+    except msgspec.DecodeError as error:
+        cause, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
+        lines = text[: int(byte[:-1]) if byte else None].rstrip(b"\r\n").split(b"\n")
+        where = (
+            f"line {line + len(lines) - 1}, character {len(lines[-1].decode(errors='replace')) + 1}"
+        )
+        cause = cause.replace("must be strings", "must be strings, in double quotes")
+        raise Malformed("malformed_json", f"The JSON is broken at {where}: {cause}.") from None
     except UnicodeError:
         raise Malformed("malformed_json", "The JSON holds text that is not valid UTF-8.") from None
     except RecursionError:
         raise too_deep(limits) from None
-    return document

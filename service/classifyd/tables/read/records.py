@@ -6,11 +6,12 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, TooLarge
 from classifyd.limits import Limits
-from classifyd.tables.arrays import Cells, from_numpy, from_values, take
+from classifyd.tables.arrays import Cells, from_values, take
 from classifyd.tables.cells import SCALARS, Cell, quoted
 from classifyd.tables.options import NO_OPTIONS, ReadOptions
 from classifyd.tables.table import (
@@ -46,7 +47,7 @@ def table_from_columns(
         raise no_rows()
     if rows == 1:
         return Table(tuple(columns), Columns.of_row([values[0] for values in cells]), 1, options)
-    arrays = [from_values(one) if isinstance(one, list) else from_numpy(one) for one in cells]
+    arrays = [from_values(one) if isinstance(one, list) else pa.array(one) for one in cells]
     return Table(tuple(columns), Columns.of(arrays), rows, options)
 
 
@@ -56,9 +57,10 @@ def table_from_matrix(matrix: NDArray[Any] | list[Any]) -> Table:
         return table_from_rows(matrix, NO_OPTIONS, Limits())
     if matrix.ndim != 2:
         raise Invalid("invalid_rows", f"Rows need two dimensions, not the shape {matrix.shape}.")
-    if matrix.dtype.kind not in "iuf" or not matrix.size:
+    if matrix.dtype.kind not in "iuf" or len(matrix) == 1 or not matrix.size:
         return table_from_matrix([_tensor_cells("rows", row) for row in matrix.tolist()])
-    return Table(None, Columns.of_matrix(matrix), len(matrix))
+    columns = Columns.lazy(matrix.shape[1], lambda at: pa.array(matrix[:, at]), matrix)
+    return Table(None, columns, len(matrix))
 
 
 def _tensor_cells(name: str, values: NDArray[Any] | list[Any]) -> NDArray[Any] | list[Any]:
