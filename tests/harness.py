@@ -4,10 +4,11 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -34,11 +35,15 @@ def eventually(condition, seconds=60):
 
 
 def free_ports(count):
-    with ExitStack() as held:
-        listeners = [
-            held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [listener.getsockname()[1] for listener in listeners]
+    """On Linux they stay bound, so that only a server which names one can take it."""
+    holders = [socket.socket() for _ in range(count)]
+    for holder in holders:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+    ports = [holder.getsockname()[1] for holder in holders]
+    for holder in holders:
+        holder.detach() if sys.platform == "linux" else holder.close()
+    return ports
 
 
 def ok(response, status=200):
@@ -97,7 +102,35 @@ class Service:
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+        eventually(lambda: not self.processes())
         self.session.close()
+
+    @contextmanager
+    def database(self):
+        """A transaction on its SQLite file, which keeps the service's own writers waiting."""
+        with (
+            closing(sqlite3.connect(self.store / "classifyd.db", timeout=60)) as database,
+            database,
+        ):
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+
+    def suspend(self, process):
+        """SIGSTOP, at a moment when it does not hold the database's lock."""
+        with self.database():
+            process.suspend()
+            eventually(lambda: process.status() == "stopped")
+
+    def end_leases(self):
+        """Of dead workers. A lease short enough to wait for could also end under a slow one."""
+        with self.database() as database:
+            database.execute("UPDATE jobs SET due_at = 0 WHERE state = 'running' AND due_at > 0")
+
+    def kill_worker(self):
+        [worker] = eventually(lambda: self.role("training"))
+        worker.kill()
+        eventually(lambda: worker not in self.processes())
+        self.end_leases()
 
     @property
     def log(self):

@@ -105,14 +105,16 @@ def test_erasing_names_the_versions_that_learned_and_no_later_one_knows(service)
     service.train(network)
     ok(service.put(f"{network}/batches/b", json=[rows[99] | {"shop": "Quimby"}, rows[0]]))
     service.train(network)
-    running = service.submit(network, settings=ENDLESS | {"max_seconds": 2})
+    running = service.submit(network, settings=ENDLESS)
     service.under_way(running)
 
     assert ok(service.delete(f"{network}/rows/o99")) == {"versions": [2, 3]}
     problem(service.get(f"{network}/rows/o99"), 404, "row_not_found")
     problem(service.delete(f"{network}/rows/o99"), 404, "row_not_found")
     assert ok(service.get(network))["rows"] == 99
-    assert service.ended(running)["version"] == 4
+    eventually(lambda: ok(service.get(running))["attempts"] > 1)
+    ok(service.post(f"{running}/cancel"))
+    assert service.train(network)["version"] == 4
     assert "quimby" not in service.get(f"{network}/versions/4/export").text.lower()
     problem(service.post(f"{network}/jobs", json={"from_version": 3}), 409, "knows_erased_rows")
     service.train(network, from_version=1)

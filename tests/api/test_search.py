@@ -132,7 +132,8 @@ def test_a_search_can_continue_from_a_version(service):
 def test_max_seconds_stops_the_trials_and_still_gives_a_version(service):
     search = LONG_TRIALS | {"trials": 1000, "max_seconds": 1}
     job = service.train(service.penguins(), settings=QUICK, search=search)
-    assert len(job["leaderboard"]) <= 3 and job["leaderboard"][-1]["state"] == "cancelled"
+    # On a slow machine the time may be up before any endless trial has begun.
+    assert [each["state"] for each in by_number(job)[1:]] in [["cancelled"] * n for n in range(3)]
     assert version_of(service, job)["settings"]["epochs"] == QUICK["epochs"]
 
 
@@ -205,33 +206,33 @@ def test_other_jobs_get_their_turn_and_trials_do_not_count_as_queued(start_servi
 def test_a_killed_search_ends_as_an_undisturbed_one_with_more_workers(service, start_service):
     settings = QUICK | {"epochs": 300}
     body = {"settings": settings, "search": {"trials": 12, "space": RATES}}
-    options = (*ONE_WORKER, "--lease-seconds", 1, "--checkpoint-seconds", 0.1)
-    doomed = start_service(*options)
-    network = doomed.network(grades(400))
-    job = doomed.submit(network, **body)
+    web = start_service("--web-workers", 1, "--train-workers", 0)
+    network = web.network(grades(400))
+    job = web.submit(network, **body)
     # Neither a deleted batch nor a later job's promotion is undone by the search.
-    batch = ok(doomed.get(f"{network}/batches"))["items"][0]["id"]
-    doomed.upload(network, grades(100, seed=1))
-    ok(doomed.delete(f"{network}/batches/{batch}"), 204)
-    later = doomed.train(network, settings=QUICK)
-    eventually(lambda: len(board := states(doomed, job)) > 2 and "running" in board)
-    doomed.kill()
+    batch = ok(web.get(f"{network}/batches"))["items"][0]["id"]
+    web.upload(network, grades(100, seed=1))
+    ok(web.delete(f"{network}/batches/{batch}"), 204)
+    later = web.submit(network, settings=QUICK)
+    worker = start_service("--train-workers", 1, "--checkpoint-seconds", 0.1, command="worker")
+    later = web.ended(later)
+    eventually(lambda: len(states(web, job)) > 2)
+    worker.kill_worker()
 
-    revived = start_service(*options)
     undisturbed = service.train(service.network(grades(400)), **body)
-    recovered = revived.ended(job)
-    assert result(revived, recovered) == result(service, undisturbed)
+    recovered = web.ended(job)
+    assert result(web, recovered) == result(service, undisturbed)
     assert recovered["promoted"] is False
-    assert ok(revived.get(network))["live_version"] == later["version"]
+    assert ok(web.get(network))["live_version"] == later["version"]
 
 
 def test_a_trial_that_keeps_killing_its_worker_fails_alone(start_service):
-    service = start_service(*ONE_WORKER, "--lease-seconds", 0.5)
+    service = start_service(*ONE_WORKER, "--checkpoint-seconds", 3600)
     search = {"space": {"epochs": [10**8]}}
     job = service.submit(service.penguins(), settings=QUICK, search=search)
     for attempt in range(1, MAX_CRASHES + 1):
         eventually(lambda attempt=attempt: f"trial=2 attempt={attempt}" in service.log)
-        service.role("training")[0].kill()
+        service.kill_worker()
     ended = service.ended(job)
     assert (ended["state"], states(service, job)) == ("succeeded", ["succeeded", "failed"])
     assert ended["leaderboard"][1]["error"]["code"] == "worker_lost"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness import PENGUIN, PENGUINS, eventually, ok, problem
+from tests.harness import PENGUIN, PENGUINS, ok, problem
 
 QUICK = {"recipe": "plain", "epochs": 3}
 
@@ -24,18 +24,11 @@ def test_every_web_worker_follows_promotions_and_rollbacks_at_once(service):
         url = f"{network}/predictions"
         return {ok(service.get(url, params=PENGUIN, headers=fresh))["version"] for _ in range(20)}
 
-    def in_effect(number):
-        # Web workers poll a PostgreSQL store; on SQLite they are never behind.
-        if "CLASSIFYD_DATABASE_URL" in service.env:
-            eventually(lambda: versions_answering() == {number})
-        else:
-            assert versions_answering() == {number}
-
     for number in (1, 2, 3):
         service.train(network, promote=True)
-        in_effect(number)
+        assert versions_answering() == {number}
     ok(service.patch(network, json={"live_version": 1}))
-    in_effect(1)
+    assert versions_answering() == {1}
     assert service.predict(network, **PENGUIN, _version=2)["version"] == 2
     problem(service.patch(network, json={"live_version": 9}), 404, "version_not_found")
 

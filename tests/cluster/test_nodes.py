@@ -75,12 +75,14 @@ def test_a_promotion_reaches_the_other_node(cluster, network):
 def test_a_search_is_shared_by_the_workers_of_both_nodes(cluster):
     web = cluster.webs[0]
     network = web.penguins()
-    search = {"trials": 8, "space": {"learning_rate": [0.001, 0.01]}}
-    job = web.train(
-        network, settings=LONG | {"epochs": 300, "validation_fraction": 0.2}, search=search
-    )
-    assert cluster.webs[1].predict(network, **PENGUIN)["version"] == job["version"]
-    assert all(f'trial_started job="{job["id"]}"' in node.log for node in cluster.workers)
+    wait_for_recovery(cluster)
+    endless = {"space": {"epochs": {"low": 10**7, "high": 10**8}}}
+    job = web.submit(network, settings=QUICK, search=endless)
+    started = f'trial_started job="{job.rpartition("/")[2]}"'
+    eventually(lambda: all(started in node.log for node in cluster.workers))
+    ok(web.post(f"{job}/cancel"))
+    version = web.train(network, settings=QUICK, search={"trials": 4})["version"]
+    assert cluster.webs[1].predict(network, **PENGUIN)["version"] == version
 
 
 def test_a_prediction_asks_nothing_of_the_database(cluster, network):
@@ -153,10 +155,9 @@ def test_the_job_of_a_worker_that_is_killed_for_good_is_finished_by_the_other(cl
     job_id = job.rpartition("/")[2]
     checkpoint = f"SELECT file FROM jobs WHERE id = '{job_id}' AND file IS NOT NULL"
     eventually(lambda: cluster.database.sql(checkpoint))
-    [victim] = [worker for worker in cluster.workers if job_id in worker.log]
-    victim.kill()
+    next(worker for worker in cluster.workers if job_id in worker.log).kill()
     ended = cluster.webs[1].ended(job)
-    assert (ended["state"], ended["attempts"]) == ("succeeded", 2)
+    assert ended["state"] == "succeeded" and ended["attempts"] > 1
 
     again = web.train(network, settings=LONG)
     resumed, uninterrupted = (

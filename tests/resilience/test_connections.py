@@ -7,6 +7,7 @@ import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from threading import Barrier
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -57,16 +58,25 @@ def test_more_uploads_at_once_than_there_are_files_are_all_answered(cramped):
     head = b"POST /v1/previews HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(
         body
     )
-    with ExitStack() as held:
-        count = OPEN_FILES * 55 // 100
-        clients = [held.enter_context(connect(cramped, head + body[:9])) for _ in range(count)]
+    count = OPEN_FILES * 55 // 100
+    all_begun = Barrier(count + 1)
 
-        def finish(client):
+    def upload(_):
+        with connect(cramped, head + body[:9]) as client:
+            all_begun.wait(60)
             client.sendall(body[9:])
             return answer_on(client)[1].get("rows")
 
-        with ThreadPoolExecutor(count) as threads:
-            assert list(threads.map(finish, clients)) == [1100] * count
+    # Stopped meanwhile, or it would take the first clients for stalled ones.
+    [worker] = eventually(cramped.role("web")[0].children)
+    cramped.suspend(worker)
+    with ThreadPoolExecutor(count) as threads:
+        answers = threads.map(upload, range(count))
+        try:
+            all_begun.wait(60)
+        finally:
+            worker.resume()
+        assert list(answers) == [1100] * count
 
 
 def test_a_worker_that_runs_out_of_files_lives_on(cramped):
@@ -134,7 +144,7 @@ def test_a_request_whose_end_is_in_doubt_is_refused_and_closed(service, rest, co
 def through_a_bulk_worker(service, heavy, light):
     """While the bulk worker is stopped, `light` is answered, and `heavy` waits for it."""
     [bulk] = eventually(service.role("bulk")[0].children)
-    bulk.suspend()
+    service.suspend(bulk)
     with ThreadPoolExecutor(1) as threads:
         try:
             ok(light())

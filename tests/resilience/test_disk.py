@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 from contextlib import closing, contextmanager, suppress
 
+import pyarrow as pa
 import pytest
 
 from classifyd.store.database.reserve import Reserve
@@ -28,6 +29,19 @@ def small_disk(tmp_path):
         pytest.skip("filling a disk needs the right to mount a small one")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def files_that_hold(store, text):
+    """A batch's file may be compressed, so it is searched as it reads, too."""
+    found = []
+    for file in store.rglob("*"):
+        with suppress(FileNotFoundError, IsADirectoryError):
+            data = file.read_bytes()
+            with suppress(pa.ArrowException, OSError):
+                data += str(pa.ipc.open_stream(data).read_all().to_pydict()).encode()
+            if text.lower().encode() in data.lower():
+                found.append(file.name)
+    return found
 
 
 def undisturbed(disk):
@@ -116,11 +130,11 @@ def test_damaged_files_are_never_used_and_harm_nothing_else(start_service):
 
 def test_deleted_rows_leave_the_disk(start_service):
     def on_disk(text):
-        return any(text in file.read_bytes() for file in service.store.rglob("*") if file.is_file())
+        return files_that_hold(service.store, text.decode())
 
     def upload_with(text, rows):
         batch = service.upload(network, rows + b"Adelie,%b,40,18,190,3500,male,2007\n" % text)
-        assert on_disk(text)
+        eventually(lambda: on_disk(text))  # It may be on its way from the log to the database.
         return f"{network}/batches/{batch['id']}"
 
     service = start_service()

@@ -1,14 +1,12 @@
 """A job outlives its workers."""
 
-import sqlite3
-from contextlib import closing
 from hashlib import sha256
 
 import pytest
 
 from tests.harness import ENDLESS, eventually, ok
 
-BRISK = ("--lease-seconds", 2, "--checkpoint-seconds", 0.2, "--sweep-seconds", 1)
+BRISK = ("--checkpoint-seconds", 0.2, "--sweep-seconds", 1)
 # Long enough to outlast its first checkpoints by seconds, so that it is stopped in mid-run.
 LONG = {"recipe": "plain", "epochs": 60_000, "validation_fraction": 0, "dropout": 0.1, "members": 2}
 
@@ -35,9 +33,10 @@ def test_a_killed_job_resumes_and_ends_with_the_same_weights(start_service, unin
     first = eventually(lambda: checkpoints(service))
     eventually(lambda: not first & checkpoints(service))  # A second has replaced it.
     if victim == "worker":
-        service.role("training")[0].kill()
+        service.kill_worker()
     else:
         service.kill()
+        service.end_leases()
         service = start_service("--train-workers", 1, *BRISK)
     ended = service.ended(job)
     assert (ended["state"], ended["attempts"]) == ("succeeded", 2)
@@ -47,16 +46,12 @@ def test_a_killed_job_resumes_and_ends_with_the_same_weights(start_service, unin
 
 
 def test_a_worker_that_was_frozen_and_replaced_cannot_write(start_service, uninterrupted):
-    service = start_service("--train-workers", 1, *BRISK)
+    service = start_service("--train-workers", 1, "--lease-seconds", 2, *BRISK)
     network = service.penguins()
     job = service.submit(network, settings=LONG)
     service.under_way(job)
     [frozen] = service.role("training")
-    # Holding the write lock makes sure that it is not frozen in mid-transaction.
-    with closing(sqlite3.connect(service.store / "classifyd.db", timeout=30)) as database:
-        database.execute("BEGIN IMMEDIATE")
-        frozen.suspend()
-        eventually(lambda: frozen.status() == "stopped")
+    service.suspend(frozen)
     start_service("--train-workers", 1, *BRISK, command="worker")
     ended = service.ended(job)
     frozen.resume()
@@ -70,7 +65,7 @@ def test_a_checkpoint_that_does_not_fit_restarts_its_job(start_service):
     service = start_service("--web-workers", 1, "--train-workers", 0)
     job, stale = service.submit(service.penguins(), settings={"epochs": 2}), b"another release's"
     (service.store / "files" / "stale").write_bytes(stale)
-    with closing(sqlite3.connect(service.store / "classifyd.db")) as database, database:
+    with service.database() as database:
         database.execute("UPDATE jobs SET file = 'stale', sha256 = ?", [sha256(stale).hexdigest()])
     worker = start_service("--train-workers", 1, command="worker")
     assert service.ended(job)["state"] == "succeeded"
@@ -78,11 +73,11 @@ def test_a_checkpoint_that_does_not_fit_restarts_its_job(start_service):
 
 
 def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(start_service):
-    service = start_service("--train-workers", 1, "--lease-seconds", 1)
+    service = start_service("--train-workers", 1, "--checkpoint-seconds", 3600)
     job = service.submit(service.penguins(), settings=ENDLESS)
     for attempt in (1, 2, 3):
         eventually(lambda attempt=attempt: ok(service.get(job))["attempts"] == attempt)
-        service.role("training")[0].kill()
+        service.kill_worker()
     ended = service.ended(job)
     assert (ended["state"], ended["error"]["code"]) == ("failed", "worker_lost")
     assert "memory" in ended["error"]["detail"]
@@ -109,7 +104,7 @@ def test_a_long_job_makes_way_for_a_waiting_one(start_service):
 def test_a_job_whose_message_was_lost_still_runs(start_service):
     service = start_service("--train-workers", 0)
     job = service.submit(service.penguins())
-    with closing(sqlite3.connect(service.store / "classifyd.db")) as queue, queue:
+    with service.database() as queue:
         assert queue.execute("DELETE FROM task").rowcount == 1
     start_service(command="worker")
     assert service.ended(job)["state"] == "succeeded"

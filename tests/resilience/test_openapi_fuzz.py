@@ -24,11 +24,12 @@ CONFIG = """
 def test_no_request_gives_a_500_and_every_response_matches_its_schema(start_service, tmp_path):
     service = start_service("--train-workers", 1, "--max-parameters", 1_000_000)
     job = service.train(service.penguins(name="penguins"))
-    service.role("training")[0].suspend()  # Generated jobs would only take the machine's time.
+    service.suspend(service.role("training")[0])  # Generated jobs would only take time.
     (tmp_path / "schemathesis.toml").write_text(CONFIG.format(job=job["id"]))
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"]
     command += ["--checks", ",".join(CHECKS), "--seed", "0", "--phases", "examples,fuzzing"]
     command += ["--max-examples", os.environ.get("CLASSIFYD_TEST_FUZZ_EXAMPLES", "25")]
+    command += ["--suppress-health-check", "too_slow"]
     # What deletes or unpublishes the network runs last, so that the rest still has one.
     last = "^(delete_network|change_network)$"
     for selection in ("--exclude-operation-id-regex", "--include-operation-id-regex"):

@@ -77,8 +77,11 @@ def test_nothing_acknowledged_is_lost_and_nothing_is_left_behind(start_service):
         stop = threading.Event()
         with ThreadPoolExecutor() as pool:
             clients = [pool.submit(traffic.run, service.url, draw.random(), stop) for _ in range(3)]
-            time.sleep(draw.uniform(0.1, 0.6))
-            stop.set()
+            try:
+                eventually(lambda: traffic.stored and traffic.deleted)
+                time.sleep(draw.uniform(0.1, 0.6))
+            finally:
+                stop.set()
             if victim == "everything":
                 service.kill()
             else:

@@ -1,34 +1,17 @@
 """What becomes of recorded and erased rows through stops, crashes, outages and full disks."""
 
-import sqlite3
-from contextlib import closing, suppress
-
-import pyarrow as pa
-
 from tests.api.test_monitor import QUICK, ask, monitor_at, orders
 from tests.api.test_outcomes import tell, unlabelled
 from tests.api.test_upkeep import jobs_of
 from tests.harness import eventually, ok, problem
 from tests.resilience.test_access import KEYS
-from tests.resilience.test_disk import full, small_disk  # noqa: F401
+from tests.resilience.test_disk import files_that_hold, full, small_disk  # noqa: F401
 
 
 def recording_network(service, rows=None):
     network = service.network(rows or orders(100), key="order", record_days=1, settings=QUICK)
     service.train(network)
     return network
-
-
-def files_that_hold(store, text):
-    """A batch's file may be compressed, so it is searched as it reads, too."""
-    found = []
-    for file in filter(lambda path: path.is_file(), store.rglob("*")):
-        data = file.read_bytes()
-        with suppress(pa.ArrowException, OSError):
-            data += str(pa.ipc.open_stream(data).read_all().to_pydict()).encode()
-        if text.lower().encode() in data.lower():
-            found.append(file.name)
-    return found
 
 
 def test_erasing_leaves_no_copy_even_after_a_kill(start_service):
@@ -40,7 +23,7 @@ def test_erasing_leaves_no_copy_even_after_a_kill(start_service):
     assert "Quimby" in str(ok(reply, 201)["warnings"])
     ask(service, network, [secret])
     tell(service, network, [secret])
-    assert len(files_that_hold(service.store, "Quimby")) >= 2
+    eventually(lambda: len(files_that_hold(service.store, "Quimby")) >= 2)
 
     weak = {"Authorization": f"Bearer {KEYS['CLASSIFYD_PREDICT_KEY']}"}
     for route in ("rows/Quimby-1", "unlabelled", "monitor"):
@@ -62,7 +45,7 @@ def test_a_clean_stop_loses_nothing_and_expired_records_are_erased(start_service
     for row in rows:
         ask(service, network, [row])
     service.stop()
-    with closing(sqlite3.connect(service.store / "classifyd.db")) as database, database:
+    with service.database() as database:
         database.execute(
             "UPDATE predictions SET predicted_at = predicted_at - 86400 WHERE key = 'o1019'"
         )
@@ -72,7 +55,7 @@ def test_a_clean_stop_loses_nothing_and_expired_records_are_erased(start_service
     monitor_at(service, network, 20)
     assert len(unlabelled(service, network)) == 19
     eventually(lambda: not files_that_hold(service.store, "Quimby19"))
-    assert files_that_hold(service.store, "Quimby18")
+    eventually(lambda: files_that_hold(service.store, "Quimby18"))
 
 
 def test_a_full_disk_fails_no_prediction_and_drops_are_counted(small_disk, start_service):  # noqa: F811

@@ -12,7 +12,6 @@ from sqlalchemy import inspect, select
 from classifyd.errors import Invalid, Unavailable
 from classifyd.store import records
 from classifyd.store.database import schema
-from classifyd.store.database import transactions as database
 from classifyd.store.records.jobs import LeaseLost, Plan
 from tests.harness import eventually
 from tests.store.records import add_network
@@ -138,11 +137,12 @@ def test_a_promotion_is_noticed_at_once_where_it_was_made_or_seen(store, another
 
 
 @pytest.mark.parametrize("new_database", ["postgres"], indirect=True)
-def test_a_frozen_writer_loses_the_lock_and_its_writes(store, another_view, monkeypatch):
-    monkeypatch.setattr(database, "FROZEN_WRITER_SECONDS", 0.3)
-    network = add_network(store)
+def test_a_frozen_writer_loses_the_lock_and_its_writes(store, another_view):
+    network, limit = add_network(store), "idle_in_transaction_session_timeout"
     with pytest.raises(Unavailable), another_view().writing() as frozen:
         records.networks.change(frozen, network, clock=7)
+        assert frozen.exec_driver_sql(f"SHOW {limit}").scalar() == "10s"
+        frozen.exec_driver_sql(f"SET LOCAL {limit} = '100ms'")
         add_network(store, "made-meanwhile")
     with store.reading() as transaction:
         assert records.networks.count(transaction) == 2
