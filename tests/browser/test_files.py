@@ -78,7 +78,7 @@ def test_a_first_upload_that_was_cut_off_can_be_tried_again(service, visit):
 def test_no_file_is_lost_or_replaced_unasked(service, visit):
     network = service.network()
     visitor = visit(dashboard(service, network, "data"))
-    visitor.tolerated |= {400, 412, 422}
+    visitor.tolerated |= {400, 412, 422, 404}  # The page may look at the network as it is deleted.
     files = {
         "企鹅一.csv": "x,label\n1,a\n",
         "bad.csv": "x,label\n1,\n",
