@@ -132,6 +132,7 @@ def test_the_curve_of_any_class_tells_what_its_cost_does():
     for point in thresholds(held_out, 2)[::10]:
         costs = [1, 1, 1 / point["threshold"] - 1, 1]
         flagged = (probabilities * costs).argmax(axis=1) == 2
+        assert point["flagged"] == flagged.mean()
         assert point["recall"] == flagged[targets == 2].mean()
         assert point["precision"] == (targets[flagged] == 2).mean()
 

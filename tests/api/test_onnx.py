@@ -83,7 +83,7 @@ def test_a_column_that_the_graph_cannot_read_is_named(service):
     network = service.network(rows)
     service.train(network)
     response = service.get(f"{network}/versions/1/export?format=onnx")
-    assert "'day' is a date column" in problem(response, 422, "not_exportable")
+    assert "'day' is of the kind 'date'" in problem(response, 422, "not_exportable")
 
 
 @pytest.mark.parametrize("column", ["island", "body_mass_g"])

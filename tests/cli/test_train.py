@@ -48,6 +48,17 @@ def test_the_same_path_replaces_its_rows(train, batch_sizes):
     assert batch_sizes() == [304]
 
 
+def test_a_correction_outlasts_training_again_with_or_without_the_file(cli, train, name):
+    cli("train", "--name", name, exits=4)
+    cli("inspect", name, exits=4)
+    batch = train("penguins.csv", "--json")["batch"]["id"]
+    cli("relabel", name, batch, 1, "Gentoo")
+    assert "has this file's 344 rows already" in train("penguins.csv", "--set", "epochs=200").stderr
+    held_back = cli("train", "--name", name, "--set", "learning_rate=1e-9", *QUICK)
+    assert "--promote always" in held_back.stderr and "Version 3" in held_back.stdout
+    assert cli("inspect", name, "--json")["class_counts"]["Gentoo"] == 125
+
+
 @pytest.mark.parametrize("rows", [ROWS[200:], ROWS[:20]], ids=["other rows", "cut short"])
 def test_an_overwritten_file_does_not_erase_its_earlier_rows(train, batch_sizes, rows):
     original = train(write("month.csv", ROWS[:200]), "--json")["batch"]["id"]

@@ -119,4 +119,6 @@ def _fail(error: "ServiceError", exit_code: int, as_json: bool) -> NoReturn:
 def _in_our_terms(message: str) -> str:
     """The service advises in terms of its API. Here, the same things are options."""
     message = _QUERY_OPTION.sub(lambda found: "--" + found[1].replace("_", "-"), message)
+    message = message.replace("make it the live_version", "use `classifyd promote`")
+    message = message.replace("promote: true", "--promote always")
     return re.sub("[Tt]he network's `columns`", "--column NAME=KIND", message)

@@ -14,6 +14,7 @@ from typing import IO, Any
 from classifyd.cli.terminal import counted
 from classifyd.client import Network, ServiceError
 from classifyd.client.bodies import seekable
+from classifyd.client.errors import pass_on
 from classifyd.client.replies import Batch
 
 _HASH_LENGTH = 8
@@ -23,6 +24,8 @@ _HASH_LENGTH = 8
 class Upload:
     batch: Batch
     replaced: list[Batch]
+    was_stored: bool = False
+    """The network had this very file already, and it was not sent again."""
 
 
 def upload_file(
@@ -32,6 +35,10 @@ def upload_file(
     with seekable(source) as file:
         id_parts = _id_parts(source, file, reading["sheet"])
         batch_id = chosen_id or "-".join(id_parts)
+        if not chosen_id and batch_id in before and not _rereads(reading):
+            # Sending it again would undo the corrections and erasures made since.
+            pass_on(before[batch_id]["warnings"])
+            return Upload(before[batch_id], [], was_stored=True)
         try:
             batch = network.upload(file, batch=batch_id, **reading)
         except ServiceError as error:
@@ -63,6 +70,11 @@ def upload_file(
     for other in replaced:
         network.delete_batch(other["id"])
     return Upload(batch, replaced)
+
+
+def _rereads(reading: dict[str, Any]) -> bool:
+    """Other reading options may give other rows. The sheet is a part of the id."""
+    return any(value is not None for option, value in reading.items() if option != "sheet")
 
 
 def _id_parts(source: Path | IO[bytes], file: Any, sheet: str | None) -> tuple[str, str, str]:

@@ -46,7 +46,9 @@ def _classes(text: str) -> list[Any]:
     return names
 
 
-def _name_after(file: str) -> str:
+def _name_after(file: str | None) -> str:
+    if file is None:
+        raise click.UsageError("Give a FILE, or the --name of a network that has rows.")
     stem = Path(file.removesuffix(".gz")).stem
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-")[:100]
     # With its letters dropped, a name could be that of an unrelated file's network.
@@ -56,7 +58,7 @@ def _name_after(file: str) -> str:
 
 
 @click.command()
-@click.argument("file", type=ROWS_FILE)
+@click.argument("file", type=ROWS_FILE, required=False)
 @click.option("--label", help="The column to predict. A network that exists knows it already.")
 @click.option("--name", help="The network's name; by default, the file's.")
 @click.option("--classes", metavar="A,B,C", help="Fixes the classes and their order.")
@@ -102,7 +104,7 @@ def _name_after(file: str) -> str:
 @connected
 def train(
     client: Client,
-    file: str,
+    file: str | None,
     label: str | None,
     name: str | None,
     classes: str | None,
@@ -116,8 +118,10 @@ def train(
 
     FILE is CSV, TSV, JSON, Parquet, Arrow or xlsx; - is standard input. The network is created if
     need be. The file's rows replace those that it gave before, and join those of other files.
+    Without FILE, the network --name is trained on the rows that it has.
     """
     from classifyd.cli.file_batches import upload_file
+    from classifyd.client import ServiceError
 
     job_options = _take_job_options(options)
     fields = {key: json_or_word(text) for key, text in field.items()}
@@ -126,13 +130,16 @@ def train(
     if classes:
         fields["classes"] = _classes(classes)
     with opened_network(client, name or _name_after(file), label, fields) as (network, created):
-        upload = upload_file(network, source_of(file), batch, options)
-    if not as_json:
+        if created and not file:
+            raise ServiceError("network_not_found", f"There is no network named {name!r}.", 404)
+        upload = upload_file(network, source_of(file), batch, options) if file else None
+    if upload and not as_json:
         remark(_account_of(upload, network, created))
     job = network.train(**job_options)
     version = network.version(job["version"])
     if as_json:
-        say_json({"batch": upload.batch, "replaced": upload.replaced, "job": job, **version})
+        stored, replaced = (upload.batch, upload.replaced) if upload else (None, [])
+        say_json({"batch": stored, "replaced": replaced, "job": job, **version})
     else:
         remark("")
         show_version(version, job)
@@ -156,6 +163,8 @@ def _account_of(upload: Upload, network: Network, created: bool) -> str:
     if created:
         return f"Created the network {network.name} with {rows}."
     text = f"Uploaded {rows} to {network.name}"
+    if upload.was_stored:
+        text = f"{network.name} has this file's {rows} already"
     if replaced := sum(batch["rows"] for batch in upload.replaced):
         text += f", in place of the {replaced:,} uploaded before"
     if others := network.read()["rows"] - upload.batch["rows"]:

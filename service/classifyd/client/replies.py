@@ -262,6 +262,7 @@ class ThresholdPoint(TypedDict):
     threshold: float
     precision: float
     recall: float
+    flagged: float
 
 
 class DecidedMetrics(TypedDict):

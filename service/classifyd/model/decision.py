@@ -105,9 +105,9 @@ def unanswered_classes(per_class: Sequence[Mapping[str, Any]]) -> list[Notice]:
     rows = sum(each["support"] for each in lost)
     found = sum(round(each["recall"] * each["support"]) for each in lost)
     message = (
-        f"Left to itself, the version {'almost ' * bool(found)}never rightly answers "
+        f"The version {'almost ' * bool(found)}never finds "
         f"{quoted([spell(each['label']) for each in lost], most=5)}: it found {found:,} of the "
-        f"{rows:,} held out. If missing one is costly, say how costly in the network's "
+        f"{rows:,} such rows held out. If missing one is costly, say how costly in the network's "
         "`decision`, under `miss_costs`."
     )
     return [Notice(NEVER_ANSWERED, message)]

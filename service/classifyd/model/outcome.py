@@ -94,8 +94,8 @@ def _describe(
         )
     if metrics and (each := len(dataset.targets) / len(dataset.classes)) < _FEW_ROWS_A_CLASS:
         reason += (
-            f" With about {each:.0f} rows a class, every row counts: the figures are those of "
-            "single members that each lacked some, and the version as a whole tends to do better."
+            f" With only about {each:.0f} rows a class, holding some out costs accuracy, so the "
+            "version is likely to do better than these figures."
         )
     rows = measured.rows[:0] if why_none else measured.rows
     labelled = np.sort(dataset.row_hashes[rows] + dataset.targets[rows].astype(np.uint64))

@@ -56,7 +56,12 @@ def thresholds(held_out: HeldOut, index: int) -> list[dict[str, Any]]:
     total = max(np.count_nonzero(held_out.targets[: held_out.sampled] == index), 1)
     points = np.column_stack([THRESHOLDS, held_out.found[index], held_out.flagged[index]])
     return [
-        {"threshold": threshold, "precision": found / flagged, "recall": found / total}
+        {
+            "threshold": threshold,
+            "precision": found / flagged,
+            "recall": found / total,
+            "flagged": flagged / held_out.sampled,
+        }
         for threshold, found, flagged in points.tolist()
         if flagged
     ]

@@ -111,7 +111,7 @@ def _predict(graph: _Graph, classifier: Classifier) -> tuple[Value, Value]:
 def _refuse_inexpressible(columns: list[Column], outputs: list[str]) -> None:
     for column in columns:
         if column.kind in ("date", "text"):
-            cause = f"is a {column.kind} column, which an ONNX graph cannot read"
+            cause = f"is of the kind {column.kind!r}, which an ONNX graph cannot read"
         elif column.name in ("", *outputs):
             cause = "cannot name an input of the ONNX graph, whose outputs are so named"
         else:

@@ -98,7 +98,7 @@ def _built_for(
         if not (entity.numbers and prober.helps(scheme, left_out, left_out | entity)):
             left_out |= entity
     if names := _names(dataset, left_out, but=scheme.column if scheme.by == "group" else None):
-        reason += f" Left out, as of no proven help for later rows: {names}."
+        reason += f" It does not use {names}: that did not help with later rows."
     easy = None if scheme == BY_ROWS else prober.familiar(scheme)
     return Choice(scheme, reason, left_out, easy.scores if easy else None)
 
@@ -148,5 +148,5 @@ def _names(dataset: Dataset, left_out: LeftOut, but: str | None) -> str:
         kind, name = slot.column.kind, repr(slot.column.name)
         places = {"category": left_out.categories, "text": ()}.get(kind, left_out.numbers)
         if slot.place in places and slot.column.name != but:
-            names.append(f"the passing of {name}" if kind == "date" else name)
+            names.append(f"the long-term trend in {name}" if kind == "date" else name)
     return ", ".join(names)

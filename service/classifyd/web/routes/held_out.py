@@ -37,6 +37,7 @@ class ThresholdPointSchema(Schema):
     )
     precision = _figure("The share of the flagged rows that have the class.")
     recall = _figure("The share of the class that is flagged.")
+    flagged = _figure("The share of all rows that is flagged.")
 
 
 class TradeoffsSchema(Schema):

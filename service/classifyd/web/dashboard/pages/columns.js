@@ -3,7 +3,7 @@
 import { changeNetwork } from "../api.js";
 import { fill, h } from "../dom.js";
 import { cellText, KINDS } from "../format.js";
-import { badge, card, columnFinder, select, table } from "../parts/elements.js";
+import { badge, breakable, card, columnFinder, select, table } from "../parts/elements.js";
 import { action, reporting, toast } from "../parts/feedback.js";
 import { refresh } from "../router.js";
 
@@ -17,7 +17,7 @@ export function columnsCard(network, examples) {
   const row = (name) => {
     const values = new Set(examples.map((example) => example.get(name)).filter(Boolean));
     const shown = h("small.examples", [...values].slice(0, 5).map(cellText).join(" · "));
-    return [[name, shown], name === network.key ? badge("Key") : kindSelect(network, name)];
+    return [[breakable(name), shown], name === network.key ? badge("Key") : kindSelect(network, name)];
   };
   const listed = (names) => table("Columns", ["Column", "Kind"], names.map(row), "kinds");
   return card(

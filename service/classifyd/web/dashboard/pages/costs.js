@@ -8,7 +8,7 @@ import { field, select } from "../parts/elements.js";
 import { reporting } from "../parts/feedback.js";
 
 const MOST_COST = 100;
-const MOST_SUGGESTED = 20;
+const USUAL_COST = 5;
 
 /** `tradeoffs` are null if the version kept no held-out rows, and there is then no curve. */
 export async function missCosts({ network, path, version }, tradeoffs) {
@@ -41,8 +41,7 @@ export async function missCosts({ network, path, version }, tradeoffs) {
     shown = { label, input };
     const question = field(`Missing one “${label}” is as bad as how many false alarms?`, input);
     const fields = [chooserField, question, otherCosts(costs, label)];
-    // The curve is read between its points, but the cost in force has been measured exactly.
-    const measured = inForce.size > 0 && curve?.decided?.per_class[names.indexOf(label)];
+    const measured = inForce.size > 0 && curve && measuredPoint(curve, names.indexOf(label));
     const describe = (cost) => outcome(curve, (cost === value && measured) || pointAt(curve, cost));
     const focused = document.activeElement === chooser;
     const trial = curve && tryingOut(fields, input, describe, costDial(input, curve));
@@ -71,9 +70,21 @@ function mostMissed({ metrics }) {
   return measured.toSorted((a, b) => a.recall - b.recall)[0]?.label.toString();
 }
 
-/** The rarer the class, the higher. */
-const suggestedCost = (curve) =>
-  Math.min(Math.max(Math.round(1 / (curve?.share ?? 0) - 1), 2), MOST_SUGGESTED);
+/** The least whole cost that would halve the misses. */
+function suggestedCost(curve) {
+  if (!curve) return USUAL_COST;
+  const wanted = (1 + pointAt(curve, 1).recall) / 2;
+  let cost = 2;
+  while (cost < MOST_COST && pointAt(curve, cost).recall < wanted) cost++;
+  return cost;
+}
+
+/** The figures under the costs in force, which are exact where the curve is read between points. */
+function measuredPoint({ decided, rows }, place) {
+  if (!decided) return null;
+  const flagged = decided.confusion_matrix.reduce((sum, counts) => sum + counts[place], 0);
+  return { recall: decided.per_class[place].recall, flagged: flagged / rows };
+}
 
 function otherCosts(costs, label) {
   const others = [...costs].filter(([name, cost]) => name !== label && cost !== 1);
@@ -85,18 +96,18 @@ function pointAt({ thresholds }, cost) {
   const threshold = 1 / (1 + cost);
   const next = thresholds.findIndex((it) => it.threshold >= threshold);
   // Past the last point, no row would be named.
-  if (next < 1) return thresholds[next] ?? { recall: 0 };
+  if (next < 1) return thresholds[next] ?? { recall: 0, flagged: 0 };
   const [below, above] = thresholds.slice(next - 1);
   const part = (threshold - below.threshold) / (above.threshold - below.threshold);
   const between = (key) => below[key] + part * (above[key] - below[key]);
-  return { recall: between("recall"), precision: between("precision") };
+  return { recall: between("recall"), precision: between("precision"), flagged: between("flagged") };
 }
 
-function outcome({ label, share, rows }, { recall, precision }) {
+function outcome({ label, share, rows }, { recall, flagged }) {
   const size = Math.round(share * rows);
   if (!size) return `No “${label}” row was kept aside, so there is no telling what it would do.`;
   const found = Math.round(recall * size);
-  const alarms = precision ? Math.round(found / precision) - found : 0;
+  const alarms = Math.max(Math.round(flagged * rows) - found, 0);
   return [
     "It would find ",
     h("b", percent(recall)),
