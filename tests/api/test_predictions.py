@@ -107,6 +107,17 @@ def test_no_route_ignores_a_query_option(service):
     assert service.predict(network, _id=3)["version"] == 1
 
 
+def test_an_option_that_does_not_fit_the_body_or_the_reply_is_refused(service, penguins):
+    url, latin = f"{penguins}/predictions", {"Content-Type": "application/json; charset=latin-1"}
+    for option, response in {
+        "_sheet": service.post(f"{url}?_sheet=1", data=PENGUINS.read_bytes()),
+        "_activations": service.post(f"{url}?_activations=1", json=[PENGUIN], headers=AS_CSV),
+    }.items():
+        assert option in problem(response, 422, "inapplicable_option")
+    problem(service.get(f"{url}?_skip_rows=1", params=PENGUIN), 422, "unknown_option")
+    ok(service.post(url, json=[PENGUIN], headers=latin))
+
+
 def test_predicting_before_training_says_what_to_do(service):
     response = service.get(f"{service.penguins()}/predictions", params=PENGUIN)
     assert "run a job" in problem(response, 409, "not_trained")

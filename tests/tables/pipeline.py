@@ -18,6 +18,7 @@ from classifyd.tables import (
     table_from_query,
 )
 from classifyd.tables.arrays import to_list
+from classifyd.web.schemas import ReadQuery, read_options
 
 LIMITS = Limits()
 
@@ -26,7 +27,8 @@ def read(body, limits=LIMITS, **options):
     """Bytes and text are read as they are, and anything else as JSON."""
     if not isinstance(body, bytes):
         body = (body if isinstance(body, str) else json.dumps(body)).encode()
-    return read_table(body, ReadOptions(**options), limits)
+    query = {f"_{name}": value for name, value in options.items() if value is not None}
+    return read_table(body, read_options(ReadQuery().load(query)), limits)
 
 
 def cells(table):

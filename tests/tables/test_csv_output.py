@@ -1,6 +1,7 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 
 from classifyd.tables import load_batch, to_csv
@@ -64,3 +65,19 @@ def test_a_batch_given_back_as_csv_reads_as_the_same_rows(body, options):
     assert [column.values for column in again.columns] == [
         column.values for column in original.columns
     ]
+
+
+@pytest.mark.parametrize(
+    ("last", "options", "written"),
+    [
+        ("-1.50,-,", {}, "-1.50,'-,"),
+        ("007, b ,", {}, "007, b ,"),
+        ("1,=A1,", {}, "1,'=A1,"),
+        ('1,5" nail,', {}, '1,"5"" nail",'),
+        ("1.500,b,", {"decimal": "comma"}, "1500,b,"),
+    ],
+)
+def test_the_rows_of_a_csv_file_come_back_as_sent_unless_that_is_unsafe(last, options, written):
+    table = read(f'"x",y,z\r\n2,a,3\n\n{last}', **options)
+    assert to_csv(table, {"n": [1, 2]}).decode() == f"x,y,z,n\r\n2,a,3,1\r\n{written},2\r\n"
+    assert to_csv(table.take(np.array([1])), header=False).decode() == f"{written}\r\n"

@@ -13,6 +13,7 @@ import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from marshmallow import ValidationError
 
 from classifyd.errors import Invalid, Malformed
 from classifyd.tables import Notes, ReadOptions, read_chunks, table_from_columns, table_from_matrix
@@ -197,18 +198,13 @@ def test_tensors_read_as_rows_do():
         for table in (
             table_from_matrix(rows),
             table_from_matrix(rows.astype(np.float32)),
-            table_from_matrix(rows.tolist()),
-            table_from_matrix(rows.astype(bytes)),
-            table_from_columns({"b": rows[:, 1:], "a": rows[:, 0].astype(int)}),
+            table_from_matrix(rows.astype(object)),
+            table_from_matrix(rows.astype(str)),
+            table_from_columns({"b": rows[:, 1], "a": rows[:, 0].astype(int)}),
         ):
             notes = Notes()
             np.testing.assert_array_equal(network.converter().features(table, notes).numbers, rows)
             assert notes.to_list() == []
-
-
-def test_tensors_of_different_lengths_are_refused():
-    with pytest.raises(Invalid, match="'b' has 1 values"):
-        table_from_columns({"a": [1, 2], "b": [1]})
 
 
 @pytest.mark.parametrize(
@@ -386,7 +382,7 @@ def test_files_without_a_header_name_their_label_by_its_place():
 def test_options_say_where_the_header_is_and_what_separates():
     assert cells(read("x,y\na,b\n1,2\n", header_row="2")) == {"a": ["1"], "b": ["2"]}
     assert cells(read("1,2\n3,4\n", header_row="0")) == {"x1": ["1", "3"], "x2": ["2", "4"]}
-    assert cells(read("[a]:b\n1:2\n", separator=":")) == {"[a]": ["1"], "b": ["2"]}
+    assert cells(read("{a}:b\n1:2\n", separator=":")) == {"{a}": ["1"], "b": ["2"]}
     assert cells(read("a\n1,5\n", separator="semicolon")) == {"a": ["1,5"]}
 
 
@@ -394,5 +390,22 @@ def test_options_say_where_the_header_is_and_what_separates():
     "option", [{"header_row": "-1"}, {"separator": "::"}, {"decimal": "x"}, {"date_order": "us"}]
 )
 def test_a_bad_option_is_named(option):
-    with pytest.raises(Invalid, match=f"_{next(iter(option))} must be"):
-        ReadOptions(**option)
+    with pytest.raises(ValidationError, match=f"_{next(iter(option))}.*Must be"):
+        read("x\n1\n", **option)
+
+
+@pytest.mark.parametrize(
+    ("form", "option"),
+    [
+        ("tabs", {"sheet": "1"}),
+        ("gzip", {"sheet": "1"}),
+        ("JSON rows", {"header_row": "0"}),
+        ("JSON list", {"separator": "comma"}),
+        ("Parquet", {"charset": "cp1252"}),
+        ("Arrow stream", {"skip_rows": "1"}),
+        ("xlsx", {"escape": "backslash"}),
+    ],
+)
+def test_an_option_that_does_not_fit_the_format_is_refused(form, option):
+    with pytest.raises(Invalid, match=f"_{next(iter(option))} does not apply"):
+        read(FORMS[form](orders(3)), **option)

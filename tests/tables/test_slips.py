@@ -36,7 +36,7 @@ def test_a_lone_empty_cell_is_a_row(rows):
 
 
 def test_mixed_encodings_are_refused():
-    with pytest.raises(Malformed, match="mixes UTF-8 and Windows-1252"):
+    with pytest.raises(Malformed, match=r"Not all of the text is UTF-8.*mixes"):
         read(("a,y\n" + "1,süß\n2,sauer\n" * 200).encode() + b"3,caf\xe9\n")
 
 

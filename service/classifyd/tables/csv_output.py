@@ -14,7 +14,7 @@ from classifyd.tables import arrays
 from classifyd.tables.arrays import MIXED, Cells, from_values, matches, text_bytes
 from classifyd.tables.cells import FORMULA_STARTS, Cell, spell
 from classifyd.tables.parse.column import portable_cells
-from classifyd.tables.table import Table
+from classifyd.tables.table import Columns, Table
 
 _FORMULA = rf"^ *[{re.escape(FORMULA_STARTS)}]"
 _SIGNED_NUMBER = r"^ *[+-][0-9]*[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%? *$"
@@ -32,16 +32,26 @@ def to_csv(table: Table, added: Added | None = None, *, header: bool = True) -> 
             taken = {*names, *added}
             while names[position] in taken:
                 names[position] = f"input_{names[position]}"
-    columns = [portable_cells(table, position) for position in positions]
-    columns += [
-        pa.array(cells) if isinstance(cells, np.ndarray) else from_values(cells)
-        for cells in added.values()
+    columns = [
+        *(_lines_as_sent(table) or (_written(portable_cells(table, at)) for at in positions))
     ]
+    for cells in added.values():
+        columns.append(
+            _written(pa.array(cells) if isinstance(cells, np.ndarray) else from_values(cells))
+        )
     lines = [f"{','.join(_written(from_values([*names, *added])).tolist())}\r\n".encode()] * header
     for start in range(0, len(table), _ROWS_AT_ONCE):
-        *others, last = (_written(cells[start : start + _ROWS_AT_ONCE]) for cells in columns)
+        *others, last = (cells[start : start + _ROWS_AT_ONCE] for cells in columns)
         lines.append(text_bytes(_joined(*others, _joined(last, "\r\n", ""), ",")))
     return b"".join(lines)
+
+
+def _lines_as_sent(table: Table) -> Columns | None:
+    """If no cell needs rewriting. Joining the cells again takes as long as predicting."""
+    if table.lines is None or table.options.decimal or table.options.date_order or table.notation:
+        return None
+    worded = table.columns.worded(range(len(table.columns)))
+    return None if any(_formulas(table.columns[at]).any() for at in worded) else table.lines
 
 
 def _joined(*texts_then_separator: Any) -> Cells:
@@ -54,32 +64,25 @@ def _written(cells: Cells) -> Cells:
         if ((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)).all():
             return _written(pa.array(numbers.astype(np.int64)))
         # orjson spells floats several times as fast as Arrow does.
-        listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
-        texts = pc.split_pattern(from_values([listed]), ",").flatten()
-        return arrays.take(texts, np.where(np.isfinite(numbers), np.arange(len(numbers)), -1))
+        listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+        texts = pc.split_pattern(pa.array([listed], pa.string()), ",").flatten()
+        return texts if b"n" not in listed else pc.if_else(np.isfinite(numbers), texts, None)
     if cells.type == MIXED:
         values = arrays.to_list(cells)
         cells = from_values([str(c) if type(c) in (str, float) else spell(c) for c in values])
     if not isinstance(cells, pa.StringArray):
         return cells.cast(pa.string())
-    text = text_bytes(cells)
-    # Most columns with a minus sign hold only numbers, which one look at all their bytes shows.
-    if any(map(text.__contains__, FORMULA_STARTS.encode())) and not _are_numbers(cells, text):
-        formulas = matches(cells, _FORMULA) & ~matches(cells, _SIGNED_NUMBER)
-        if formulas.any():
-            guarded = _joined("'", pc.utf8_ltrim(cells, " "), "")
-            cells = _where(formulas, guarded, cells)
-    if any(map(text.__contains__, b',"\r\n')):
+    if (formulas := _formulas(cells)).any():
+        cells = pc.if_else(formulas, _joined("'", pc.utf8_ltrim(cells, " "), ""), cells)
+    if any(map(text_bytes(cells).__contains__, b',"\r\n')):
         enclosed = _joined('"', pc.replace_substring(cells, '"', '""'), '"', "")
-        cells = _where(matches(cells, '[,"\r\n]'), enclosed, cells)
+        cells = pc.if_else(matches(cells, '[,"\r\n]'), enclosed, cells)
     return cells
 
 
-def _are_numbers(cells: Cells, text: bytes) -> bool:
-    """Whether there are only digits and points, apart from a minus sign at the start of a cell."""
-    signs = text.translate(None, b"0123456789.")
-    return signs == b"-" * int(arrays.flags(pc.starts_with(cells, "-")).sum())
-
-
-def _where(chosen: NDArray[np.bool_], cells: Cells, others: Cells) -> Cells:
-    return pc.if_else(chosen, cells, others)
+def _formulas(cells: Cells) -> NDArray[np.bool_]:
+    """Most columns have none of the signs, or only in numbers, which spares them the patterns."""
+    has_signs = any(map(text_bytes(cells).__contains__, FORMULA_STARTS.encode()))
+    if not has_signs or not np.isinf(arrays.plain_numbers(cells, ".")).any():
+        return np.zeros(len(cells), bool)
+    return matches(cells, _FORMULA) & ~matches(cells, _SIGNED_NUMBER)

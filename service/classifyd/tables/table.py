@@ -73,7 +73,10 @@ class Columns(Sequence[Cells]):
         return list(compress(positions, np.isinf(self.matrix[rows]).any(0)[positions]))
 
     def select(self, positions: Sequence[int]) -> "Columns":
-        return Columns(len(positions), lambda at, span: self.part(positions[at], span))
+        matrix = None if self.matrix is None else self.matrix.take(positions, axis=1)
+        return Columns(
+            len(positions), lambda at, span: self.part(positions[at], span), None, matrix
+        )
 
     def take(self, rows: Rows) -> "Columns":
         """The rows must be in order."""
@@ -84,7 +87,8 @@ class Columns(Sequence[Cells]):
             cells = self.part(position, slice(first, last + 1))
             return cells if len(cells) == len(wanted) else take(cells, wanted - first)
 
-        return Columns(self.width, part)
+        matrix = None if self.matrix is None else self.matrix.take(rows, axis=0)
+        return Columns(self.width, part, None, matrix)
 
 
 @dataclass(slots=True, eq=False)
@@ -100,6 +104,8 @@ class Table:
     """A file lists its columns. JSON rows and queries may leave out what they do not have."""
     separator: str | None = None
     """Set for delimited text, where every cell is a string whatever it means."""
+    lines: Columns | None = None
+    """One column of the rows as they were sent, if they are standard CSV without quotes."""
     nested: frozenset[str] = frozenset()
     """The names under which lists or objects were sent."""
     as_one_row: "Table | None" = None
@@ -131,6 +137,7 @@ class Table:
         return replace(
             self,
             columns=self.columns.take(rows),
+            lines=self.lines and self.lines.take(rows),
             rows=len(rows),
             labels=None if self.labels is None else take(self.labels, rows),
             places=rows if self.places is None else self.places[rows],

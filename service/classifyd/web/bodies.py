@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 import flask
 import orjson
+from marshmallow import ValidationError
 from werkzeug.formparser import MultiPartParser
 from werkzeug.local import LocalProxy
 
@@ -20,6 +21,7 @@ from classifyd.errors import Invalid, Malformed, TooLarge
 from classifyd.limits import MEBIBYTE, Limits
 from classifyd.store.records.retries import Retry
 from classifyd.tables import ReadOptions
+from classifyd.web.schemas import encoding_named
 
 IN_MEMORY_BYTES = MEBIBYTE
 _DOCUMENT_BYTES = 16 * MEBIBYTE
@@ -45,11 +47,10 @@ class Request(flask.Request):
 
     def with_charset(self, options: ReadOptions) -> ReadOptions:
         """The options, with the content type's charset. UTF-8 is often declared and not true."""
-        declared = "charset" in self.environ.get("CONTENT_TYPE", "").lower()
-        if declared and not options.charset:
-            with suppress(Invalid):  # such as "binary"
-                stated = replace(options, charset=self.mimetype_params.get("charset"))
-                return options if stated.charset == "utf-8" else stated
+        if "charset" in self.environ.get("CONTENT_TYPE", "").lower():
+            with suppress(ValidationError):  # such as "binary"
+                if (name := encoding_named(self.mimetype_params.get("charset", ""))) != "utf-8":
+                    return replace(options, content_charset=name)
         return options
 
     @property

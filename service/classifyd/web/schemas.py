@@ -1,6 +1,8 @@
 """The fields and schemas that several resources share."""
 
-from collections.abc import Mapping, Sequence
+import codecs
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, get_args
 
 from marshmallow import Schema, ValidationError, fields, pre_load, validate
@@ -156,21 +158,66 @@ def page_schema(item: type[Schema]) -> type[Schema]:
     return Schema.from_dict(members, name=item.__name__.replace("Schema", "PageSchema"))
 
 
-def _read_option(name: str, meaning: str) -> fields.String:
-    return fields.String(data_key=f"_{name}", metadata={"description": meaning})
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+_DECIMAL_MARKS = {".": ".", ",": ",", "point": ".", "dot": ".", "comma": ","}
+_DATE_ORDERS = {"dmy": "dmy", "mdy": "mdy", "ymd": "ymd", "day_first": "dmy", "month_first": "mdy"}
+
+
+def _read_option(name: str, meaning: str, **rules: Any) -> fields.String:
+    return fields.String(data_key=f"_{name}", metadata={"description": meaning}, **rules)
+
+
+def _read_count(name: str, meaning: str) -> fields.Integer:
+    limits = validate.Range(0, 9999)
+    return fields.Integer(data_key=f"_{name}", validate=limits, metadata={"description": meaning})
+
+
+def _one_of(spellings: Mapping[str, str], expected: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text.lower() not in spellings:
+            raise ValidationError(f"Must be {expected}.")
+        return spellings[text.lower()]
+
+    return read
+
+
+def _separator(text: str) -> str:
+    sign = _SEPARATORS.get(text.lower(), text)
+    if len(sign) != 1 or not sign.isascii() or sign in '"\r\n\0':
+        raise ValidationError("Must be one character, or comma, semicolon, tab, pipe or space.")
+    return sign
+
+
+def encoding_named(name: str) -> str:
+    with suppress(LookupError, ValueError):
+        "a".encode(name)  # refuses codecs that are not for text, such as zlib
+        if (name := codecs.lookup(name).name) not in ("punycode", "idna"):
+            # As in browsers: what is sent as Latin-1 nearly always is its Windows superset.
+            return {"iso8859-1": "cp1252", "ascii": "utf-8"}.get(name, name)
+    raise ValidationError("Must be the name of an encoding, such as utf-8 or windows-1251.")
 
 
 class ReadQuery(Schema):
     """The options that settle an ambiguous file."""
 
     sheet = _read_option("sheet", "Which sheet of a workbook holds the rows.")
-    header_row = _read_option("header_row", "Which row of the file holds the column names.")
-    skip_rows = _read_option("skip_rows", "How many rows below the header to leave out.")
-    separator = _read_option("separator", "The character between cells.")
-    escape = _read_option("escape", "`backslash`, if that marks a quote inside a cell.")
-    charset = _read_option("charset", "The text's encoding, such as windows-1251.")
-    decimal = _read_option("decimal", "The decimal mark.")
-    date_order = _read_option("date_order", "Whether the day or the month comes first in dates.")
+    header_row = _read_count("header_row", "Which row holds the column names; 0 for none.")
+    skip_rows = _read_count("skip_rows", "How many rows below the header to leave out.")
+    separator = _read_option("separator", "The character between cells.", post_load=_separator)
+    escape = _read_option(
+        "escape", "What marks a quote inside a cell.", validate=validate.OneOf(["backslash"])
+    )
+    charset = _read_option(
+        "charset", "The text's encoding, such as windows-1251.", post_load=encoding_named
+    )
+    decimal = _read_option(
+        "decimal", "The decimal mark.", post_load=_one_of(_DECIMAL_MARKS, "point or comma")
+    )
+    date_order = _read_option(
+        "date_order",
+        "Whether the day or the month comes first in dates.",
+        post_load=_one_of(_DATE_ORDERS, "dmy, mdy or ymd"),
+    )
 
 
 _READ_OPTIONS = ReadQuery().fields.keys()

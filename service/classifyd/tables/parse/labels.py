@@ -94,7 +94,7 @@ def split_labels(table: Table, label: str) -> tuple[Table, Cells]:
         found = distinct(cells)
         cells = Distinct(list(map(comma_to_point, found.texts)), found.index).to_cells()
     rest = tuple(names[position] for position in others)
-    return replace(table, names=rest, columns=table.columns.select(others)), cells
+    return replace(table, names=rest, columns=table.columns.select(others), lines=None), cells
 
 
 def holds_floats(cells: Cells) -> bool:

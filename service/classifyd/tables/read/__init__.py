@@ -1,23 +1,31 @@
 """From a request's body to tables. The format is told from the content alone."""
 
+import codecs
 import gzip
 import io
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
 
 from classifyd.errors import Malformed, Notice
 from classifyd.limits import MEBIBYTE, Limits
-from classifyd.tables.options import ReadOptions
+from classifyd.tables.options import NO_OPTIONS, ReadOptions
 from classifyd.tables.read.chunks import join_chunks
 from classifyd.tables.read.columnar import read_arrow, read_parquet
 from classifyd.tables.read.delimited import read_delimited
 from classifyd.tables.read.json_rows import is_json, read_json, read_json_file
-from classifyd.tables.read.text import find_encoding, recoded, refuse_other_format
+from classifyd.tables.read.text import find_encoding, refuse_other_format, undecodable
 from classifyd.tables.read.workbook import read_workbook
 from classifyd.tables.table import Table, check_length, check_size, check_width, no_rows
+
+_BINARY_FORMATS = (
+    (b"PAR1\x15", "Parquet", read_parquet),
+    ((b"ARROW1", b"\xff\xff\xff\xff"), "Arrow", read_arrow),
+    (b"PK\x03\x04", "xlsx", read_workbook),
+)
 
 
 def read_table(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Table:
@@ -27,7 +35,7 @@ def read_table(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -
 def read_chunks(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     """The rows, a bounded number at a time where the format allows it."""
     if isinstance(source, bytes):
-        if len(source) < MEBIBYTE and not options.charset and is_json(source, options):
+        if len(source) < MEBIBYTE and options == NO_OPTIONS and is_json(source, options):
             table = read_json(source, options, limits)  # most predictions, without a file's cost
             check_length(len(table), limits)
             yield table
@@ -53,19 +61,18 @@ def _open(
 ) -> tuple[Iterable[Table], tuple[Notice, ...]]:
     if _start(file).startswith(b"\x1f\x8b"):
         file = _copy(_unzipped(file, limits), files)
-    start = _start(file)
-    if start.startswith(b"PAR1\x15"):
-        return read_parquet(file, options, limits), ()
-    if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
-        return read_arrow(file, options, limits), ()
-    if start.startswith(b"PK\x03\x04"):
-        return [read_workbook(file, options, limits)], ()
-    encoding, warnings = find_encoding(file, options.charset)
+    for signatures, form, read in _BINARY_FORMATS:
+        if _start(file).startswith(signatures):
+            options.check_fit(form)
+            return read(file, options, limits), ()
+    encoding, warnings = find_encoding(file, options.charset or options.content_charset)
     if encoding != "utf-8":
-        file = _copy(recoded(file, encoding), files)
+        file = _copy(_recoded(file, encoding), files)
     if is_json(start := _start(file), options):
+        options.check_fit("JSON")
         return read_json_file(file, options, limits), warnings
     refuse_other_format(start)
+    options.check_fit("CSV")
     return read_delimited(file, options, limits), warnings
 
 
@@ -84,6 +91,15 @@ def _unzipped(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
                 yield block
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise Malformed("malformed_file", f"The gzip data cannot be unpacked: {error}") from None
+
+
+def _recoded(file: BinaryIO, encoding: str) -> Iterator[bytes]:
+    file.seek(0)
+    try:
+        blocks = iter(partial(file.read, MEBIBYTE), b"")
+        yield from map(str.encode, codecs.iterdecode(blocks, encoding))
+    except UnicodeError:
+        raise undecodable(encoding) from None
 
 
 def _copy(blocks: Iterable[bytes], files: ExitStack) -> BinaryIO:

@@ -26,7 +26,7 @@ from classifyd.tables.arrays import (
 from classifyd.tables.cells import counted, quoted
 from classifyd.tables.options import ReadOptions
 from classifyd.tables.read.grid import HEAD_ROWS, Header, read_header, without_totals
-from classifyd.tables.read.text import mixed_encodings
+from classifyd.tables.read.text import undecodable
 from classifyd.tables.scanning import RUNS_ON, UNCLOSED, scan_delimited
 from classifyd.tables.table import Columns, Table, check_width, ragged_row
 
@@ -56,6 +56,7 @@ def read_delimited(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iter
             firsts = block.body(header, top, above)
             table = Table(header.names, block.columns(firsts, header), len(firsts), options)
             table.has_header, table.separator, table.warnings = True, separator, header.warnings
+            table.lines = None if options.escape else block.lines(firsts, header)
             table.first_row, above = above + 1, above + len(firsts)
         if block.fault and (is_last or block.fault != UNCLOSED or len(unread) > _MAX_ROW_BYTES):
             raise block.refusal(above + 1)
@@ -70,7 +71,7 @@ def read_delimited(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iter
 
 def _find_separator(start: bytes, options: ReadOptions) -> str:
     lines = start.splitlines()
-    below_title = lines[max(0, int(options.header_row or 0) - 1) :] or lines
+    below_title = lines[max(0, (options.header_row or 0) - 1) :] or lines
     sample = re.sub(rb'"[^"]*"?', b"x", b"\n".join(below_title[:16]))
     # With each stretch of text as x and of digits as 1, nothing is taken for a quote or an escape,
     # and a client's requests have the same outline time after time.
@@ -92,7 +93,7 @@ class _Block:
         try:
             text.isascii() or text.decode()
         except UnicodeDecodeError:
-            raise mixed_encodings() from None
+            raise undecodable("UTF-8") from None
         data = np.frombuffer(text, np.uint8)
         self._lines = lines = np.count_nonzero(data == ord("\n")) + np.count_nonzero(
             data == ord("\r")
@@ -118,7 +119,7 @@ class _Block:
         return [cells[first:last] for first, last in pairwise((firsts - firsts[0]).tolist())]
 
     def header(self, options: ReadOptions, limits: Limits) -> Header:
-        count = HEAD_ROWS + int(options.header_row or 0) + int(options.skip_rows or 0)
+        count = HEAD_ROWS + (options.header_row or 0) + (options.skip_rows or 0)
         check_width(int(np.diff(self._firsts[: count + 1]).max(initial=0)), limits)
 
         def is_quoted(row: int) -> bool:
@@ -147,6 +148,17 @@ class _Block:
         rows = sliding_window_view(self._numbers, header.width)[firsts] if len(firsts) else None
         matrix = rows if rows is None or len(positions) == header.width else rows[:, positions]
         return Columns.lazy(len(positions), lambda at: self._take(firsts + positions[at]), matrix)
+
+    def lines(self, firsts: Rows, header: Header) -> Columns | None:
+        def make(_: int) -> Cells:
+            edges = self._edges[np.add.outer(2 * firsts, [0, 2 * header.width - 1])].ravel()
+            return between(self._unquoted, edges).take(np.arange(0, len(edges), 2))
+
+        is_standard = self._separator == "," and len(header.positions) == header.width
+        has_quotes = (
+            len(firsts) and self._text.find(b'"', max(0, self._edges[2 * firsts[0]] - 1)) >= 0
+        )
+        return Columns.lazy(1, make) if is_standard and not has_quotes else None
 
     def has_cells_of_lines(self) -> bool:
         return b'"' in self._text and bool(

@@ -45,15 +45,15 @@ def read_header(
     rows: Grid, options: ReadOptions, is_quoted: Callable[[int], bool] = lambda _: False
 ) -> Header:
     """`rows` are a file's first. `is_quoted` tells whether a row's first cell was in quotes."""
-    skipped = int(options.skip_rows or 0)
+    skipped = options.skip_rows or 0
     filled = (at for at, row in enumerate(rows) if not is_blank(row))
-    top = list(islice(filled, HEAD_ROWS + int(options.header_row or 0) + skipped))
+    top = list(islice(filled, HEAD_ROWS + (options.header_row or 0) + skipped))
     if not top:
         raise no_rows()
     if options.header_row == 0:
         width = len(rows[top[min(skipped, len(top) - 1)]])
         return Header(-1, top[:skipped][-1] + 1 if skipped else 0, width, list(range(width)), None)
-    at = int(options.header_row) - 1 if options.header_row else _find(rows, top[:_HEADER_WITHIN])
+    at = options.header_row - 1 if options.header_row else _find(rows, top[:_HEADER_WITHIN])
     if at >= len(rows) or is_blank(rows[at]):
         raise Invalid("invalid_option", f"_header_row is {at + 1}, and that row is empty.")
     names = list(map(spell, rows[at]))

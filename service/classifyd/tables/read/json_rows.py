@@ -28,6 +28,7 @@ _BYTES_PER_VALUE = 8
 # JSON behind a comment, a code fence or a shell's quote is broken JSON, not a strange CSV file.
 # A word in brackets with more text after it is a title or a header, such as [Draft] Orders.
 _START = re.compile(rb'\s*(?:(?://|/\*|```).*\n\s*|\')?(?:\{|\[(?![^][{"\n]*\]\s*[^\s[]))')
+_PLAIN_START = re.compile(rb'\s*[\[{]\s*[\[{"]')
 _UP_TO_NAN = re.compile(
     rb'(?s)((?:"(?:[^"\\]++|\\.)*+"?|[^"NI-]++|(?!NaN|-?Infinity).)*+)(NaN|-?Infinity)?'
 )
@@ -37,7 +38,9 @@ _TEXT, _MEMBERS = msgspec.json.Decoder(msgspec.Raw), msgspec.json.Decoder(dict[s
 
 
 def is_json(start: bytes, options: ReadOptions) -> bool:
-    return not options.separator and _START.match(start) is not None and b"\0" not in start[:64]
+    """A separator says that a header such as {a};b is none."""
+    pattern = _PLAIN_START if options.separator else _START
+    return pattern.match(start) is not None and b"\0" not in start[:64]
 
 
 def read_json_file(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:

@@ -34,47 +34,22 @@ def table_from_query(pairs: Iterable[tuple[str, str]], options: ReadOptions) -> 
     return Table(names, Columns.of_row(row), 1, options)
 
 
-def table_from_columns(
-    columns: Mapping[str, NDArray[Any] | list[Any]], options: ReadOptions = NO_OPTIONS
-) -> Table:
-    cells = [_tensor_cells(name, values) for name, values in columns.items()]
-    rows = len(cells[0]) if cells else 0
-    for name, values in zip(columns, cells, strict=True):
-        if len(values) != rows:
-            detail = f"The column {name!r} has {len(values)} values, and the first has {rows}."
-            raise Invalid("ragged_columns", detail, column=name)
-    if not rows:
-        raise no_rows()
-    if rows == 1:
-        return Table(tuple(columns), Columns.of_row([values[0] for values in cells]), 1, options)
-    arrays = [from_values(one) if isinstance(one, list) else pa.array(one) for one in cells]
-    return Table(tuple(columns), Columns.of(arrays), rows, options)
+def table_from_columns(columns: Mapping[str, Any], options: ReadOptions = NO_OPTIONS) -> Table:
+    """Lists of cells, or arrays, all of one length."""
+    sent = list(columns.values())
+    if len(sent[0]) == 1:
+        row = [one[0] if isinstance(one, list) else one.item() for one in sent]
+        return Table(tuple(columns), Columns.of_row(row), 1, options)
+    arrays = [from_values(one) if isinstance(one, list) else pa.array(one) for one in sent]
+    return Table(tuple(columns), Columns.of(arrays), len(sent[0]), options)
 
 
-def table_from_matrix(matrix: NDArray[Any] | list[Any]) -> Table:
+def table_from_matrix(matrix: NDArray[Any]) -> Table:
     """Positional rows."""
-    if not isinstance(matrix, np.ndarray):
-        return table_from_rows(matrix, NO_OPTIONS, Limits())
-    if matrix.ndim != 2:
-        raise Invalid("invalid_rows", f"Rows need two dimensions, not the shape {matrix.shape}.")
-    if matrix.dtype.kind not in "iuf" or len(matrix) == 1 or not matrix.size:
-        return table_from_matrix([_tensor_cells("rows", row) for row in matrix.tolist()])
+    if len(matrix) == 1 or matrix.dtype.kind not in "iuf":
+        return table_from_rows(matrix.tolist(), NO_OPTIONS, Limits())
     columns = Columns.lazy(matrix.shape[1], lambda at: pa.array(matrix[:, at]), matrix)
     return Table(None, columns, len(matrix))
-
-
-def _tensor_cells(name: str, values: NDArray[Any] | list[Any]) -> NDArray[Any] | list[Any]:
-    if isinstance(values, np.ndarray):
-        if values.ndim == 1 and values.dtype.kind in "iuf" and len(values) > 1:
-            return values
-        values = (values[:, 0] if values.shape[1:] == (1,) else values).tolist()
-    try:
-        cells = [value.decode() if isinstance(value, bytes) else value for value in values]
-    except UnicodeDecodeError:
-        raise Invalid("invalid_rows", f"The text in {name!r} is not UTF-8.", column=name) from None
-    if not are_scalars(cells):
-        raise Invalid("invalid_rows", f"{name!r} must have one value for each row.", column=name)
-    return cells
 
 
 def table_from_rows(
@@ -94,7 +69,11 @@ def table_from_rows(
     if form is list:
         check_width(len(rows[0]), limits)
         for row, cells in enumerate(rows, first_row):
-            _check_positional(row, cells, len(rows[0]))
+            if len(cells) != len(rows[0]):
+                raise ragged_row(row, len(cells), len(rows[0]))
+            if not are_scalars(cells):
+                detail = f"Row {row} holds a list or an object. Only named values can be nested."
+                raise Invalid("invalid_rows", detail, row=row)
         return Table(None, transposed(rows), len(rows), options)
     nested: set[str] = set()
     if not are_scalars(chain.from_iterable(map(dict.values, rows))):
@@ -115,14 +94,6 @@ def transposed(rows: Sequence[Sequence[Cell]]) -> Columns:
     if len(rows) == 1:
         return Columns.of_row(rows[0])
     return Columns.of(list(map(from_values, zip(*rows, strict=True))))
-
-
-def _check_positional(row: int, cells: list[Any], width: int) -> None:
-    if len(cells) != width:
-        raise ragged_row(row, len(cells), width)
-    if not are_scalars(cells):
-        detail = f"Row {row} holds a list or an object. Only rows with named values can be nested."
-        raise Invalid("invalid_rows", detail, row=row)
 
 
 def _sparse_columns(records: Sequence[Mapping[str, Cell]], names: Sequence[str]) -> Columns:

@@ -4,6 +4,7 @@ import io
 import re
 import zlib
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from operator import itemgetter
@@ -35,7 +36,7 @@ _CELL_PLACE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,9})([0-9]{1,12})["'][^<>
 _PLACES = re.compile(rb"""\s(?:r|ref)\s*=\s*["'][A-Za-z0-9:]+["']""")
 
 
-def read_workbook(file: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+def read_workbook(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     try:
         with CalamineWorkbook.from_filelike(_compacted(file, limits)) as workbook:
             rows, merged = _choose_sheet(workbook, options.sheet)
@@ -61,14 +62,14 @@ def read_workbook(file: BinaryIO, options: ReadOptions, limits: Limits) -> Table
     columns = [from_values([row[position] for row in body]) for position in header.positions]
     table = Table(header.names, Columns.of(columns), len(body), options, has_header=True)
     table.warnings = header.warnings
-    return without_totals(table)
+    yield without_totals(table)
 
 
 def _compacted(file: BinaryIO, limits: Limits) -> BinaryIO:
     """A sheet is loaded as a full rectangle, so the empty rows above a far-away cell are cut."""
     with ZipFile(file) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise unsupported_format()
+            raise unsupported_format("a zip archive that is no xlsx workbook")
         _check_size(sum(member.file_size for member in archive.infolist()), limits)
         far_rows = {name: _far_rows(archive.read(name), limits) for name in archive.namelist()}
         if any(far_rows.values()):

@@ -16,6 +16,7 @@ from classifyd.model.export.class_array import class_array
 from classifyd.serving.options import PredictOptions
 from classifyd.serving.predict import Piece, Predictor, predict
 from classifyd.tables import Table, table_from_columns, table_from_matrix
+from classifyd.tables.read.records import are_scalars
 from classifyd.web.access import Access
 from classifyd.web.blueprint import Blueprint, View, answers
 from classifyd.web.bodies import parse_json, request
@@ -236,8 +237,7 @@ def _table(tensors: list[Tensor], predictor: Predictor) -> Table:
         column.name.casefold() == first.name.casefold() for column in predictor.classifier.columns
     )
     if len(tensors) == 1 and not is_column:
-        matrix = np.atleast_2d(first.values)
-        return table_from_matrix(matrix.tolist() if matrix.dtype == object else matrix)
+        return table_from_matrix(np.atleast_2d(first.values))
     columns: dict[str, Any] = {}
     for tensor in tensors:
         if tensor.name in columns or tensor.values.shape not in (
@@ -251,4 +251,6 @@ def _table(tensors: list[Tensor], predictor: Predictor) -> Table:
             )
         values = tensor.values.ravel()
         columns[tensor.name] = values.tolist() if values.dtype == object else values
+        if values.dtype == object and not are_scalars(values):
+            raise Invalid("invalid_tensor", f"{tensor.name!r} must have one value for each row.")
     return table_from_columns(columns)

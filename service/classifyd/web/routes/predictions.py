@@ -11,6 +11,7 @@ from classifyd.policy import within
 from classifyd.serving.options import PredictOptions
 from classifyd.serving.predict import evaluate, predict
 from classifyd.tables import ReadOptions, table_from_query
+from classifyd.tables.options import FILE_OPTIONS, inapplicable
 from classifyd.web import examples, schemas
 from classifyd.web.access import Access
 from classifyd.web.answers import csv_reply, row_reply, rows_reply
@@ -63,7 +64,7 @@ class PredictionQuery(EvaluationQuery):
 
 class RowQuery(PredictionQuery):
     class Meta:
-        exclude = ("sheet", "header_row", "separator")
+        exclude = FILE_OPTIONS
 
 
 class LikelyClassSchema(Schema):
@@ -155,6 +156,12 @@ def _parse_options(pairs: tuple[Pair, ...]) -> _Options:
     return _Options(schemas.read_options(given), given.get("version"), PredictOptions(**own))
 
 
+def _wants_csv(options: _Options) -> bool:
+    if options.predicting.activations and request.wants_csv:
+        raise inapplicable("activations", "a CSV reply")
+    return request.wants_csv
+
+
 def _body_options() -> _Options:
     return _parse_options(tuple(query_pairs(request.environ["QUERY_STRING"])))
 
@@ -196,8 +203,10 @@ def predict_row(name: str) -> Response:
         check_options((key for key, _ in marked if key not in columns), _ROW_OPTIONS)
         pairs = [pair for pair in pairs if pair[0] not in _ROW_OPTIONS]
     check_light(predictor, 1, options.predicting, len(request.query_string))
-    answer = predict(predictor, [table_from_query(pairs, options.reading)], options.predicting)
-    return csv_reply(answer) if request.wants_csv else row_reply(answer)
+    render = csv_reply if _wants_csv(options) else row_reply
+    return render(
+        predict(predictor, [table_from_query(pairs, options.reading)], options.predicting)
+    )
 
 
 @blueprint.operation(
@@ -217,9 +226,9 @@ def predict_rows(name: str) -> Response:
     """
     options = _body_options()
     predictor = loaded_predictor(name, options.version)
+    render = csv_reply if _wants_csv(options) else rows_reply
     tables = tables_in_body(predictor, options.reading, options.predicting)
-    answer = predict(predictor, tables, options.predicting)
-    return csv_reply(answer) if request.wants_csv else rows_reply(answer)
+    return render(predict(predictor, tables, options.predicting))
 
 
 @blueprint.operation(
