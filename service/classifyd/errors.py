@@ -59,6 +59,13 @@ class Busy(ClassifydError):
     """Too much work is waiting already."""
 
 
+class Overtaken(Busy):
+    """Another request has changed what this one read. It has had no effect, and can start again."""
+
+    def __init__(self) -> None:
+        super().__init__("rows_changing", "Other requests keep changing this network. Try again.")
+
+
 class Unavailable(ClassifydError):
     """The store cannot be reached just now."""
 

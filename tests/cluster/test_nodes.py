@@ -9,8 +9,11 @@ import pytest
 import requests
 
 from classifyd.store import Store
+from tests.api.test_monitor import ask, monitor_at, orders
+from tests.api.test_outcomes import tell
 from tests.cluster.servers import PASSWORD, Postgres
 from tests.harness import PENGUIN, Service, eventually, ok, problem
+from tests.resilience.test_recording import recording_network
 
 QUICK = {"recipe": "plain", "epochs": 3}
 # Long enough to outlast its first checkpoints by seconds, so that it is stopped in mid-run.
@@ -97,26 +100,32 @@ def test_a_prediction_asks_nothing_of_the_database(cluster, network):
     store.database.engine.dispose()
 
 
-def test_predictions_go_on_while_the_database_is_frozen(cluster, network):
+def test_a_frozen_database_is_a_503_and_predictions_go_on(cluster, network):
     expected = [web.predict(network, **PENGUIN) for web in cluster.webs]
-    with ThreadPoolExecutor(1) as pool:
+    first, second = (web.url for web in cluster.webs)
+    with ThreadPoolExecutor(2) as pool:
         cluster.database.signal_all(signal.SIGSTOP)
         try:
-            write = pool.submit(requests.patch, cluster.webs[0].url + network, json={}, timeout=60)
-            for _ in range(20):
+            write = pool.submit(requests.patch, first + network, json={}, timeout=60)
+            probe = pool.submit(requests.get, f"{second}/readyz", timeout=60)
+            for refused in (write, probe):
                 assert [web.predict(network, **PENGUIN) for web in cluster.webs] == expected
+                problem(refused.result(), 503, "store_unavailable")
         finally:
             cluster.database.signal_all(signal.SIGCONT)
-    ok(write.result())
     wait_for_recovery(cluster)
 
 
 def test_without_the_database_predictions_go_on_and_writes_get_a_503(cluster, network):
+    database, recording = cluster.database, recording_network(cluster.webs[0])
+    rows = orders(3, first=1000)
+    ask(cluster.webs[0], recording, rows[:1])
+    monitor_at(cluster.webs[0], recording, 1)
     # A session keeps its connection, and so stays with the web worker that has the network loaded.
     expected = [web.predict(network, **PENGUIN) for web in cluster.webs]
-    database = cluster.database
     database.stop()
     try:
+        ask(cluster.webs[0], recording, [*rows[1:], rows[0] | {"order": "too long " * 30}])
         assert [web.predict(network, **PENGUIN) for web in cluster.webs] == expected
 
         def write(number):
@@ -134,6 +143,8 @@ def test_without_the_database_predictions_go_on_and_writes_get_a_503(cluster, ne
 
     wait_for_recovery(cluster)
     first, second = cluster.webs
+    assert monitor_at(first, recording, 4)["dropped"] == 1
+    assert tell(second, recording, rows) == (3, 0)
     version = first.train(network, settings=QUICK, promote=True)["version"]
     eventually(lambda: second.predict(network, **PENGUIN)["version"] == version)
     assert not any("process_died" in node.log for node in cluster.nodes)

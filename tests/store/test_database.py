@@ -104,8 +104,8 @@ def test_a_network_takes_its_jobs_with_it(store):
     network = add_network(store)
     with store.writing() as transaction:
         records.jobs.add(transaction, network.id, 1, "train", Plan("label"))
-        assert not records.networks.erase(transaction, network.id, most_rows=1)
-        assert records.networks.erase(transaction, network.id, most_rows=1)
+        assert not records.networks.erase(transaction, 1, network.id)[0]
+        assert records.networks.erase(transaction, 1, network.id)[0]
         assert transaction.execute(select(schema.jobs)).all() == []
 
 

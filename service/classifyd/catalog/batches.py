@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from uuid import uuid4
 
 from classifyd.catalog import encoders, keys, summaries
@@ -16,10 +16,12 @@ from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary, Table, load_batch, prepare_batch
-from classifyd.tables.row_keys import count_changed, index_batch
+from classifyd.tables.row_keys import index_batch, joined
 
 # Small batches live in the database: a file each would cost two more syncs and a slow job start.
 _INLINE_BYTES = 32 * 1024
+# As many as can be deleted at once even on a full disk.
+_RECORDS_IN_THE_RESERVE = 64
 
 
 def describe(batch: BatchRecord) -> Reply:
@@ -77,7 +79,8 @@ def put(
         clock = network.clock + 1
         replaced = _to_replace(transaction, network, batch_id, replace)
         if (index := index_by(network.policy.key)) is not None:
-            changed = count_changed(index, keys.present(transaction, network))
+            index["batch"] = clock
+            network, changed = keys.reindex(transaction, network, replaced, index)
         else:
             changed = 0 if replaced and replaced.sha256 == blob.sha256 else prepared.rows
         if replaced:
@@ -90,7 +93,6 @@ def put(
             position=replaced.position if replaced else clock,
             added=clock,
             rows=prepared.rows,
-            row_keys=None if index is None else index.tobytes(),
             summary=prepared.summary.to_json(),
             warnings=[warning.to_json() for warning in prepared.warnings],
         )
@@ -108,7 +110,6 @@ def put(
             summary=summary.to_json(),
             new_rows=network.new_rows + changed,
         )
-        keys.count_replaced(transaction, network)
         reply = along(transaction, network, describe(batch))
         records.retries.remember(transaction, retry, network.id, reply)
     if replaced:
@@ -144,28 +145,23 @@ def delete(store: Store, name: str, batch_id: str) -> None:
         network = records.networks.named(transaction, name)
         clock = network.clock + 1
         batch = existing(transaction, network, batch_id)
+        if network.policy.key:
+            network, _ = keys.reindex(transaction, network, batch, joined())
         records.batches.mark_removed(transaction, batch, clock)
         summary = summaries.after_changing(transaction, network, batch)
-        network = records.networks.change(
-            transaction, network, clock=clock, summary=summary.to_json()
-        )
-        keys.count_replaced(transaction, network)
-        files = records.batches.purge(transaction, network.id)
+        records.networks.change(transaction, network, clock=clock, summary=summary.to_json())
+        done, files = records.batches.purge(transaction, _RECORDS_IN_THE_RESERVE, network.id)
     store.blobs.discard(files)
-    purge(store)  # A batch with text vectors takes several steps.
+    if not done:
+        purge(store)
 
 
 def purge(store: Store) -> None:
     """Erase the deleted and replaced batches that no unfinished job still trains on."""
-    while True:
-        with store.reading() as transaction:
-            networks = records.batches.networks_to_purge(transaction)
-        if not networks:
-            return
-        for network_id, name in networks.items():
-            with store.deleting(name) as transaction:
-                files = records.batches.purge(transaction, network_id)
-            store.blobs.discard(files)
+    with store.reading() as transaction:
+        networks = records.batches.networks_to_purge(transaction)
+    for network_id, name in networks.items():
+        store.delete_in_steps(name, partial(records.batches.purge, network_id=network_id))
 
 
 def _to_replace(

@@ -14,6 +14,8 @@ from classifyd.tables import Table
 from classifyd.tables.arrays import distinct
 from classifyd.tables.parse.column import with_decimal_point
 
+_HOUR, _MONTH = 3600, 30 * 86_400
+
 # A process loads an encoder once, however many versions use it.
 _in_use: WeakValueDictionary[tuple[Store, str], TextEncoder] = WeakValueDictionary()
 
@@ -41,6 +43,25 @@ def install(store: Store, source: str) -> str:
             store.blobs.confirm(blob)
             records.encoders.put(transaction, EncoderRecord(sha256, blob.file or "", name, width))
     return sha256
+
+
+def remove_unwanted(store: Store, offered: str | None) -> None:
+    """An encoder goes once no service has been run with it for a month, and nothing needs it."""
+    with store.reading() as transaction:
+        is_due = any(offered == it.sha256 for it in records.encoders.stale(transaction, _HOUR))
+        if not (is_due or records.encoders.stale(transaction, _MONTH)):
+            return
+    with store.deleting() as transaction:
+        records.encoders.mark_wanted(transaction, offered or "")
+        files, stale = [], records.encoders.stale(transaction, _MONTH)
+        needed = records.encoders.needed(transaction) if stale else set()
+        for record in stale:
+            if record.sha256 in needed:
+                records.encoders.mark_wanted(transaction, record.sha256)
+            else:
+                records.encoders.remove(transaction, record)
+                files.append(record.file)
+    store.blobs.discard(files)
 
 
 def _is_intact(store: Store, record: EncoderRecord) -> bool:

@@ -2,34 +2,67 @@
 
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from classifyd.catalog import batches, encoders, keys, outcomes, summaries
+from classifyd.catalog import batches, encoders, keys, summaries
 from classifyd.catalog.replies import Reply
-from classifyd.catalog.rows import Overtaken, not_found, until_undisturbed
-from classifyd.errors import Conflict
+from classifyd.catalog.rows import not_found
+from classifyd.errors import Conflict, Overtaken
 from classifyd.store import Store, Transaction, records
 from classifyd.store.files.blobs import Blob
 from classifyd.store.records.batches import BatchRecord
+from classifyd.store.records.jobs import Job, Plan
 from classifyd.store.records.networks import NetworkRecord
-from classifyd.store.records.row_keys import Indexed
+from classifyd.store.records.row_keys import Keys
 from classifyd.tables import BatchFile, Summary, erase_row
 from classifyd.tables.row_keys import hash_keys, key_text
 
+_SETBACK_SECONDS = 10
+"""Starting over is a setback for a job that has run this long."""
+_MOST_SETBACKS = 3
+
 
 @dataclass(frozen=True)
-class _Copy:
+class _Rewritten:
+    """A batch that has the row, and what is left of it. That is None if it had no other."""
+
     batch: BatchRecord
-    indexed: Indexed
-    position: int
-    blob: Blob
-    summary: Summary
+    old_file: str | None
+    rest: tuple[Blob, Summary] | None
+    digests: set[bytes]
+    """Those of the row's texts."""
 
 
 def erase(store: Store, name: str, key: str) -> Reply:
-    return {"versions": until_undisturbed(lambda: _erase(store, name, key_text(key)))}
+    wanted = hash_keys([key := key_text(key)])
+    # The new files are written within `erasing`, so that a full disk's reserve is there for them.
+    with store.database.erasing():
+        with store.reading() as transaction:
+            network = records.networks.named(transaction, name)
+            keys.key_column(network)
+            holders = _holders(transaction, network, wanted)
+        with ExitStack() as staging:
+            rewritten = [_without_row(store, staging, *each) for each in holders if each[0].sha256]
+            with store.writing(name) as transaction:
+                network = records.networks.by_id(transaction, network.id)
+                if _holders(transaction, network, wanted) != holders:
+                    raise Overtaken
+                recorded = records.predictions.erase(transaction, network.id, key, time.time())
+                if not (recorded or holders):
+                    raise not_found(network, key)
+                lives = _lives(transaction, network, [batch for batch, _ in holders])
+                numbers = _mark_versions(transaction, network, lives)
+                files = _restart_jobs(transaction, network, lives, numbers)
+                entries = records.row_keys.present(transaction, network.id, wanted)
+                network = keys.recount(transaction, network, entries, entries[:0])
+                for batch, _ in holders:
+                    records.row_keys.erase(transaction, network.id, wanted, batch.added)
+                for each in rewritten:
+                    network = _replace(store, transaction, network, each)
+                new_rows = network.new_rows + bool(rewritten)
+                records.networks.change(transaction, network, new_rows=new_rows)
+        store.blobs.discard([*files, *(each.old_file for each in rewritten)])
+    return {"versions": numbers}
 
 
 def refuse_parent(number: int) -> Conflict:
@@ -40,132 +73,71 @@ def refuse_parent(number: int) -> Conflict:
     return Conflict("knows_erased_rows", detail)
 
 
-def _erase(store: Store, name: str, key: str) -> list[int]:
-    [wanted] = hash_keys([key])
+def _holders(
+    transaction: Transaction, network: NetworkRecord, key: Keys
+) -> list[tuple[BatchRecord, int]]:
+    """Each batch that has the row or had it until it was emptied, with the row's number there."""
+    entries = records.row_keys.every(transaction, network.id, key)
+    found = records.batches.by_revisions(transaction, network.id, entries["batch"].tolist())
+    return list(zip(found, entries["row"].tolist(), strict=True))
+
+
+def _without_row(store: Store, staging: ExitStack, batch: BatchRecord, number: int) -> _Rewritten:
     with store.reading() as transaction:
-        network = records.networks.named(transaction, name)
-        keys.key_column(network)
-        copies = _copies(transaction, network, wanted)
-    if not copies and network.policy.record_days:
-        outcomes.await_records(store, network, [key])
-    with ExitStack() as staging:
-        rewritten, digests = [], set()
-        for copy in copies:
-            data = store.blobs.read(copy.blob, f"batch {copy.batch.id!r}")
-            rewritten.append(_without_row(store, staging, copy, data))
-            file = BatchFile(data)
-            digests |= encoders.digests_of(file.read_rows([file.row_numbers[copy.position]]))
-        with store.deleting(name) as transaction:
-            network = records.networks.by_id(transaction, network.id)
-            if [each.batch for each in _copies(transaction, network, wanted)] != [
-                each.batch for each in copies
-            ]:
-                raise Overtaken
-            lives = [copy.indexed for copy in copies]
-            lives += _erase_from_past(transaction, network, wanted, {each.id for each in lives})
-            if not (records.predictions.erase(transaction, network.id, key, time.time()) or lives):
-                raise not_found(network, key)
-            numbers = _mark_versions(transaction, network, lives)
-            files = [copy.blob.file for copy in copies]
-            files += _restart_jobs(transaction, network, lives, numbers)
-            for copy, rest in zip(copies, rewritten, strict=True):
-                network = _replace(store, transaction, network, copy, rest)
-            records.encoders.erase_vectors(transaction, network.id, digests)
-            keys.count_replaced(transaction, network)
-            records.networks.change(transaction, network, new_rows=network.new_rows + bool(copies))
-    store.blobs.discard(files)
-    return numbers
-
-
-def _copies(transaction: Transaction, network: NetworkRecord, wanted: np.uint64) -> list[_Copy]:
-    copies = []
-    for indexed in records.row_keys.every(transaction, network.id):
-        for position in np.flatnonzero(indexed.index["key"] == wanted).tolist():
-            batch = records.batches.by_revision(transaction, network.id, indexed.added)
-            blob = records.batches.content(transaction, batch)
-            summary = Summary.from_json(records.batches.summary(transaction, batch))
-            copies.append(_Copy(batch, indexed, position, blob, summary))
-    return sorted(copies, key=lambda copy: copy.batch.added)
-
-
-def _without_row(
-    store: Store, staging: ExitStack, copy: _Copy, data: bytes
-) -> tuple[Blob, Summary] | None:
-    """None if the batch has no other row."""
-    if rest := erase_row(data, copy.position, copy.summary):
-        return staging.enter_context(batches.staged(store, rest.data)), rest.summary
-    return None
+        blob, summary = records.batches.with_summary(transaction, batch)
+    file = BatchFile(data := store.blobs.read(blob, f"batch {batch.id!r}"))
+    digests = encoders.digests_of(file.read_rows([number]))
+    rest = erase_row(data, int(file.row_numbers.searchsorted(number)), summary)
+    staged = (
+        (staging.enter_context(batches.staged(store, rest.data)), rest.summary) if rest else None
+    )
+    return _Rewritten(batch, blob.file, staged, digests)
 
 
 def _replace(
-    store: Store,
-    transaction: Transaction,
-    network: NetworkRecord,
-    copy: _Copy,
-    rest: tuple[Blob, Summary] | None,
+    store: Store, transaction: Transaction, network: NetworkRecord, rewritten: _Rewritten
 ) -> NetworkRecord:
     """In place, since a new revision would make the batch's other rows the latest of their keys."""
-    batch, is_present = copy.batch, copy.indexed.removed is None
-    until = copy.indexed.removed or network.clock + 1
+    batch = rewritten.batch
+    until = batch.removed or network.clock + 1
     records.quotes.erase(transaction, network.id, batch.id, batch.added, until)
-    if rest:
-        blob, left = rest
+    records.encoders.erase_vectors(transaction, network.id, rewritten.digests)
+    if rewritten.rest:
+        blob, summary = rewritten.rest
         store.blobs.confirm(blob)
-        index = np.delete(copy.indexed.index.view("V16"), copy.position)
-        records.batches.rewrite(
-            transaction,
-            batch,
-            blob,
-            rows=left.rows,
-            summary=left.to_json(),
-            row_keys=index.tobytes(),
-        )
+        records.batches.rewrite(transaction, batch, blob, summary)
     else:
         records.batches.remove(transaction, batch)
-    if not is_present:
+    if batch.removed:
         return network
-    summary = summaries.after_changing(transaction, network, batch).to_json()
-    return records.networks.change(transaction, network, summary=summary)
+    whole = summaries.after_changing(transaction, network, batch).to_json()
+    return records.networks.change(transaction, network, summary=whole)
 
 
-def _erase_from_past(
-    transaction: Transaction, network: NetworkRecord, wanted: np.uint64, batch_ids: set[str]
-) -> list[Indexed]:
-    """Batches that are gone still tell which versions learned from the row."""
-    found = []
-    for past in records.row_keys.every(transaction, network.id, past=True):
-        if not (others := past.index["key"] != wanted).all():
-            records.row_keys.save(transaction, network.id, past.added, past.index[others])
-            found.append(past)
-        elif not len(past.index) and past.id in batch_ids:
-            # Replaced before the key was set, by a batch that has the row: it probably had it too.
-            found.append(past)
-    return found
-
-
-def _saw(clock: int | None, lives: list[Indexed]) -> bool:
-    return clock is not None and any(
-        each.added <= clock < (each.removed or clock + 1) for each in lives
-    )
+def _lives(
+    transaction: Transaction, network: NetworkRecord, holders: list[BatchRecord]
+) -> list[range]:
+    """The readings of the clock at which the network had the row."""
+    # A batch that was replaced before the key was set, by one that has the row, probably had it.
+    earlier = [
+        batch
+        for batch_id in {holder.id for holder in holders}
+        for batch in records.batches.unindexed(transaction, network.id, batch_id)
+    ]
+    return [range(each.added, each.removed or network.clock + 1) for each in holders + earlier]
 
 
 def _mark_versions(
-    transaction: Transaction, network: NetworkRecord, lives: list[Indexed]
+    transaction: Transaction, network: NetworkRecord, lives: list[range]
 ) -> list[int]:
-    """Those that were trained while the row was there, or began from one that was."""
-    learned: set[int | None] = set()
-    for number, clock, parent in records.jobs.lineage(transaction, network.id):
-        if _saw(clock, lives) or parent in learned:
-            learned.add(number)
-    numbers = [
-        each for each in records.versions.numbers(transaction, network.id) if each in learned
-    ]
-    records.versions.mark_knowing_erased_rows(transaction, network.id, numbers)
-    return numbers
+    mark = records.versions.mark_knowing_erased_rows
+    return sorted(
+        {n for life in lives for n in mark(transaction, network.id, life.start, life.stop)}
+    )
 
 
 def _restart_jobs(
-    transaction: Transaction, network: NetworkRecord, lives: list[Indexed], versions: list[int]
+    transaction: Transaction, network: NetworkRecord, lives: list[range], versions: list[int]
 ) -> list[str | None]:
     """A worker may have the row in memory, and a checkpoint its values. Gives the checkpoints."""
     files = []
@@ -174,7 +146,25 @@ def _restart_jobs(
             files += records.jobs.drop_trials(transaction, job)
             error = refuse_parent(parent).to_json()
             files.append(records.jobs.end(transaction, job, "failed", error=error))
-        elif _saw(job.clock, lives):
+        elif any(job.clock in life for life in lives):
             files += [job.file, *records.jobs.drop_trials(transaction, job)]
-            records.jobs.start_over(transaction, job)
+            lost = records.jobs.seconds_since_start(transaction, job)
+            records.jobs.start_over(transaction, job, _after_setback(job, lost))
     return files
+
+
+def _after_setback(job: Job, lost_seconds: float) -> Plan:
+    """A job that erasures keep from ending gets a time limit that fits between them."""
+    if lost_seconds < _SETBACK_SECONDS:
+        return job.plan
+    plan = replace(job.plan, setbacks=job.plan.setbacks + 1)
+    if plan.setbacks < _MOST_SETBACKS:
+        return plan
+
+    def hurried(options: Reply) -> Reply:
+        limit = min(round(lost_seconds / 3), options.get("max_seconds") or lost_seconds)
+        return options | {"max_seconds": limit}
+
+    return replace(
+        plan, settings=hurried(plan.settings), search=plan.search and hurried(plan.search)
+    )

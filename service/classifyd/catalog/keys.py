@@ -1,20 +1,27 @@
-"""Keeps the indexes of a network's keys, and the counts that follow from them.
+"""Keeps the index of a network's keys, and the counts that follow from it.
 
 Nothing is rewritten when a row is replaced. The earlier one stays in its batch, and whoever reads
-the indexes passes it over.
+the index passes it over.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from classifyd.errors import Conflict, Invalid
 from classifyd.store import Store, Transaction, records
+from classifyd.store.records.batches import BatchRecord
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.tables import Summary
-from classifyd.tables.row_keys import ENTRY, Index, are_current, hash_label, index_batch
+from classifyd.tables.row_keys import (
+    Index,
+    are_current,
+    count_changed,
+    hash_keys,
+    hash_label,
+    index_batch,
+    joined,
+)
 
 
 def key_column(network: NetworkRecord) -> str:
@@ -24,25 +31,36 @@ def key_column(network: NetworkRecord) -> str:
     return network.policy.key
 
 
-def joined(indexes: Iterable[Index]) -> Index:
-    # As bytes, since numpy joins arrays of records one field at a time.
-    return np.frombuffer(b"".join(index.data for index in indexes), ENTRY)
+def reindex(
+    transaction: Transaction, network: NetworkRecord, old: BatchRecord | None, new: Index
+) -> tuple[NetworkRecord, int]:
+    """Call before one batch goes or another comes, or both. Also counts the rows that change."""
+    gone = records.row_keys.of_batches(transaction, network.id, [old.added] if old else [])
+    before = records.row_keys.present(transaction, network.id, joined(gone, new)["key"])
+    after = joined(before[before["batch"] != old.added] if old else before, new)
+    records.row_keys.add(transaction, network.id, new)
+    return recount(transaction, network, before, after), count_changed(new, before)
 
 
-def present(transaction: Transaction, network: NetworkRecord) -> Index:
-    """Of every stored row, earliest first. Empty if the network has no key."""
-    if network.policy.key is None:
-        return joined([])
-    return joined(records.row_keys.at(transaction, network.id, network.clock).values())
-
-
-def count_replaced(transaction: Transaction, network: NetworkRecord) -> NetworkRecord:
-    """Call after any change to the network's batches, once its clock has moved."""
-    index = present(transaction, network)
-    labels = Counter(map(str, index["label"][~are_current(index["key"])].tolist()))
-    if labels == network.replaced_rows:
+def recount(
+    transaction: Transaction, network: NetworkRecord, before: Index, after: Index
+) -> NetworkRecord:
+    """From all the entries that some keys had, and all that they have now."""
+    replaced = Counter(network.replaced_rows) - _replaced(before) + _replaced(after)
+    if replaced == network.replaced_rows:
         return network
-    return records.networks.change(transaction, network, replaced_rows=dict(labels))
+    return records.networks.change(transaction, network, replaced_rows=dict(replaced))
+
+
+def _replaced(index: Index) -> Counter[str]:
+    return Counter(map(str, index["label"][~are_current(index["key"])].tolist()))
+
+
+def current(transaction: Transaction, network: NetworkRecord, keys: Iterable[str]) -> Index:
+    """The entries of the latest rows with those keys."""
+    key_column(network)
+    found = records.row_keys.present(transaction, network.id, hash_keys(keys))
+    return found[are_current(found["key"])]
 
 
 def current_summary(network: NetworkRecord) -> Summary:
@@ -75,14 +93,18 @@ def adopt(
         raise Conflict("job_unfinished", detail)
     records.row_keys.clear(transaction, network.id)
     records.predictions.clear(transaction, network.id)
+    indexes = {}
     if column := network.policy.key:
         blobs = records.batches.contents_at(transaction, network.id, network.clock)
-        for batch in records.past_batches.at(transaction, network.id, network.clock):
+        for batch in records.batches.sources_at(transaction, network.id, network.clock):
             if (index := ready.get(blobs[batch.id].sha256)) is None:
                 data = store.blobs.read(blobs[batch.id], f"batch {batch.id!r}")
                 index = _index(batch.id, data, column)
-            records.row_keys.save(transaction, network.id, batch.added, index)
-    return count_replaced(transaction, network)
+            index["batch"] = batch.added
+            records.row_keys.add(transaction, network.id, index)
+            indexes[batch.added] = index.tobytes()  # Two batches may have the same contents.
+    replaced = _replaced(joined(*(indexes[revision] for revision in sorted(indexes))))
+    return records.networks.change(transaction, network, replaced_rows=dict(replaced))
 
 
 def _index(batch_id: str, data: bytes, column: str) -> Index:

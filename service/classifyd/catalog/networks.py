@@ -1,11 +1,12 @@
 """Creating, changing and deleting networks."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from classifyd.catalog import keys, retention
 from classifyd.catalog.replies import Page, Reply, label_text, moment, page_of
-from classifyd.errors import Conflict, Invalid, StorageFull, TooLarge
+from classifyd.errors import Conflict, Invalid, TooLarge
 from classifyd.limits import Limits
 from classifyd.model.decision import unknown_classes
 from classifyd.policy import Policy
@@ -114,19 +115,10 @@ def delete(store: Store, name: str) -> None:
 
 
 def erase_deleted(store: Store) -> None:
-    """In one step where the disk has room for its log, and otherwise in smaller ones."""
     with store.reading() as transaction:
         deleted = records.networks.deleted(transaction)
     for network_id, name in deleted.items():
-        most_rows, done = 16**5, False
-        while not done:
-            try:
-                with store.deleting(name) as transaction:
-                    done = records.networks.erase(transaction, network_id, most_rows)
-            except StorageFull:
-                if most_rows == 1:
-                    raise
-                most_rows //= 16
+        store.delete_in_steps(name, partial(records.networks.erase, network_id=network_id))
 
 
 def merged(current: Mapping[str, Any], patch: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 
@@ -15,9 +15,9 @@ from classifyd.catalog import batches
 from classifyd.catalog.keys import key_column
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.catalog.retention import recorded_since
-from classifyd.catalog.rows import Overtaken, until_undisturbed
-from classifyd.errors import Conflict, TooLarge
+from classifyd.errors import Conflict, Overtaken, TooLarge
 from classifyd.limits import Limits
+from classifyd.model.metrics import LEAST_PROBABILITY
 from classifyd.store import Store, Transaction, records
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.predictions import Recorded
@@ -29,9 +29,6 @@ from classifyd.tables.parse.labels import class_places, renamed
 from classifyd.tables.row_keys import read_outcomes
 
 MOST_OUTCOMES = 100_000
-# Any node saves its records well within this time.
-_PATIENCE_SECONDS = 1.5
-_LEAST_PROBABILITY = 1e-15
 
 
 def add(
@@ -47,45 +44,29 @@ def add(
     labels, warnings = read_outcomes(table, key_column(network), network.label)
     blank = dict.fromkeys(Summary.from_json(network.summary).column_names)
 
-    def attempt() -> Reply:
-        found = await_records(store, network, list(labels))
-        counts = {"matched": len(found), "unmatched": len(table) - len(found)}
-        if not found:
-            return counts | {"warnings": warnings}
+    with store.reading() as transaction:
+        found = records.predictions.latest(
+            transaction, network.id, list(labels), recorded_since(network)
+        )
+    counts = {"matched": len(found), "unmatched": len(table) - len(found)}
+    if not found:
+        return counts | {"warnings": warnings}
 
-        def joined() -> Table:
-            rows = [
-                blank | json.decode(record.cells) | {network.label: labels[record.key]}
-                for record in sorted(found.values(), key=lambda record: record.predicted_at)
-            ]
-            # Labels that came in a text file have no types, and must follow the known classes.
-            return replace(table_from_rows(rows, ReadOptions(), limits), separator=table.separator)
+    def joined() -> Table:
+        rows = [
+            blank | json.decode(record.cells) | {network.label: labels[record.key]}
+            for record in sorted(found.values(), key=lambda record: record.predicted_at)
+        ]
+        # Labels that came in a text file have no types, and must follow the known classes.
+        return replace(table_from_rows(rows, ReadOptions(), limits), separator=table.separator)
 
-        def score(transaction: Transaction, now: NetworkRecord, batch: Reply) -> Reply:
-            if records.predictions.latest(transaction, now.id, list(found), 0) != found:
-                raise Overtaken
-            _score(transaction, now, found, labels)
-            return counts | {"batch": batch["id"], "warnings": warnings + batch["warnings"]}
+    def score(transaction: Transaction, now: NetworkRecord, batch: Reply) -> Reply:
+        if records.predictions.latest(transaction, now.id, list(found), 0) != found:
+            raise Overtaken
+        _score(transaction, now, found, labels)
+        return counts | {"batch": batch["id"], "warnings": warnings + batch["warnings"]}
 
-        return batches.put(store, name, None, joined, limits, retry, along=score)[0]
-
-    return until_undisturbed(attempt)
-
-
-def await_records(store: Store, network: NetworkRecord, keys: Sequence[str]) -> dict[str, Recorded]:
-    """The latest of each key. One that was just made may still be in some node's memory."""
-    found: dict[str, Recorded] = {}
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        is_last_look = time.monotonic() > deadline
-        with store.reading() as transaction:
-            found |= records.predictions.latest(
-                transaction, network.id, keys, recorded_since(network)
-            )
-        keys = [key for key in keys if key not in found or found[key].outcome is not None]
-        if is_last_look or not keys:
-            return found
-        time.sleep(0.05)
+    return batches.put(store, name, None, joined, limits, retry, along=score)[0]
 
 
 def read_unlabelled(store: Store, name: str, after: tuple[float, str], limit: int) -> Page:
@@ -149,7 +130,7 @@ def _score(
                 sums = tallies.setdefault((when, record.version), Tally(record.version)).sums
                 sums["outcomes"] += sign
                 sums["correct"] += sign * (int(probabilities.argmax()) == target)
-                sums["loss"] -= sign * math.log(max(chance, _LEAST_PROBABILITY))
+                sums["loss"] -= sign * math.log(max(chance, LEAST_PROBABILITY))
                 sums["outcome_confidence"] += sign * record.confidence
     for (when, _), tally in tallies.items():
         records.tallies.add(transaction, network.id, when, tally)

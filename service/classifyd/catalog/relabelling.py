@@ -2,8 +2,7 @@
 
 from classifyd.catalog import batches, summaries
 from classifyd.catalog.replies import Reply
-from classifyd.catalog.rows import Overtaken, until_undisturbed
-from classifyd.errors import Conflict, Invalid, NotFound
+from classifyd.errors import Conflict, Invalid, NotFound, Overtaken
 from classifyd.store import Store, Transaction, records
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.tables import BatchFile, Summary
@@ -16,32 +15,26 @@ from classifyd.tables.typed import Label
 def relabel(store: Store, name: str, batch_id: str, row: int, label: Label) -> Reply:
     """In place, since a new revision would count all of the batch's rows as newly arrived."""
 
-    def attempt() -> Reply:
-        with store.reading() as transaction:
-            network = _relabellable(transaction, name)
-            chosen = _class_named(network, label)
-            batch = batches.existing(transaction, network, batch_id)
-            old = records.batches.content(transaction, batch)
-            summary = Summary.from_json(records.batches.summary(transaction, batch))
-        file = BatchFile(store.blobs.read(old, f"batch {batch_id!r}"))
-        if row not in file.row_numbers:
-            raise NotFound("row_not_found", f"The batch {batch_id!r} has no row {row}.")
-        changed = relabel_row(file, row, chosen, summary)
-        with batches.staged(store, changed.data) as blob, store.writing(name) as transaction:
-            store.blobs.confirm(blob)
-            network = _relabellable(transaction, name)
-            _class_named(network, chosen)
-            if batches.existing(transaction, network, batch_id) != batch:
-                raise Overtaken
-            records.batches.rewrite(transaction, batch, blob, summary=changed.summary.to_json())
-            whole = summaries.after_changing(transaction, network, batch).to_json()
-            records.networks.change(
-                transaction, network, summary=whole, new_rows=network.new_rows + 1
-            )
-        store.blobs.discard([old.file])
-        return {"label": chosen}
-
-    return until_undisturbed(attempt)
+    with store.reading() as transaction:
+        network = _relabellable(transaction, name)
+        chosen = _class_named(network, label)
+        batch = batches.existing(transaction, network, batch_id)
+        old, summary = records.batches.with_summary(transaction, batch)
+    file = BatchFile(store.blobs.read(old, f"batch {batch_id!r}"))
+    if row not in file.row_numbers:
+        raise NotFound("row_not_found", f"The batch {batch_id!r} has no row {row}.")
+    changed = relabel_row(file, row, chosen, summary)
+    with batches.staged(store, changed.data) as blob, store.writing(name) as transaction:
+        store.blobs.confirm(blob)
+        network = _relabellable(transaction, name)
+        _class_named(network, chosen)
+        if batches.existing(transaction, network, batch_id) != batch:
+            raise Overtaken
+        records.batches.rewrite(transaction, batch, blob, changed.summary)
+        whole = summaries.after_changing(transaction, network, batch).to_json()
+        records.networks.change(transaction, network, summary=whole, new_rows=network.new_rows + 1)
+    store.blobs.discard([old.file])
+    return {"label": chosen}
 
 
 def _relabellable(transaction: Transaction, name: str) -> NetworkRecord:

@@ -1,4 +1,4 @@
-"""Deleting what a network's policy no longer keeps: old versions, records and counts."""
+"""Deleting what a network's policy no longer keeps: old versions, jobs, records and counts."""
 
 import math
 import time
@@ -9,6 +9,7 @@ from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.tallies import HOUR
 
 DAY = 24 * HOUR
+_FEWEST_JOBS_KEPT = 100
 
 
 def prune_versions(transaction: Transaction, network_id: str) -> list[str]:
@@ -36,6 +37,7 @@ def apply(store: Store, network: NetworkRecord) -> None:
             network = records.networks.by_id(transaction, network.id)
             if not (
                 _surplus_versions(transaction, network)
+                or _surplus_jobs(transaction, network)
                 or records.predictions.any_before(transaction, network.id, recorded_since(network))
                 or records.tallies.any_before(transaction, network.id, _counted_since(network))
             ):
@@ -45,6 +47,7 @@ def apply(store: Store, network: NetworkRecord) -> None:
             records.predictions.expire_some(transaction, network.id, recorded_since(network))
             records.tallies.forget(transaction, network.id, _counted_since(network))
             files = prune_versions(transaction, network.id)
+            records.jobs.remove(transaction, _surplus_jobs(transaction, network))
         store.blobs.discard(files)
 
 
@@ -60,3 +63,9 @@ def _surplus_versions(transaction: Transaction, network: NetworkRecord) -> list[
     needed |= {network.live_version, network.previous_version}
     oldest = records.versions.numbers(transaction, network.id)[:-kept]
     return [number for number in oldest if number not in needed]
+
+
+def _surplus_jobs(transaction: Transaction, network: NetworkRecord) -> list[str]:
+    if network.policy.keep_versions:
+        return records.jobs.surplus(transaction, network.id, _FEWEST_JOBS_KEPT)
+    return []

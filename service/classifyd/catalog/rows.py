@@ -1,15 +1,11 @@
 """Reading and correcting the row that has a key."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Mapping
 
-import numpy as np
-
-from classifyd.catalog import batches
+from classifyd.catalog import batches, keys
 from classifyd.catalog.keys import key_column
 from classifyd.catalog.replies import Reply
-from classifyd.errors import Busy, Damaged, Invalid, NotFound, suggestion
+from classifyd.errors import Invalid, NotFound, Overtaken, suggestion
 from classifyd.limits import Limits
 from classifyd.store import Store, Transaction, records
 from classifyd.store.records.networks import NetworkRecord
@@ -20,34 +16,13 @@ from classifyd.tables.parse.column import portable_values
 from classifyd.tables.parse.notation import DECIMAL
 from classifyd.tables.row_keys import column_named, hash_keys, key_text
 
-Result = TypeVar("Result")
-
-_MOST_TRIES = 10
-
-
-class Overtaken(Exception):
-    """Another request has changed the rows that this one read before it took the lock."""
-
-
-def until_undisturbed(action: Callable[[], Result]) -> Result:
-    for tries_left in reversed(range(_MOST_TRIES)):
-        try:
-            return action()
-        except Overtaken:
-            continue
-        except Damaged:
-            # Erasing a row replaces its batch's file, perhaps just as that was to be read.
-            if tries_left < _MOST_TRIES - 2:
-                raise
-    raise Busy("rows_changing", "Other requests keep changing these rows. Try again.")
-
 
 def not_found(network: NetworkRecord, key: str) -> NotFound:
     return NotFound("row_not_found", f"The network {network.name!r} has no row {quoted([key])}.")
 
 
 def read(store: Store, name: str, key: str) -> Reply:
-    return until_undisturbed(lambda: _cells(_find(store, name, key)[2]))
+    return _cells(_find(store, name, key)[2])
 
 
 def correct(
@@ -55,27 +30,21 @@ def correct(
 ) -> Reply:
     """The corrected row is a new batch, which replaces the old row as any later one would."""
 
-    def attempt() -> Reply:
-        network, revision, table = _find(store, name, key)
-        changed = _checked(network, key, changes)
-        row = _to_upload(network, table) | changed
+    network, revision, table = _find(store, name, key)
+    changed = _checked(network, key, changes)
+    row = _to_upload(network, table) | changed
 
-        def confirm(transaction: Transaction, now: NetworkRecord, _: Reply) -> Reply:
-            # The batch that is being added has taken the clock's present reading.
-            before = replace(now, clock=now.clock - 1)
-            if (
-                now.policy.key != network.policy.key
-                or _locate(transaction, before, key)[0] != revision
-            ):
-                raise Overtaken
-            return row
+    def confirm(transaction: Transaction, now: NetworkRecord, _: Reply) -> Reply:
+        copies = records.row_keys.present(transaction, now.id, hash_keys([key_text(key)]))
+        # The last is the one that is being added.
+        if now.policy.key != network.policy.key or copies["batch"][-2:-1].tolist() != [revision]:
+            raise Overtaken
+        return row
 
-        def table_of_row() -> Table:
-            return table_from_rows([row], ReadOptions(), limits)
+    def table_of_row() -> Table:
+        return table_from_rows([row], ReadOptions(), limits)
 
-        return batches.put(store, name, None, table_of_row, limits, along=confirm)[0]
-
-    return until_undisturbed(attempt)
+    return batches.put(store, name, None, table_of_row, limits, along=confirm)[0]
 
 
 def _to_upload(network: NetworkRecord, row: Table) -> Reply:
@@ -112,21 +81,12 @@ def _find(store: Store, name: str, key: str) -> tuple[NetworkRecord, int, Table]
     """The network, the revision of the batch that has the current row, and that row."""
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
-        revision, position = _locate(transaction, network, key)
-        batch = records.batches.by_revision(transaction, network.id, revision)
+        if not len(found := keys.current(transaction, network, [key_text(key)])):
+            raise not_found(network, key)
+        [batch] = records.batches.by_revisions(transaction, network.id, found["batch"].tolist())
         blob = records.batches.content(transaction, batch)
     file = BatchFile(store.blobs.read(blob, f"batch {batch.id!r}"))
-    return network, revision, file.read_rows([file.row_numbers[position]])
-
-
-def _locate(transaction: Transaction, network: NetworkRecord, key: str) -> tuple[int, int]:
-    key_column(network)
-    [wanted] = hash_keys([key_text(key)])
-    indexes = records.row_keys.at(transaction, network.id, network.clock)
-    for revision, index in reversed(indexes.items()):
-        for position in np.flatnonzero(index["key"] == wanted):
-            return revision, int(position)
-    raise not_found(network, key)
+    return network, batch.added, file.read_rows(found["row"].tolist())
 
 
 def _cells(row: Table) -> Reply:

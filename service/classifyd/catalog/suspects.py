@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from classifyd.catalog import keys, versions
 from classifyd.catalog.replies import Page, Reply, page_of
-from classifyd.catalog.rows import until_undisturbed
 from classifyd.catalog.tradeoffs import require_held_out
 from classifyd.errors import Conflict
 from classifyd.model import Classifier
@@ -18,7 +17,7 @@ from classifyd.tables import BatchFile
 from classifyd.tables.arrays import to_list
 from classifyd.tables.cells import spell
 from classifyd.tables.parse.labels import class_places, renamed
-from classifyd.tables.row_keys import are_current, column_named, key_text
+from classifyd.tables.row_keys import column_named, key_text
 from classifyd.tables.typed import Label
 
 
@@ -31,9 +30,7 @@ def read_page(store: Store, name: str, number: int, after: int | None, limit: in
         detail = f"Version {number} was imported, so the rows that it learned from are not here."
         raise Conflict("no_held_out_rows", detail)
     classifier = require_held_out(versions.load(store, version), number)
-    found = until_undisturbed(
-        lambda: list(islice(_suspects(store, name, classifier, after or 0, limit + 1), limit + 1))
-    )
+    found = list(islice(_suspects(store, name, classifier, after or 0, limit + 1), limit + 1))
     return page_of(found, limit, lambda each: each[1], lambda each: each[0])
 
 
@@ -66,22 +63,25 @@ def _stored_rows(
     """By revision and number, the rows that were not since erased or replaced, with their class."""
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
-        blobs = records.batches.contents_at(transaction, network.id, network.clock)
-        batches = records.past_batches.at(transaction, network.id, network.clock)
-        indexes = records.row_keys.at(transaction, network.id, network.clock)
-    ends = np.cumsum([len(index) for index in indexes.values()], dtype=np.int64)
-    is_current = are_current(keys.joined(indexes.values())["key"])
-    current = dict(zip(indexes, np.split(is_current, ends), strict=False))
+        batches = records.batches.by_revisions(
+            transaction, network.id, np.unique(revisions).tolist()
+        )
+        stored = [
+            (batch, records.batches.content(transaction, batch))
+            for batch in batches
+            if batch.removed is None
+        ]
     rows = {}
-    for batch in batches:
-        if len(wanted := numbers[revisions == batch.added]):
-            file = BatchFile(store.blobs.read(blobs[batch.id], f"batch {batch.id!r}"))
-            chosen = np.isin(file.row_numbers, wanted)
-            if network.policy.key:
-                chosen &= current[batch.added]
-            for row, label in _read(file, chosen, network.policy):
-                rows[batch.added, row["row"]] = {"batch": batch.id, **row}, label
-    return rows
+    for batch, blob in stored:
+        file = BatchFile(store.blobs.read(blob, f"batch {batch.id!r}"))
+        chosen = np.isin(file.row_numbers, numbers[revisions == batch.added])
+        for row, label in _read(file, chosen, network.policy):
+            rows[batch.added, row["row"]] = {"batch": batch.id, **row}, label
+    if not network.policy.key:
+        return rows
+    with store.reading() as transaction:
+        latest = keys.current(transaction, network, (row["key"] for row, _ in rows.values()))
+    return {place: rows[place] for place in latest[["batch", "row"]].tolist() if place in rows}
 
 
 def _read(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from classifyd.catalog import encoders
+from classifyd.catalog import batches, encoders
 from classifyd.catalog.replies import Page, Reply, moment, page_of, without
 from classifyd.errors import Conflict
 from classifyd.limits import Limits
@@ -13,9 +13,9 @@ from classifyd.model.decision import NEVER_ANSWERED, broken_promises, unknown_cl
 from classifyd.model.tradeoffs import coverage, most_promised
 from classifyd.policy import Policy
 from classifyd.store import Store, records
+from classifyd.store.records.batches import Source
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.paging import Window
-from classifyd.store.records.past_batches import Source
 from classifyd.store.records.versions import Version, Weights
 
 _VALUES_SHOWN = 100
@@ -91,7 +91,7 @@ def read(store: Store, name: str, number: int) -> Reply:
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
         version = records.versions.numbered(transaction, network, number)
-        sources = records.past_batches.at(transaction, network.id, version.clock or 0)
+        sources = records.batches.sources_at(transaction, network.id, version.clock or 0)
     return describe(network, version, sources)
 
 
@@ -141,3 +141,4 @@ def delete(store: Store, name: str, number: int) -> None:
                 raise Conflict("version_in_use", detail)
         records.versions.remove(transaction, version)
     store.blobs.discard([version.file])
+    batches.purge(store)

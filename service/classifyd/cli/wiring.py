@@ -72,7 +72,8 @@ def run(options: dict[str, Any]) -> None:
 
     for index in range(options["train_workers"]):
         children.append(Child("training", partial(train, index), niceness=_TRAINING_NICENESS))
-    children.append(Child("janitor", partial(run_janitor, store, pacing, limits=limits)))
+    janitor = partial(run_janitor, store, pacing, limits=limits, text_encoder=encoder)
+    children.append(Child("janitor", janitor))
     gc.freeze()
     Supervisor(children, GRACE_SECONDS + 3).run(when_started=lambda: click.echo(greeting))
 

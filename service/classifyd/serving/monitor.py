@@ -18,6 +18,7 @@ from classifyd.model.drift import Counts, Reference
 from classifyd.network.histograms import count_answers
 from classifyd.policy import Policy
 from classifyd.serving.recording import Recorder
+from classifyd.serving.roll_call import RollCall
 from classifyd.store import Store, records
 from classifyd.store.records.tallies import Tally
 from classifyd.store.records.versions import Weights
@@ -108,12 +109,14 @@ class Monitor:
         self._started = threading.Lock()
         self._saving = threading.Lock()
         self._failing = False
+        self.roll_call = RollCall(store, self.save)
 
     def watch(self, name: str, weights: Weights, classifier: Classifier, policy: Policy) -> Watch:
         with self._store.reading() as transaction:
             reference = records.versions.reference(transaction, weights.network_id, weights.number)
         watched = Watched(weights.network_id, name, weights.number, classifier.classes, reference)
         if policy.key and policy.record_days:
+            self.roll_call.join()
             return Watch(self, watched, Recorder(policy.key, weights.number, classifier))
         return Watch(self, watched, None)
 
@@ -123,8 +126,8 @@ class Monitor:
         if self._started.acquire(blocking=False):
             threading.Thread(target=self._keep_saving, daemon=True).start()
 
-    def save(self) -> None:
-        """Save all that is due, now. It never raises."""
+    def save(self) -> bool:
+        """Save all that is due, now. It never raises, but tells whether it could."""
         with self._saving:
             failure = None
             for watch in list(self._due):
@@ -139,6 +142,11 @@ class Monitor:
             if failure and not self._failing:
                 log_failure("monitor_waiting", failure)
             self._failing = failure is not None
+            return failure is None
+
+    def stop(self) -> None:
+        self.save()
+        self.roll_call.leave()
 
     def catch_up(self) -> None:
         """A large file is predicted faster than it is recorded, so its thread helps to save it.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import insert, select
 
-from classifyd.errors import Conflict, Damaged, Invalid, NotFound
+from classifyd.errors import Conflict, Damaged, Invalid, NotFound, Overtaken
 from classifyd.store import records
 from classifyd.store.database import schema
 from classifyd.store.database.changes import announce
@@ -167,7 +167,7 @@ class _FileCopier:
         for name in wanted.keys() - self.copied:
             try:
                 data = self._source.blobs.read(Blob(wanted[name], name), name)
-            except Damaged:
+            except (Damaged, Overtaken):
                 self.damaged.add(name)
                 continue
             self._destination.blobs.files.remove(name)  # An earlier try may have left part of it.

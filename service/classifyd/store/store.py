@@ -2,11 +2,11 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from classifyd.errors import Conflict, Invalid
+from classifyd.errors import Conflict, Invalid, StorageFull
 from classifyd.extras import needing_extra
 from classifyd.store.database.changes import Changes, PolledChanges, SqliteChanges
 from classifyd.store.database.migrate import migrate, stored_format
@@ -18,6 +18,9 @@ from classifyd.store.files.folder import Files, Folder, clear_disk_errors, locke
 from classifyd.store.files.pairing import Pairing, foreign_files, marker_of
 from classifyd.store.forking import run_apart
 from classifyd.store.queue import JobQueue
+
+Step = Callable[[Transaction, int], tuple[bool, list[str | None]]]
+"""Deletes up to that many records. Tells whether it has finished, and gives files to discard."""
 
 
 class Store:
@@ -49,6 +52,21 @@ class Store:
         """`writing`, for deletions: it works on a full disk, and leaves no trace of the rows."""
         with self.database.erasing(), self.writing(network) as transaction:
             yield transaction
+
+    def delete_in_steps(self, network: str, step: Step) -> None:
+        """In one where the disk has room for its log, and otherwise in smaller ones."""
+        most_records, done = 16**5, False
+        while not done:
+            try:
+                with self.deleting(network) as transaction:
+                    finished, files = step(transaction, most_records)
+            except StorageFull:
+                if most_records == 1:
+                    raise
+                most_records //= 16
+            else:
+                self.blobs.discard(files)
+                done = finished
 
     def prepare(self) -> None:
         """`create_or_migrate`, for a service: it may fork afterwards, and counts as running."""

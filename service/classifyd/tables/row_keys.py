@@ -1,4 +1,4 @@
-"""The keys that name rows, and a batch's index of them: 16 bytes a row, in the rows' order."""
+"""The keys that name rows, and the entries by which a stored row is found from its key."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -23,8 +23,9 @@ from classifyd.tables.table import Table
 from classifyd.tables.typed import MISSING, Label
 
 LONGEST_KEY = 200
-ENTRY = np.dtype([("key", "<u8"), ("cells", "<u4"), ("label", "<u4")])
-"""A hash of each. Those of the cells and the label tell whether a row sent again has changed."""
+ENTRY = np.dtype([("key", "<u8"), *((name, "<u4") for name in ("cells", "label", "row", "batch"))])
+"""Three hashes, of which the last two tell whether a row sent again has changed; then the row's
+number, and its batch's revision."""
 Index = NDArray[np.void]
 
 
@@ -89,6 +90,7 @@ def index_batch(data: bytes, column: str) -> Index:
     file = BatchFile(data)
     index = np.zeros(file.rows, ENTRY)
     index["key"] = hash_keys(keys_of(file.table(), column))
+    index["row"] = file.row_numbers
     index["label"] = np.array(list(map(hash_label, file.metadata.classes)))[file.targets()]
     for position, name in enumerate(file.names[:-1]):
         index["cells"] += _hash_cells(name, file.cells(position))
@@ -116,9 +118,8 @@ def are_current(keys: NDArray[np.uint64]) -> NDArray[np.bool_]:
 
 def count_changed(new: Index, earlier: Index) -> int:
     """How many of the rows differ from the current one with their key, or have a new key."""
-    earlier = earlier[are_among(earlier["key"], np.sort(new["key"]))]
     known, sent = (
-        np.bitwise_xor(*each.view("<u8").reshape(-1, 2).T)
+        each["key"] ^ (each["cells"].astype(np.uint64) << np.uint64(32) | each["label"])
         for each in (earlier[are_current(earlier["key"])], new)
     )
     return int((~are_among(sent, np.sort(known))).sum())
@@ -129,3 +130,8 @@ def are_among(keys: NDArray[np.uint64], ordered: NDArray[np.uint64]) -> NDArray[
     if not len(ordered):
         return np.zeros(len(keys), bool)
     return np.asarray(ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys)
+
+
+def joined(*indexes: Index | bytes) -> Index:
+    # As bytes, since numpy joins arrays of records one field at a time.
+    return np.frombuffer(b"".join(indexes), ENTRY)  # type: ignore[arg-type]

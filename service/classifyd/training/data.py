@@ -36,13 +36,14 @@ def load_dataset(
 ) -> Dataset:
     with store.reading() as transaction:
         blobs = records.batches.contents_at(transaction, job.network_id, job.clock)
-        sources = records.past_batches.at(transaction, job.network_id, job.clock)
-        indexes = records.row_keys.at(transaction, job.network_id, job.clock)
+        sources = records.batches.sources_at(transaction, job.network_id, job.clock)
+        revisions = [batch.added for batch in sources]
+        index = records.row_keys.of_batches(transaction, job.network_id, revisions)
         summary = Summary.from_json(records.networks.by_id(transaction, job.network_id).summary)
     files = [store.blobs.read(blob, f"batch {batch_id!r}") for batch_id, blob in blobs.items()]
     dataset = build_dataset(
         files,
-        keep=choose_rows(job, sources, files, indexes, summary),
+        keep=choose_rows(job, sources, files, index, summary),
         key=job.plan.policy.key,
         label=job.plan.label,
         classes=job.plan.classes,
@@ -52,5 +53,5 @@ def load_dataset(
         parent_classes=parent.classes if parent else None,
     )
     # A revision names the same rows in every job, which a place among the batches does not.
-    dataset.origins[:, 0] = np.array([batch.added for batch in sources])[dataset.origins[:, 0]]
+    dataset.origins[:, 0] = np.array(revisions)[dataset.origins[:, 0]]
     return dataset

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import takewhile
 from threading import Event
 
-from classifyd.catalog import batches, retention
+from classifyd.catalog import batches, encoders, retention
 from classifyd.catalog.networks import erase_deleted
 from classifyd.errors import NotFound, TrainingFailed
 from classifyd.limits import Limits
@@ -33,7 +33,9 @@ _KEEPS_CRASHING = TrainingFailed(
 )
 
 
-def run_janitor(store: Store, pacing: Pacing, stopping: Event, limits: Limits) -> None:
+def run_janitor(
+    store: Store, pacing: Pacing, stopping: Event, limits: Limits, text_encoder: str | None = None
+) -> None:
     """A chore that fails, perhaps for good, keeps no other from being done."""
     every_round: list[_Chore] = [
         _recover_expired,
@@ -46,6 +48,7 @@ def run_janitor(store: Store, pacing: Pacing, stopping: Event, limits: Limits) -
         erase_deleted,
         _apply_retention,
         _forget_requests,
+        partial(encoders.remove_unwanted, offered=text_encoder),
         lambda store: store.database.scrub(),
     ]
     next_sweep, failure = time.monotonic(), None

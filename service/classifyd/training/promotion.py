@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from classifyd.catalog import versions
-from classifyd.errors import ClassifydError, Unavailable
+from classifyd.errors import ClassifydError, Overtaken, Unavailable
 from classifyd.model import Classifier, Outcome
 from classifyd.model.decision import decision_for
 from classifyd.model.drift import Reference
@@ -39,14 +39,14 @@ def judge(store: Store, job: Job, dataset: Dataset, outcome: Outcome) -> Verdict
             return Verdict(None, True, "No other version was live.")
         version = records.versions.numbered(transaction, network, number)
         reference = records.versions.reference(transaction, network.id, number)
-        batches = records.past_batches.at(transaction, network.id, job.clock)
+        batches = records.batches.sources_at(transaction, network.id, job.clock)
     fresh = {batch.added: batch.id for batch in batches if batch.added > (version.clock or 0)}
     try:
         live = _rival(store, job, version, dataset)
         comparison = compare(live, outcome, dataset) if outcome.metrics else None
         broken = _broken(job, version, live, reference, outcome, dataset, fresh)
         broken = broken or _lost_promise(job, live.classifier, outcome.classifier)
-    except Unavailable:
+    except (Overtaken, Unavailable):
         raise
     except ClassifydError:
         comparison = broken = None  # A live version that cannot answer must not bar the next.

@@ -39,9 +39,7 @@ def publish(
                 if network.live_version != verdict.live_version:
                     continue  # Another went live meanwhile, and is the one to beat.
                 store.blobs.confirm(blob)
-                number = records.versions.add(
-                    transaction, network, blob, description, job.clock
-                ).number
+                number = records.versions.add(transaction, network, blob, description, job).number
                 records.versions.set_reference(transaction, network.id, number, reference)
                 promoted, checkpoint = _end(transaction, network, job, number, verdict)
                 old_versions = retention.prune_versions(transaction, network.id)

@@ -1,15 +1,14 @@
 """Which stored rows a job trains on: all but the replaced ones, or the latest by `train_on`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classifyd.catalog.keys import joined
 from classifyd.errors import Invalid
 from classifyd.policy import TrainOn
+from classifyd.store.records.batches import Source
 from classifyd.store.records.jobs import Job
-from classifyd.store.records.past_batches import Source
 from classifyd.tables import BatchFile, Kind, Summary
 from classifyd.tables.row_keys import Index, are_current, column_named
 
@@ -24,7 +23,7 @@ def choose_rows(
     job: Job,
     sources: Sequence[Source],
     files: Sequence[bytes],
-    indexes: Mapping[int, Index],
+    index: Index,
     summary: Summary,
 ) -> list[NDArray[np.intp] | None]:
     """For each batch, the numbers of the rows to keep, or None for all."""
@@ -34,7 +33,7 @@ def choose_rows(
     kept = np.ones(sum(sizes), bool)
     by_arrival = np.argsort(np.repeat([source.added for source in sources], sizes), kind="stable")
     if job.plan.policy.key:
-        kept[by_arrival] = are_current(joined(indexes.values())["key"])
+        kept[by_arrival] = are_current(index["key"])
     if train_on := job.plan.policy.train_on:
         rows = by_arrival[kept[by_arrival]]
         times = np.repeat([source.created_at for source in sources], sizes)[rows]

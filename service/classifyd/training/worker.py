@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from uuid import uuid4
 
-from classifyd.errors import ClassifydError, TrainingFailed, Unavailable
+from classifyd.errors import ClassifydError, Overtaken, TrainingFailed, Unavailable
 from classifyd.limits import Limits
 from classifyd.logs import log, log_failure
 from classifyd.model import Training
@@ -110,7 +110,7 @@ class TrainingWorker:
                 self._run(attempt)
         except LeaseLost:
             raise
-        except Unavailable:
+        except (Overtaken, Unavailable):
             attempt.put_off()
             raise
         except ClassifydError as error:

@@ -66,7 +66,6 @@ def create_app(service: Service) -> Flask:
     app = _Application(service)
     register_api(app, [resource.blueprint for resource in _RESOURCES])
     app.register_blueprint(pages.blueprint)
-    app.register_error_handler(Exception, respond_to)
     rules = app.url_map.iter_rules()
     service.metrics.allocate([(verb, r.rule) for r in rules for verb in r.methods or ()])
     return app
@@ -116,7 +115,7 @@ class _Application(Flask):
 
     def _run_in_flask(self) -> Response:
         with self.request_context(current_request.get().environ):
-            return self.full_dispatch_request()
+            return self.make_response(self.dispatch_request())
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         proxied = not environ.keys().isdisjoint(_FORWARDED)

@@ -10,18 +10,19 @@ from functools import lru_cache
 
 from flask import Response
 
-from classifyd.errors import TooLarge
+from classifyd.errors import Overtaken, TooLarge
 from classifyd.limits import Limits
 from classifyd.serving.options import PredictOptions
 from classifyd.serving.predict import Predictor
 from classifyd.tables import ReadOptions, Table, read_chunks
 from classifyd.web.blueprint import Operation
-from classifyd.web.bodies import Request, request
+from classifyd.web.bodies import Request, as_file, request
 from classifyd.web.server.connection import ON_LOOP, WouldBlock
 from classifyd.web.server.relay import looks_heavy, relay
 from classifyd.web.service import Service, service
 
 _HEAVY = "classifyd.heavy"
+_MOST_TRIES = 10
 _MOST_SECONDS = 0.008
 _MOST_COLUMNS_IN_A_FILE = 200
 _PACKED_FORMATS = (b"PK\x03\x04", b"PAR1", b"\x1f\x8b")  # xlsx, Parquet and gzip
@@ -41,7 +42,7 @@ def run_in_its_place(
         if environ[ON_LOOP] and not operation.never_blocks:
             raise WouldBlock
         try:
-            return dispatch()
+            return _until_undisturbed(dispatch, request)
         except TooHeavy:
             environ[_HEAVY] = True
             environ["wsgi.input"].seek(0)  # A body that looks light is in memory.
@@ -58,7 +59,16 @@ def _run_in_bulk_worker(
         raise WouldBlock
     # The body is read first, so that a slow client holds no turn while it arrives.
     with service.small_bodies if isinstance(request.source, bytes) else service.large_bodies:
-        return dispatch()
+        return _until_undisturbed(dispatch, request)
+
+
+def _until_undisturbed(dispatch: Callable[[], Response], request: Request) -> Response:
+    for _ in range(_MOST_TRIES - 1):
+        try:
+            return dispatch()
+        except Overtaken:
+            as_file(request.source).seek(0)
+    return dispatch()
 
 
 def loaded_predictor(name: str, number: int | None) -> Predictor:

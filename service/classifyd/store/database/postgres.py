@@ -1,14 +1,19 @@
-"""Connections to PostgreSQL that give up quickly on a server that is away."""
+"""Connections to PostgreSQL that give up quickly on a server that is away or frozen."""
 
 import logging
+import os
+import socket
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
 
 import orjson
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 from psycopg.types.json import set_json_dumps, set_json_loads
 
 from classifyd.errors import Invalid, Unavailable
@@ -16,6 +21,7 @@ from classifyd.logs import log
 
 # After a failure, the requests that queued behind it are refused without trying.
 _REST_SECONDS = 0.5
+_WATCH_SECONDS = 1
 
 _DEFAULTS = {
     "application_name": "classifyd",
@@ -34,6 +40,9 @@ class Postgres:
         self._parameters: dict[str, Any] = _DEFAULTS | _parse(address) | {"client_encoding": "utf8"}
         self._failed_at: float | None = None
         self._trying = threading.Lock()
+        self._connections: WeakSet[psycopg.Connection[Any]] = WeakSet()
+        self._listing = threading.Lock()
+        self._is_watched = False
 
     def connect(self) -> psycopg.Connection[Any]:
         """While the server is away, one thread at a time tries it and the others fail at once."""
@@ -70,14 +79,54 @@ class Postgres:
         try:
             connection = self._connect()
         except psycopg.OperationalError as error:
-            if self._failed_at is None:
-                log("database_away", logging.WARNING, cause=_cause(error))
-            self._failed_at = time.monotonic()
+            self._note_failure(error)
             raise
         if self._failed_at is not None:
             self._failed_at = None
             log("database_back")
+        with self._listing:
+            self._connections.add(connection)
+            if not self._is_watched:
+                self._is_watched = True
+                threading.Thread(target=self._watch, daemon=True).start()
         return connection
+
+    def _watch(self) -> None:
+        """A frozen server's kernel still answers, so no time-out of libpq's ends a query to it.
+
+        It is told from a slow query by whether a new connection gets an answer.
+        """
+        while True:
+            waiting = self._waiting()
+            time.sleep(_WATCH_SECONDS)
+            if waiting & self._waiting() and self._is_frozen():
+                for connection in self._waiting():
+                    with (
+                        suppress(OSError, psycopg.Error),
+                        socket.socket(fileno=os.dup(connection.fileno())) as line,
+                    ):
+                        line.shutdown(socket.SHUT_RDWR)
+
+    def _waiting(self) -> set[psycopg.Connection[Any]]:
+        with self._listing:
+            connections = list(self._connections)
+        active = TransactionStatus.ACTIVE
+        return {each for each in connections if each.info.transaction_status == active}
+
+    def _is_frozen(self) -> bool:
+        try:
+            self._connect().close()
+        except psycopg.errors.ConnectionTimeout as error:
+            self._note_failure(error)
+            return True
+        except psycopg.Error:
+            pass  # A refusal is an answer.
+        return False
+
+    def _note_failure(self, error: psycopg.Error) -> None:
+        if self._failed_at is None:
+            log("database_away", logging.WARNING, cause=_cause(error))
+        self._failed_at = time.monotonic()
 
 
 def _cause(error: psycopg.Error) -> str:

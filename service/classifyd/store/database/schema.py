@@ -36,6 +36,10 @@ def _owner() -> Column[str]:
     return Column("network_id", Text, ForeignKey("networks.id", ondelete="CASCADE"), nullable=False)
 
 
+def _partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
 networks = Table(
     "networks",
     metadata,
@@ -73,39 +77,33 @@ batches = Table(
     Column("file", Text),
     _required("summary", JSON),
     Column("inline", LargeBinary),
-    Column("row_keys", LargeBinary),
     Column("edited_after", Integer),
     Index("batches_in_order", "network_id", "position"),
     Index("batches_by_id", "network_id", "id"),
-    Index(
-        "batches_removed",
-        "removed",
-        sqlite_where=text("removed IS NOT NULL"),
-        postgresql_where=text("removed IS NOT NULL"),
-    ),
+    Index("batches_by_revision", "network_id", "added", "removed"),
+    _partial_index("batches_in_files", "network_id", "file", "sha256", where="file IS NOT NULL"),
+    _partial_index("batches_removed", "removed", where="removed IS NOT NULL"),
 )
 
-past_batches = Table(
-    "past_batches",
+row_keys = Table(
+    "row_keys",
     metadata,
     _owner(),
     _required("added", BigInteger),
-    _required("removed", BigInteger),
-    _required("id", Text),
-    _required("position", BigInteger),
-    _required("rows", BigInteger),
-    _required("created_at", Double),
-    Column("row_keys", LargeBinary),
-    PrimaryKeyConstraint("network_id", "added"),
+    _required("bucket", Integer),
+    _required("entries", LargeBinary),
+    Index("row_keys_by_batch", "network_id", "added", "bucket"),
+    Index("row_keys_by_bucket", "network_id", "bucket", "added"),
 )
 
 range_summaries = Table(
     "range_summaries",
     metadata,
     _owner(),
-    _required("number", BigInteger),
+    _required("size", BigInteger),
+    _required("start", BigInteger),
     _required("summary", JSON),
-    PrimaryKeyConstraint("network_id", "number"),
+    PrimaryKeyConstraint("network_id", "size", "start"),
 )
 
 versions = Table(
@@ -121,6 +119,7 @@ versions = Table(
     Column("reference", JSON(none_as_null=True)),
     Column("knows_erased_rows", Boolean),
     Column("clock", BigInteger),
+    Column("first_clock", BigInteger),
     Index("versions_by_clock", "network_id", "clock"),
     Index("versions_by_number", "network_id", "number", unique=True),
 )
@@ -191,13 +190,7 @@ predictions = Table(
     Column("outcome_at", Double),
     Index("predictions_by_key", "network_id", "key", "predicted_at"),
     Index("predictions_by_age", "network_id", "predicted_at"),
-    Index(
-        "predictions_to_label",
-        "network_id",
-        "percent",
-        sqlite_where=text("outcome IS NULL"),
-        postgresql_where=text("outcome IS NULL"),
-    ),
+    _partial_index("predictions_to_label", "network_id", "percent", where="outcome IS NULL"),
 )
 
 erasures = Table(
@@ -216,6 +209,7 @@ encoders = Table(
     _required("file", Text),
     _required("name", Text),
     _required("width", Integer),
+    _required("wanted_at", Double),
 )
 
 vectors = Table(
@@ -249,6 +243,8 @@ workers = Table(
     Column("id", Text, primary_key=True),
     _required("due_at", Double),
     Column("lease_seconds", Double),
+    Column("saved_until", Double),
+    Column("asked_at", Double),
 )
 
 generation = Table("generation", metadata, _required("number", BigInteger))

@@ -20,6 +20,7 @@ from classifyd.extras import needing_extra
 Transaction = Connection
 
 _ROWS_IN_A_STATEMENT = 100
+_VALUES_IN_A_QUERY = 5_000
 
 PATIENCE_SECONDS = 30
 # PostgreSQL drops a writer that is silent this long: sooner than the leases that it holds up end.
@@ -61,9 +62,19 @@ def append_rows(
             transaction.exec_driver_sql(statement, tuple(chain.from_iterable(some)))
         return
     cursor: Any = transaction.connection.cursor()
-    with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)
+    failure = transaction.dialect.loaded_dbapi.Error
+    try:
+        with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+    except failure as error:
+        raise exc.DBAPIError.instance(None, None, error, failure) from None
+
+
+def in_parts(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """Each is short enough for a query's IN."""
+    for start in range(0, len(values), _VALUES_IN_A_QUERY):
+        yield values[start : start + _VALUES_IN_A_QUERY]
 
 
 class Database(ABC):

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from sqlalchemy import bindparam, insert, select, union_all
 
-from classifyd.errors import ClassifydError, Damaged, Unavailable
+from classifyd.errors import ClassifydError, Damaged, Overtaken, Unavailable
 from classifyd.logs import log
 from classifyd.store.database import schema
 from classifyd.store.database.transactions import Database, Transaction
@@ -61,6 +61,9 @@ class Blobs:
         data = self.files.read(blob.file) if blob.file else blob.inline
         if data is None:
             self.check_place()  # A folder that is not mounted is an outage, not damage.
+            with self._database.reading() as transaction:
+                if blob.file not in named_files(transaction):
+                    raise Overtaken  # It was deleted or rewritten since its record was read.
         if data is None or hashlib.sha256(data).hexdigest() != blob.sha256:
             fault = "is missing" if data is None else "does not match its checksum"
             raise Damaged(

@@ -2,22 +2,27 @@
 
 A job trains on the batches that existed when it was submitted. So a batch has the network's clock
 of when it was added and removed, and a removed one is kept until no unfinished job can see it.
+It is then emptied of its cells, and its record stays for as long as a version learned from it.
+So a version lists no batches itself, and storage grows with batches plus versions.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import bindparam, delete, exists, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, exists, insert, or_, select, update
 
-from classifyd.store.database.schema import batches, jobs, networks
-from classifyd.store.database.transactions import Transaction, now
+from classifyd.errors import Overtaken
+from classifyd.store.database.schema import batches, jobs, networks, versions
+from classifyd.store.database.schema import row_keys as index
+from classifyd.store.database.transactions import Transaction, in_parts, now
 from classifyd.store.files.blobs import Blob
-from classifyd.store.records import encoders, past_batches, quotes
+from classifyd.store.records import encoders, quotes, row_keys
 from classifyd.store.records.jobs import UNFINISHED
 from classifyd.store.records.paging import Window
+from classifyd.tables import Summary
 
-# Few enough for the disk's reserve to hold their transaction.
 _PURGED_AT_ONCE = 100
 
 
@@ -33,6 +38,23 @@ class BatchRecord:
     sha256: str
     added: int
     """The network's clock at its upload. No other contents have it, so it is their revision."""
+    removed: int | None
+
+
+@dataclass(frozen=True)
+class Source:
+    """A batch that a job or a version has, whether or not it is still there."""
+
+    id: str
+    added: int
+    rows: int
+    created_at: float
+    removed: int | None
+    edited_after: int | None
+    """The network's last version when a row of it was last erased or relabelled."""
+
+    def is_as_learned_by(self, version: int) -> bool:
+        return self.removed is None and (self.edited_after or 0) < version
 
 
 _FIELDS = [batches.c[field.name] for field in fields(BatchRecord)]
@@ -47,9 +69,25 @@ def find(transaction: Transaction, network_id: str, batch_id: str) -> BatchRecor
     return BatchRecord(*row) if row else None
 
 
-def by_revision(transaction: Transaction, network_id: str, added: int) -> BatchRecord:
-    query = select(*_FIELDS).where(batches.c.network_id == network_id, batches.c.added == added)
-    return BatchRecord(*transaction.execute(query).one())
+def by_revisions(
+    transaction: Transaction, network_id: str, revisions: Sequence[int]
+) -> list[BatchRecord]:
+    """Those that are known, removed or not."""
+    query = select(*_FIELDS).where(batches.c.network_id == network_id).order_by(batches.c.added)
+    return [
+        BatchRecord(*row)
+        for some in in_parts(revisions)
+        for row in transaction.execute(query.where(batches.c.added.in_(some)))
+    ]
+
+
+def unindexed(transaction: Transaction, network_id: str, batch_id: str) -> list[BatchRecord]:
+    """The revisions with that id that were replaced before the network had its key."""
+    entries = (index.c.network_id == network_id, index.c.added == batches.c.added)
+    query = select(*_FIELDS).where(batches.c.network_id == network_id, batches.c.id == batch_id)
+    return [
+        BatchRecord(*row) for row in transaction.execute(query.where(~exists().where(*entries)))
+    ]
 
 
 def page(transaction: Transaction, network_id: str, window: Window) -> list[BatchRecord]:
@@ -63,23 +101,35 @@ def summaries(transaction: Transaction, network_id: str, positions: range, but: 
     return list(transaction.scalars(query.order_by(batches.c.position), {"network_id": network_id}))
 
 
-def summary(transaction: Transaction, batch: BatchRecord) -> Any:
-    return transaction.scalar(select(batches.c.summary).where(batches.c.key == batch.key))
+def with_summary(transaction: Transaction, batch: BatchRecord) -> tuple[Blob, Summary]:
+    """Its content, and the summary of that."""
+    same = (batches.c.key == batch.key, batches.c.sha256 == batch.sha256)
+    if row := transaction.execute(select(*_BLOB, batches.c.summary).where(*same)).first():
+        return Blob(*row[:-1]), Summary.from_json(row.summary)
+    raise Overtaken
 
 
 def content(transaction: Transaction, batch: BatchRecord) -> Blob:
     return Blob(*transaction.execute(select(*_BLOB).where(batches.c.key == batch.key)).one())
 
 
+def sources_at(transaction: Transaction, network_id: str, clock: int) -> list[Source]:
+    """In order, the batches that existed at that reading of the network's clock."""
+    query = select(*(batches.c[field.name] for field in fields(Source)))
+    query = query.where(*_existed(network_id, clock)).order_by(batches.c.position)
+    return [Source(*row) for row in transaction.execute(query)]
+
+
 def contents_at(transaction: Transaction, network_id: str, clock: int) -> dict[str, Blob]:
-    """By id and in order, the batches that existed at that reading of the network's clock."""
-    query = select(batches.c.id, *_BLOB).where(
-        batches.c.network_id == network_id,
-        batches.c.added <= clock,
-        or_(batches.c.removed.is_(None), batches.c.removed > clock),
-    )
+    """By id, those of `sources_at`."""
+    query = select(batches.c.id, *_BLOB).where(*_existed(network_id, clock))
     rows = transaction.execute(query.order_by(batches.c.position))
     return {batch_id: Blob(*blob) for batch_id, *blob in rows}
+
+
+def _existed(network_id: str, clock: int) -> tuple[ColumnElement[bool], ...]:
+    not_removed = or_(batches.c.removed.is_(None), batches.c.removed > clock)
+    return batches.c.network_id == network_id, batches.c.added <= clock, not_removed
 
 
 def add(transaction: Transaction, blob: Blob, **values: Any) -> BatchRecord:
@@ -92,10 +142,11 @@ def mark_removed(transaction: Transaction, batch: BatchRecord, clock: int) -> No
     transaction.execute(update(batches).where(batches.c.key == batch.key).values(removed=clock))
 
 
-def rewrite(transaction: Transaction, batch: BatchRecord, blob: Blob, **values: Any) -> None:
+def rewrite(transaction: Transaction, batch: BatchRecord, blob: Blob, summary: Summary) -> None:
     """A row of it was erased or relabelled. Its warnings may show that row."""
     last_version = select(networks.c.last_version).where(networks.c.id == batches.c.network_id)
-    values |= vars(blob) | quotes.masked({"warnings": batch.warnings})
+    values = {"rows": summary.rows, "summary": summary.to_json(), **vars(blob)}
+    values |= quotes.masked({"warnings": batch.warnings})
     values["edited_after"] = last_version.scalar_subquery()
     transaction.execute(update(batches).where(batches.c.key == batch.key).values(values))
 
@@ -104,8 +155,15 @@ def remove(transaction: Transaction, batch: BatchRecord) -> None:
     transaction.execute(delete(batches).where(batches.c.key == batch.key))
 
 
+_EMPTY: dict[str, Any] = {"sha256": "", "file": None, "inline": None, "summary": {}, "warnings": []}
+_LEARNED = exists().where(
+    versions.c.network_id == batches.c.network_id,
+    versions.c.clock >= batches.c.added,
+    versions.c.first_clock < batches.c.removed,
+)
 _PURGEABLE = (
     batches.c.removed.is_not(None),
+    or_(batches.c.sha256 != "", ~_LEARNED),
     ~exists().where(
         jobs.c.network_id == batches.c.network_id,
         jobs.c.state.in_(UNFINISHED),
@@ -122,17 +180,24 @@ def networks_to_purge(transaction: Transaction) -> dict[str, str]:
     return dict(transaction.execute(query).all())
 
 
-def purge(transaction: Transaction, network_id: str) -> list[str | None]:
-    """Erase some of the removed batches that no job needs, and give their files."""
-    query = select(*batches.c["key", "id", "added", "removed", "file"])
-    query = query.where(batches.c.network_id == network_id, *_PURGEABLE)
-    found = transaction.execute(
-        query.order_by(batches.c.removed.desc()).limit(_PURGED_AT_ONCE)
-    ).all()
-    if encoders.erase_some_vectors(transaction, network_id, [batch.key for batch in found]):
-        return []
-    for batch in found:
-        past_batches.remember(transaction, batch.key)
+def purge(transaction: Transaction, most: int, network_id: str) -> tuple[bool, list[str | None]]:
+    """Empty or forget the batches that no job needs, deleting about `most` records at most.
+
+    Tells whether all are done, and gives the files of those that are.
+    """
+    query = select(*batches.c["key", "id", "added", "removed", "file"], _LEARNED.label("learned"))
+    # Adding "" leaves SQLite only the index of removed batches, and not that of all the network's.
+    query = query.where(batches.c.network_id + "" == network_id, *_PURGEABLE)
+    found = transaction.execute(query.order_by(batches.c.removed.desc()).limit(_PURGED_AT_ONCE))
+    files: list[str | None] = []
+    for batch in found.all():
+        most -= encoders.erase_vectors_of(transaction, network_id, batch.key, most)
+        most -= row_keys.retire(transaction, network_id, batch.added, most, keep=batch.learned)
+        if not most:
+            return False, files
         quotes.erase(transaction, network_id, batch.id, batch.added, batch.removed)
-        transaction.execute(delete(batches).where(batches.c.key == batch.key))
-    return [batch.file for batch in found]
+        ending = update(batches).values(_EMPTY) if batch.learned else delete(batches)
+        transaction.execute(ending.where(batches.c.key == batch.key))
+        files.append(batch.file)
+        most -= 1
+    return len(files) < _PURGED_AT_ONCE, files

@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from classifyd.store.database.schema import batches, encoders, vectors
-from classifyd.store.database.transactions import Transaction
+from classifyd.store.database.schema import batches, encoders, jobs, vectors, versions
+from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
 
-_ERASED_AT_ONCE = 500
+_FIELDS = encoders.c["sha256", "file", "name", "width"]
 _HAS_DIGEST = vectors.c.digest == bindparam("of")
 
 
@@ -30,7 +30,7 @@ class EncoderRecord:
 
 def every(transaction: Transaction) -> dict[str, EncoderRecord]:
     """By checksum."""
-    rows = transaction.execute(select(encoders).order_by(encoders.c.name))
+    rows = transaction.execute(select(*_FIELDS).order_by(encoders.c.name))
     return {row.sha256: EncoderRecord(**row._mapping) for row in rows}
 
 
@@ -38,7 +38,30 @@ def put(transaction: Transaction, record: EncoderRecord) -> None:
     """One that is there keeps its name and takes the new file. The sweeper removes the old."""
     query = update(encoders).where(encoders.c.sha256 == record.sha256).values(file=record.file)
     if not transaction.execute(query).rowcount:
-        transaction.execute(insert(encoders), asdict(record))
+        transaction.execute(insert(encoders).values(wanted_at=now()), asdict(record))
+
+
+def mark_wanted(transaction: Transaction, sha256: str) -> None:
+    transaction.execute(update(encoders).where(encoders.c.sha256 == sha256).values(wanted_at=now()))
+
+
+def stale(transaction: Transaction, seconds: float) -> list[EncoderRecord]:
+    """Those that have not been marked as wanted for that long."""
+    query = select(*_FIELDS).where(encoders.c.wanted_at < now() - seconds)
+    return [EncoderRecord(*row) for row in transaction.execute(query)]
+
+
+def needed(transaction: Transaction) -> set[str | None]:
+    """The checksums that versions and unfinished jobs name."""
+    descriptions = transaction.scalars(select(versions.c.description))
+    plans = transaction.scalars(select(jobs.c.plan).where(jobs.c.ended_at.is_(None)))
+    of_versions = {(each.get("text_encoder") or {}).get("sha256") for each in descriptions}
+    return of_versions | {plan.get("text_encoder") for plan in plans}
+
+
+def remove(transaction: Transaction, record: EncoderRecord) -> None:
+    transaction.execute(delete(vectors).where(vectors.c.encoder == record.sha256))
+    transaction.execute(delete(encoders).where(encoders.c.sha256 == record.sha256))
 
 
 def vectors_of(
@@ -99,9 +122,9 @@ def erase_vectors(transaction: Transaction, network_id: str, digests: Collection
         transaction.execute(query, [{"of": each} for each in digests])
 
 
-def erase_some_vectors(transaction: Transaction, network_id: str, batch_keys: list[str]) -> bool:
-    """As many of those batches' as the disk's reserve has room for. Tells whether it found any."""
-    query = select(vectors.c.digest).where(vectors.c.batch_key.in_(batch_keys))
-    digests = transaction.scalars(query.limit(_ERASED_AT_ONCE)).all()
+def erase_vectors_of(transaction: Transaction, network_id: str, batch_key: str, most: int) -> int:
+    """Up to that many. Gives how many it found."""
+    query = select(vectors.c.digest).where(vectors.c.batch_key == batch_key)
+    digests = transaction.scalars(query.limit(most)).all()
     erase_vectors(transaction, network_id, digests)
-    return bool(digests)
+    return len(digests)

@@ -11,11 +11,22 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Row, bindparam, case, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    bindparam,
+    case,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from classifyd.errors import NotFound
 from classifyd.policy import Policy
-from classifyd.store.database.schema import jobs, networks
+from classifyd.store.database.schema import jobs, networks, versions
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
 from classifyd.store.records.paging import Window
@@ -24,6 +35,7 @@ from classifyd.tables.typed import Kind, Label
 
 UNFINISHED = ("queued", "running")
 STATES = (*UNFINISHED, "succeeded", "failed", "cancelled")
+_REMOVED_AT_ONCE = 20
 
 
 JobKind = Literal["train", "open_search", "trial", "finish_search"]
@@ -48,6 +60,8 @@ class Plan:
     planned_trials: int = 0
     text_encoder: str | None = None
     """The checksum of its first worker's encoder, or "" for none, once a worker has needed one."""
+    setbacks: int = 0
+    """How often it has lost much work by starting over for an erased row."""
 
 
 @dataclass(frozen=True)
@@ -143,12 +157,23 @@ def last_finished(transaction: Transaction, network_id: str) -> Job | None:
     return _job(row) if row else None
 
 
-def lineage(transaction: Transaction, network_id: str) -> list[tuple[int, int, int | None]]:
-    """Each version that a job made, in order, with that job's clock and its `from_version`."""
-    query = select(jobs.c.version, jobs.c.clock, jobs.c.plan)
-    query = query.where(jobs.c.network_id == network_id, jobs.c.version.is_not(None))
-    rows = transaction.execute(query.order_by(jobs.c.version))
-    return [(version, clock, plan.get("from_version")) for version, clock, plan in rows]
+def surplus(transaction: Transaction, network_id: str, kept: int) -> list[str]:
+    """The ids of the ended jobs before the latest `kept`, but for those whose version is there."""
+    own = (_SUBMITTED, jobs.c.network_id == network_id)
+    clocks = select(jobs.c.clock).where(*own).order_by(jobs.c.clock.desc())
+    version = (versions.c.network_id == network_id, versions.c.number == jobs.c.version)
+    query = select(jobs.c.id).where(
+        *own,
+        jobs.c.clock <= (transaction.scalar(clocks.offset(kept).limit(1)) or 0),
+        jobs.c.state.not_in(UNFINISHED),
+        ~exists().where(*version),
+    )
+    return list(transaction.scalars(query.limit(_REMOVED_AT_ONCE)))
+
+
+def remove(transaction: Transaction, job_ids: list[str]) -> None:
+    """With their trials."""
+    transaction.execute(delete(jobs).where(jobs.c.id.in_(job_ids) | jobs.c.search_id.in_(job_ids)))
 
 
 def trials(transaction: Transaction, search_id: str) -> list[Job]:
@@ -228,17 +253,11 @@ def requeue(transaction: Transaction, job: Job, **fields: Any) -> None:
     change(transaction, job, state="queued", due_at=now(), **fields)
 
 
-def start_over(transaction: Transaction, job: Job) -> None:
+def start_over(transaction: Transaction, job: Job, plan: Plan) -> None:
     """Queue it as it was submitted. The caller discards its checkpoint, and drops its trials."""
     kind: JobKind = "open_search" if job.plan.search else "train"
-    blank: dict[str, Any] = {
-        "file": None,
-        "sha256": None,
-        "progress": 0.0,
-        "history": [],
-        "findings": None,
-    }
-    requeue(transaction, job, kind=kind, started_at=None, **blank)
+    blank: dict[str, Any] = dict.fromkeys(("file", "sha256", "findings", "started_at"))
+    requeue(transaction, job, kind=kind, plan=plan, progress=0.0, history=[], **blank)
 
 
 def drop_trials(transaction: Transaction, search: Job) -> list[str | None]:

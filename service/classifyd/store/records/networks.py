@@ -136,7 +136,9 @@ def deleted(transaction: Transaction) -> dict[str, str]:
     return dict(transaction.execute(select(*networks.c["id", "name"]).where(~_PRESENT)).all())
 
 
-def erase(transaction: Transaction, network_id: str, most_rows: int) -> bool:
+def erase(
+    transaction: Transaction, most_rows: int, network_id: str
+) -> tuple[bool, list[str | None]]:
     """Delete up to that many of the network's records, itself last. Tells whether all are gone."""
     row_id = literal_column("rowid" if transaction.dialect.name == "sqlite" else "ctid")  # type: ignore[var-annotated]
     for table in reversed(metadata.sorted_tables):
@@ -144,6 +146,6 @@ def erase(transaction: Transaction, network_id: str, most_rows: int) -> bool:
             some = select(row_id).where(table.c.network_id == network_id).limit(most_rows)
             query = delete(table).where(row_id.in_(some.correlate(None)))
             if not (most_rows := most_rows - transaction.execute(query).rowcount):
-                return False
+                return False, []
     transaction.execute(delete(networks).where(networks.c.id == network_id))
-    return True
+    return True, []

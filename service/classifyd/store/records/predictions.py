@@ -1,18 +1,17 @@
 """Recorded predictions. They are only appended, so a key may have several: its latest counts."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
 from sqlalchemy import Exists, bindparam, delete, exists, insert, select, tuple_, update
 
 from classifyd.store.database.schema import erasures, predictions
-from classifyd.store.database.transactions import Transaction, append_rows, now
+from classifyd.store.database.transactions import Transaction, append_rows, in_parts, now
 
 LONGEST_WAIT = 600
 """Seconds after which an unsaved record is dropped, so that erasures can be forgotten."""
 
-_KEYS_IN_A_QUERY = 5_000
 _EXPIRED_AT_ONCE = 20_000
 
 
@@ -52,7 +51,7 @@ def latest(
     query = _FIELDS.where(_OWN, predictions.c.key.in_(bindparam("keys")), ~_has_later())
     return {
         row.key: Recorded(*row)
-        for some in _in_parts(keys)
+        for some in in_parts(keys)
         for row in transaction.execute(query, {"owner": network_id, "keys": some})
         if row.predicted_at >= since
     }
@@ -77,7 +76,7 @@ def set_outcome(
 ) -> None:
     query = update(predictions).where(_OWN, predictions.c.key.in_(bindparam("keys")))
     query = query.values(outcome=outcome, outcome_at=moment)
-    for some in _in_parts(keys):
+    for some in in_parts(keys):
         transaction.execute(query, {"owner": network_id, "keys": some})
 
 
@@ -123,11 +122,6 @@ def _has_later() -> Exists:
         later.c.key == predictions.c.key,
         later.c.predicted_at > predictions.c.predicted_at,
     )
-
-
-def _in_parts(keys: Sequence[str]) -> Iterator[Collection[str]]:
-    for start in range(0, len(keys), _KEYS_IN_A_QUERY):
-        yield keys[start : start + _KEYS_IN_A_QUERY]
 
 
 def _hash(key: str) -> str:

@@ -8,8 +8,14 @@ from sqlalchemy import select, update
 from classifyd.store.database.schema import jobs, retries, versions
 from classifyd.store.database.transactions import Transaction
 
-# A string as `repr` writes it. An apostrophe within a word opens none.
-_QUOTED = re.compile(r"""(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+# A string as `repr` writes it, where an apostrophe within a word opens none; or a number.
+_VALUE = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d(?:[\d.,e+-]*\d)?)"""
+# The words around it show that it is a name, a count or a score, and no cell.
+_NO_CELL = (
+    rf"(?:column|numbers in|[Rr]ow|[Vv]ersion|loss of|against) {_VALUE}"
+    r"|\b\d[\d,]* (?:rows?|more|different|MiB|times)\b"
+)
+_MASKED = re.compile(rf"({_NO_CELL})|{_VALUE}")
 
 
 def erase(
@@ -22,9 +28,11 @@ def erase(
         transaction.execute(query.values(reply=reply | masked(reply)))
 
     spanned = (jobs.c.network_id == network_id, jobs.c.clock >= added, jobs.c.clock < removed)
-    found = select(*jobs.c["id", "version", "warnings", "error"]).where(*spanned)
+    found = select(*jobs.c["id", "version", "warnings", "error", "promotion_reason"]).where(
+        *spanned
+    )
     for job in transaction.execute(found).all():
-        before = {"warnings": job.warnings, "error": job.error}
+        before = {name: getattr(job, name) for name in ("warnings", "error", "promotion_reason")}
         if (after := masked(before)) != before:
             transaction.execute(update(jobs).where(jobs.c.id == job.id).values(after))
             _erase_from_version(transaction, network_id, job.version)
@@ -38,14 +46,17 @@ def _erase_from_version(transaction: Transaction, network_id: str, number: int |
 
 
 def masked(record: dict[str, Any]) -> dict[str, Any]:
-    """Its `warnings`, and its `error` if it has that field."""
+    """Its `warnings`, and its `error` and `promotion_reason` if it has those fields."""
     fields: dict[str, Any] = {"warnings": [_mask(each, "message") for each in record["warnings"]]}
     if "error" in record:
         fields["error"] = record["error"] and _mask(record["error"], "detail")
+    if "promotion_reason" in record:
+        fields |= _mask({"promotion_reason": record["promotion_reason"]}, "promotion_reason")
     return fields
 
 
 def _mask(notice: dict[str, Any], text: str) -> dict[str, Any]:
-    column = repr(notice.get("column"))
-    blanked = _QUOTED.sub(lambda quote: column if quote[0] == column else "'...'", notice[text])
-    return notice | {text: blanked}
+    def blank(found: re.Match[str]) -> str:
+        return found[0] if found[1] or found[0] == repr(notice.get("column")) else "'...'"
+
+    return notice | {text: notice[text] and _MASKED.sub(blank, notice[text])}

@@ -1,36 +1,28 @@
-"""The summary of a network's batches in each numbered range of positions."""
+"""The summary of a network's batches in a range of positions."""
 
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select
 
-from classifyd.store.database.schema import range_summaries
+from classifyd.store.database.schema import range_summaries as ranges
 from classifyd.store.database.transactions import Transaction
 
-_OWN = range_summaries.c.network_id == bindparam("owner")
-_ONE = (_OWN, range_summaries.c.number == bindparam("range"))
-_FIND = select(range_summaries.c.summary).where(*_ONE)
-_UPDATE = update(range_summaries).where(*_ONE)
+_CHOSEN = (
+    ranges.c.network_id == bindparam("network_id"),
+    ranges.c.size == bindparam("size"),
+    ranges.c.start.between(bindparam("start"), bindparam("last")),
+)
+_FIND = select(*ranges.c["start", "summary"]).where(*_CHOSEN)
+_DELETE = delete(ranges).where(*_CHOSEN)
 
 
-def summary(transaction: Transaction, network_id: str, number: int) -> Any:
-    """None if no batch was ever in the range."""
-    return transaction.scalar(_FIND, {"owner": network_id, "range": number})
+def find(transaction: Transaction, network_id: str, starts: range) -> dict[int, Any]:
+    """By its start, each of those that are kept. A range is as long as the step between them."""
+    chosen = {"size": starts.step, "start": starts.start, "last": starts.stop - 1}
+    return dict(transaction.execute(_FIND, {"network_id": network_id, **chosen}).all())
 
 
-def summaries(transaction: Transaction, network_id: str) -> dict[int, Any]:
-    query = (
-        select(range_summaries.c.number, range_summaries.c.summary)
-        .where(_OWN)
-        .order_by(range_summaries.c.number)
-    )
-    return dict(transaction.execute(query, {"owner": network_id}).all())
-
-
-def save(transaction: Transaction, network_id: str, number: int, summary: Any) -> None:
-    values = {"owner": network_id, "range": number, "summary": summary}
-    if not transaction.execute(_UPDATE, values).rowcount:
-        query = insert(range_summaries).values(
-            network_id=network_id, number=number, summary=summary
-        )
-        transaction.execute(query)
+def save(transaction: Transaction, network_id: str, positions: range, summary: Any) -> None:
+    place = {"network_id": network_id, "size": len(positions), "start": positions.start}
+    transaction.execute(_DELETE, {**place, "last": positions.start})
+    transaction.execute(insert(ranges), {**place, "summary": summary})

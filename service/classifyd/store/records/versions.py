@@ -14,6 +14,7 @@ from classifyd.store.database.changes import announce
 from classifyd.store.database.schema import networks, versions
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.files.blobs import Blob
+from classifyd.store.records.jobs import Job
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.paging import Window
 
@@ -94,7 +95,7 @@ def add(
     network: NetworkRecord,
     blob: Blob,
     description: dict[str, Any],
-    clock: int | None = None,
+    job: Job | None = None,
 ) -> Version:
     network = records.networks.change(transaction, network, last_version=network.last_version + 1)
     query = insert(versions).values(
@@ -105,14 +106,16 @@ def add(
         sha256=blob.sha256,
         file=blob.file,
         description=description,
-        clock=clock,
     )
+    if job:
+        parent = _numbered(network.id, job.plan.from_version or 0)
+        inherited = transaction.scalar(select(versions.c.first_clock).where(parent))
+        query = query.values(clock=job.clock, first_clock=inherited or job.clock)
     return Version(**transaction.execute(query.returning(*_FIELDS)).one()._mapping)
 
 
 def remove(transaction: Transaction, version: Version) -> None:
     transaction.execute(delete(versions).where(versions.c.id == version.id))
-    records.past_batches.forget_unlearned(transaction, version.network_id)
     announce(transaction)
 
 
@@ -138,11 +141,14 @@ def set_reference(transaction: Transaction, network_id: str, number: int, it: Re
     transaction.execute(query.values(reference=it.to_json()))
 
 
-def mark_knowing_erased_rows(transaction: Transaction, network_id: str, numbers: list[int]) -> None:
-    query = update(versions).where(
-        versions.c.network_id == network_id, versions.c.number.in_(numbers)
-    )
-    transaction.execute(query.values(knows_erased_rows=True))
+def mark_knowing_erased_rows(
+    transaction: Transaction, network_id: str, since: int, until: int
+) -> list[int]:
+    """Those trained between these readings of the clock, or begun from one that may have been."""
+    learned = (versions.c.clock >= since, versions.c.first_clock < until)
+    query = update(versions).where(versions.c.network_id == network_id, *learned)
+    query = query.values(knows_erased_rows=True)
+    return list(transaction.scalars(query.returning(versions.c.number)))
 
 
 def knows_erased_rows(transaction: Transaction, network_id: str, number: int) -> bool:

@@ -1,12 +1,13 @@
 """/v1/networks/{name}/rows/{key}, /outcomes and /unlabelled"""
 
+from contextlib import suppress
 from typing import Any
 
 from flask import Response
 from marshmallow import Schema, fields, validate
 
 from classifyd.catalog import erasure, outcomes, rows
-from classifyd.errors import Invalid
+from classifyd.errors import Invalid, NotFound, StorageFull
 from classifyd.tables import read_table
 from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent
@@ -81,7 +82,12 @@ def correct_row(name: str, key: str) -> Response:
 )
 def erase_row(name: str, key: str) -> Response:
     """Erase every copy of a row, replaced and recorded ones too"""
-    return reply(erasure.erase(service().store, name, key))
+    try:
+        return reply(erasure.erase(service().store, name, key))
+    except NotFound:  # Its only copy may be a record that is still in some process's memory.
+        with suppress(StorageFull):
+            service().cache.monitor.roll_call.call()
+        return reply(erasure.erase(service().store, name, key))
 
 
 @blueprint.operation(
@@ -100,7 +106,7 @@ def add_outcomes(query: dict[str, Any], name: str) -> Response:
     """
     store, limits = service().store, service().limits
     options = request.with_charset(schemas.read_options(query))
-    service().cache.monitor.save()
+    service().cache.monitor.roll_call.call()
     return reply(
         idempotent(
             lambda retry: outcomes.add(

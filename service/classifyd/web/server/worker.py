@@ -45,7 +45,7 @@ class WebWorker(base.Worker):  # type: ignore[misc]
         bytes(16 * MEBIBYTE)
         gc.freeze()
         uvloop.new_event_loop().run_until_complete(self._serve())
-        self._service.cache.monitor.save()
+        self._service.cache.monitor.stop()
 
     async def _serve(self) -> None:
         (listener,) = self.sockets

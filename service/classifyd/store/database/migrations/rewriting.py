@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -18,8 +17,6 @@ from classifyd.tables.typed import Label
 Upgrade = Callable[[bytes, str, list[Label] | None], tuple[bytes, Summary]]
 """From a batch's old bytes, and its network's label and declared classes."""
 
-_RANGE_POSITIONS = 100
-
 
 def table(name: str, *columns: str, json: tuple[str, ...] = ()) -> sa.TableClause:
     """As much of a table as a migration needs."""
@@ -27,7 +24,6 @@ def table(name: str, *columns: str, json: tuple[str, ...] = ()) -> sa.TableClaus
 
 
 _NETWORKS = table("networks", "id", "name", "label", json=("classes", "summary"))
-_RANGES = table("range_summaries", "network_id", "number", json=("summary",))
 _BATCHES = table(
     "batches",
     *("key", "network_id", "id", "position", "removed", "sha256", "file", "inline"),
@@ -37,19 +33,15 @@ _BATCHES = table(
 
 def rewrite_batches(upgrade: Upgrade) -> None:
     for network in op.get_bind().execute(sa.select(_NETWORKS)).all():
-        ranges: dict[int, Summary] = defaultdict(Summary)
-        places = sa.select(*_BATCHES.c["key", "position", "removed"])
+        whole = Summary()
+        places = sa.select(*_BATCHES.c["key", "removed"])
         places = places.where(_BATCHES.c.network_id == network.id).order_by(_BATCHES.c.position)
-        for key, position, removed in op.get_bind().execute(places).all():
-            summary, number = _rewrite(key, network, upgrade), position // _RANGE_POSITIONS
+        for key, removed in op.get_bind().execute(places).all():
+            summary = _rewrite(key, network, upgrade)
             if removed is None:
-                ranges[number] = Summary.merge([ranges[number], summary])
-        op.execute(_RANGES.delete().where(_RANGES.c.network_id == network.id))
-        for number, summary in ranges.items():
-            values = {"network_id": network.id, "number": number, "summary": summary.to_json()}
-            op.execute(_RANGES.insert().values(values))
-        whole = Summary.merge(ranges.values()).to_json()
-        op.execute(_NETWORKS.update().where(_NETWORKS.c.id == network.id).values(summary=whole))
+                whole = Summary.merge([whole, summary])
+        own = _NETWORKS.update().where(_NETWORKS.c.id == network.id)
+        op.execute(own.values(summary=whole.to_json()))
 
 
 def _rewrite(key: str, network: sa.Row[Any], upgrade: Upgrade) -> Summary:

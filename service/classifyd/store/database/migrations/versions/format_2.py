@@ -14,7 +14,7 @@ down_revision = "1"
 
 def upgrade() -> None:
     op.add_column("networks", sa.Column("policy", sa.JSON, nullable=False, server_default="{}"))
-    op.rename_table("shelves", "range_summaries")
+    _index_batches()
     _give_jobs_kinds()
     _add_monitoring()
     _add_row_keys()
@@ -25,8 +25,25 @@ def upgrade() -> None:
     _give_versions_clocks()
     for name in ("jobs", "workers"):
         op.add_column(name, sa.Column("lease_seconds", sa.Double))
+    for name in ("saved_until", "asked_at"):
+        op.add_column("workers", sa.Column(name, sa.Double))
     op.execute("DELETE FROM workers")
     rewrite_batches(upgrade_batch)
+
+
+def _index_batches() -> None:
+    op.drop_table("shelves")
+    op.create_table(
+        "range_summaries",
+        _owner(),
+        sa.Column("size", sa.BigInteger, nullable=False),
+        sa.Column("start", sa.BigInteger, nullable=False),
+        sa.Column("summary", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("network_id", "size", "start"),
+    )
+    op.create_index("batches_by_revision", "batches", ["network_id", "added", "removed"])
+    in_files = _only("file IS NOT NULL")
+    op.create_index("batches_in_files", "batches", ["network_id", "file", "sha256"], **in_files)
 
 
 def _give_jobs_kinds() -> None:
@@ -49,6 +66,7 @@ def _add_text_encoders() -> None:
         sa.Column("file", sa.Text, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("width", sa.Integer, nullable=False),
+        sa.Column("wanted_at", sa.Double, nullable=False),
     )
     network, batch = (
         sa.ForeignKey(to, ondelete="CASCADE") for to in ("networks.id", "batches.key")
@@ -88,36 +106,32 @@ def _give_retries_subjects() -> None:
 
 
 def _give_versions_clocks() -> None:
-    op.create_table(
-        "past_batches",
-        _owner(),
-        sa.Column("added", sa.BigInteger, nullable=False),
-        sa.Column("removed", sa.BigInteger, nullable=False),
-        sa.Column("id", sa.Text, nullable=False),
-        sa.Column("position", sa.BigInteger, nullable=False),
-        sa.Column("rows", sa.BigInteger, nullable=False),
-        sa.Column("created_at", sa.Double, nullable=False),
-        sa.Column("row_keys", sa.LargeBinary),
-        sa.PrimaryKeyConstraint("network_id", "added"),
-    )
-    op.add_column("versions", sa.Column("clock", sa.BigInteger))
+    for name in ("clock", "first_clock"):
+        op.add_column("versions", sa.Column(name, sa.BigInteger))
     op.create_index("versions_by_clock", "versions", ["network_id", "clock"])
-    versions = table("versions", "id", "network_id", "clock", json=("description",))
-    job_clock = sa.text("SELECT clock FROM jobs WHERE id = :job")
+    versions = table("versions", "id", "network_id", "clock", "first_clock", json=("description",))
+    jobs = table("jobs", "id", "network_id", "version", "clock", json=("plan",))
     batches_then = sa.text(
         "SELECT id FROM batches WHERE network_id = :network AND added <= :clock "
         "AND (removed IS NULL OR removed > :clock) ORDER BY position"
     )
     database = op.get_bind()
-    for version_id, network in database.execute(sa.select(*versions.c["id", "network_id"])).all():
+    clocks: dict[str, int] = {}
+    first_clocks: dict[tuple[str, int], int] = {}
+    for job in database.execute(jobs.select().where(jobs.c.version > 0).order_by("version")):
+        clocks[job.id], parent = job.clock, (job.network_id, job.plan["from_version"])
+        first_clocks[job.network_id, job.version] = first_clocks.get(parent, job.clock)
+    every = sa.text("SELECT id, network_id, number FROM versions")
+    for version_id, network, number in database.execute(every).all():
         own = versions.c.id == version_id
         description = database.execute(sa.select(versions.c.description).where(own)).scalar_one()
-        clock = database.scalar(job_clock, {"job": description["job"]})
+        clock = clocks.get(description["job"])
         found = database.scalars(batches_then, {"network": network, "clock": clock or 0}).all()
         # Otherwise some are erased, and this list is all that is known of them.
         if found == description["batches"]:
             del description["batches"]
-        op.execute(versions.update().where(own).values(clock=clock, description=description))
+        readings = {"clock": clock, "first_clock": first_clocks.get((network, number))}
+        op.execute(versions.update().where(own).values(description=description, **readings))
 
 
 def _add_monitoring() -> None:
@@ -146,14 +160,26 @@ def _add_row_keys() -> None:
     ]
     for column in columns:
         op.add_column("networks", column)
-    op.add_column("batches", sa.Column("row_keys", sa.LargeBinary))
+    # Format 1 kept no trace of earlier promotions by hand, only of those by jobs.
+    op.execute(
+        "UPDATE networks SET previous_version = (SELECT max(version) FROM jobs WHERE promoted "
+        "AND network_id = networks.id AND version <> coalesce(networks.live_version, 0))"
+    )
+    op.create_table(
+        "row_keys",
+        _owner(),
+        sa.Column("added", sa.BigInteger, nullable=False),
+        sa.Column("bucket", sa.Integer, nullable=False),
+        sa.Column("entries", sa.LargeBinary, nullable=False),
+        sa.Index("row_keys_by_batch", "network_id", "added", "bucket"),
+        sa.Index("row_keys_by_bucket", "network_id", "bucket", "added"),
+    )
     op.add_column("batches", sa.Column("edited_after", sa.Integer))
     op.add_column("versions", sa.Column("knows_erased_rows", sa.Boolean))
 
 
 def _add_recording() -> None:
     ordered_by_code = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
-    unlabelled = sa.text("outcome IS NULL")
     op.create_table(
         "predictions",
         _owner(),
@@ -168,13 +194,7 @@ def _add_recording() -> None:
         sa.Column("outcome_at", sa.Double),
         sa.Index("predictions_by_key", "network_id", "key", "predicted_at"),
         sa.Index("predictions_by_age", "network_id", "predicted_at"),
-        sa.Index(
-            "predictions_to_label",
-            "network_id",
-            "percent",
-            sqlite_where=unlabelled,
-            postgresql_where=unlabelled,
-        ),
+        sa.Index("predictions_to_label", "network_id", "percent", **_only("outcome IS NULL")),
     )
     op.create_table(
         "erasures",
@@ -188,3 +208,8 @@ def _add_recording() -> None:
 def _owner() -> sa.Column[str]:
     network = sa.ForeignKey("networks.id", ondelete="CASCADE")
     return sa.Column("network_id", sa.Text, network, nullable=False)
+
+
+def _only(condition: str) -> dict[str, Any]:
+    """The options of a partial index."""
+    return {"sqlite_where": sa.text(condition), "postgresql_where": sa.text(condition)}
