@@ -74,6 +74,11 @@ def test_any_of_several_classes_has_its_own_curve_and_cost(service, visit):
     assert ok(service.get(network))["decision"] == {"miss_costs": {"Gentoo": 3}}
     expect(visitor.page.get_by_label("Missing one “Gentoo”")).to_have_value("3")
 
+    ok(service.patch(network, json={"class_map": {"Gentoo": "Papua"}}))
+    service.train(network, promote=True)
+    visitor.come_back()
+    expect(visitor.page.get_by_label("Missing one “Papua”")).to_have_value("3")
+
 
 def test_a_worse_version_is_held_back_until_a_person_insists(service, visit):
     network = service.penguins(settings=QUICK)

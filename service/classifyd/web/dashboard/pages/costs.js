@@ -12,8 +12,8 @@ const USUAL_COST = 5;
 
 /** `tradeoffs` are null if the version kept no held-out rows, and there is then no curve. */
 export async function missCosts({ network, path, version }, tradeoffs) {
-  const inForce = new Map(Object.entries(network.decision?.miss_costs ?? {}));
   const names = version.classes.map(String);
+  const inForce = costsInForce(network, names);
   const twoClasses = Boolean(tradeoffs?.thresholds);
   const costs = twoClasses ? asRatio(inForce, String(tradeoffs.label), names) : new Map(inForce);
   const first = twoClasses
@@ -57,6 +57,15 @@ export async function missCosts({ network, path, version }, tradeoffs) {
 
   await show();
   return { element, read };
+}
+
+/** By this version's names for the classes, which may be from before a renaming or after. */
+function costsInForce({ decision, class_map: map }, names) {
+  const renamed = (name) => String(Object.hasOwn(map, name) ? map[name] : name);
+  const own = (name) =>
+    names.includes(name) ? name : names.find((it) => renamed(it) === renamed(name));
+  const costs = Object.entries(decision?.miss_costs ?? {});
+  return new Map(costs.map(([name, cost]) => [own(name), cost]).filter(([name]) => name));
 }
 
 /** Between two classes, only the ratio of their costs matters. */

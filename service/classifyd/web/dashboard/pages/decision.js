@@ -10,6 +10,8 @@ import { action, toast } from "../parts/feedback.js";
 import { refresh } from "../router.js";
 import { missCosts } from "./costs.js";
 
+const USUAL_PROMISE = 95;
+
 /** `tradeoffs` come from the version's held-out rows, and are null if it has none. */
 export async function decisionCard(context, tradeoffs) {
   const { network } = context;
@@ -63,8 +65,12 @@ export async function decisionCard(context, tradeoffs) {
   return card("How it answers", "No retraining is needed to change this.", form);
 }
 
-function promisedAccuracy(promise = 0.95, tradeoffs) {
-  const input = numberInput({ value: Number((promise * 100).toFixed(4)), min: 1, max: 100 });
+function promisedAccuracy(promise, tradeoffs) {
+  const promisable = tradeoffs?.coverage.map((it) => it.promised) ?? [1];
+  const most = Math.floor(1000 * Math.max(...promisable)) / 10;
+  const suggested = Math.min(USUAL_PROMISE, Math.floor(most));
+  const value = promise ? Number((promise * 100).toFixed(4)) : suggested;
+  const input = numberInput({ value, min: 1, max: 100 });
   const read = () => ({ min_accuracy: Number((input.valueAsNumber / 100).toFixed(6)) });
   const label = "Share of its answers that must be right, in %";
   if (!tradeoffs) return { element: field(label, input), read };
@@ -74,7 +80,6 @@ function promisedAccuracy(promise = 0.95, tradeoffs) {
   const answered = (percentage) => Math.max(0, ...keeping(percentage).map((it) => it.answered));
   const describe = (percentage) => {
     const point = keeping(percentage).find((it) => it.answered === answered(percentage));
-    const most = Math.floor(1000 * Math.max(...tradeoffs.coverage.map((it) => it.promised))) / 10;
     if (!point)
       return h(
         "span.caution",
@@ -89,10 +94,7 @@ function promisedAccuracy(promise = 0.95, tradeoffs) {
     ];
   };
   // The curve is flat below the accuracy of answering everything, so it starts near there.
-  const least = Math.min(
-    10 * Math.floor(10 * Math.min(...tradeoffs.coverage.map((it) => it.promised))),
-    90,
-  );
+  const least = Math.min(10 * Math.floor(10 * promisable[0]), 90);
   const chart = dial(input, {
     title: "What each promise costs",
     axis: "Promised accuracy",
