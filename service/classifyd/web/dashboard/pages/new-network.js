@@ -64,6 +64,8 @@ export async function newNetworkForm([file, ...others], networks) {
   });
 
   await read();
+  // Once the table is on the page, the chosen column can be scrolled into view.
+  requestAnimationFrame(highlight);
   return [
     h("header", h("h1", "What should it predict?"), size),
     h(

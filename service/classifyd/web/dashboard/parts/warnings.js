@@ -47,6 +47,7 @@ const EXPLAINED = {
       "need more rows or longer training.",
     review: "columns",
   },
+  no_text_encoder: { headline: "A text encoder could make it more accurate" },
   no_validation: {
     headline: "Its accuracy is unknown",
     text: () =>
