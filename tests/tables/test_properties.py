@@ -144,9 +144,7 @@ def test_any_text_survives_a_csv_file(texts, separator, encoding):
 @given(st.lists(numerals | markers, min_size=1, max_size=5), st.sampled_from(".,"))
 def test_numbers_read_in_bulk_are_those_read_one_by_one(texts, mark):
     def numbers(column):
-        return (
-            ParsedColumn("x", pa.array(column), Notation(mark), int).measurements("number").values
-        )
+        return ParsedColumn("x", pa.array(column), Notation(mark), int).measurements("number")[0]
 
     one_by_one = [read_number(spell(text), mark) for text in texts]
     np.testing.assert_array_equal(numbers(texts), np.array(one_by_one, float))

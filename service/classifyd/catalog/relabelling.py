@@ -7,8 +7,8 @@ from classifyd.store import Store, Transaction, records
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.tables import BatchFile, Summary
 from classifyd.tables.cells import quoted, spell
+from classifyd.tables.edit import relabel_row
 from classifyd.tables.parse.labels import class_places
-from classifyd.tables.relabel import relabel_row
 from classifyd.tables.typed import Label
 
 

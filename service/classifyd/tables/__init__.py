@@ -12,7 +12,7 @@ from classifyd.tables.batch_file import BatchFile, load_batch
 from classifyd.tables.convert import Converter
 from classifyd.tables.csv_output import to_csv
 from classifyd.tables.dataset import build_dataset
-from classifyd.tables.erase import erase_row
+from classifyd.tables.edit import erase_row
 from classifyd.tables.infer.summary import Summary
 from classifyd.tables.notes import Notes
 from classifyd.tables.options import ReadOptions

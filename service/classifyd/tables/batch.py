@@ -8,7 +8,7 @@ import numpy as np
 from classifyd.errors import Invalid, Notice
 from classifyd.limits import Limits
 from classifyd.tables.arrays import take
-from classifyd.tables.batch_file import Metadata, write_batch
+from classifyd.tables.batch_file import Metadata, class_sizes, write_batch
 from classifyd.tables.cells import quoted
 from classifyd.tables.infer.classes import check_new_classes, read_classes
 from classifyd.tables.infer.kinds import count_serials, guess_kind
@@ -59,15 +59,15 @@ def prepare_batch(
     if not len(kept):
         detail = f"No row has a label in the column {label!r}. Blanks and NA count as none."
         raise Invalid("no_rows", detail, column=label)
-    sizes = np.bincount(targets[kept], minlength=len(found)).tolist()
-    counts = list(zip(found, sizes, strict=True))
     if len(found) > len(earlier):
+        sizes = np.bincount(targets[kept], minlength=len(found)).tolist()
+        counts = list(zip(found, sizes, strict=True))
         check_new_classes(label, counts, len(earlier), class_map or {}, notes)
     if len(kept) < len(table):
         table, cells = table.take(kept), take(cells, kept)
 
     profiles, notation = _survey(table, columns, known, notes)
-    labels = [(name, count) for name, count in counts if count]
+    labels = class_sizes(found, targets[kept])
     serials = [name for name, profile in profiles.items() if profile.serials]
     metadata = Metadata(len(table), [name for name, _ in labels], notation, serials)
     summary = Summary(len(table), 1, profiles, labels)
@@ -105,8 +105,9 @@ def _survey(
     profiles, notation, usual = {}, {}, Notation()
     for position, name in enumerate(header):
         before = known.profiles.get(name) or Profile()
-        unit = before.unit if before.filled else find_unit(table.columns[position])
-        column = ParsedColumn.resolve(resolver, position, before.decimal, unit)
+        column = ParsedColumn.resolve(resolver, position, before.decimal, before.unit)
+        if not before.filled and (unit := find_unit(column.cells)):
+            column = ParsedColumn.resolve(resolver, position, before.decimal, unit)
         profile = profiles[name] = profile_of(column, leads=position == 0)
         profile.serials = count_serials(name, profile, leads=position == 0 and len(header) > 2)
         if profile.dates:
@@ -120,5 +121,6 @@ def _survey(
         kind = chosen.get(name) or guess_kind(name, merged, rows, leads=False)
         column.refuse_unclear(kind)
         if kind == "number" or (kind == "date" and profile.dates < profile.filled):
-            notes.count_strays(kind, column, column.measurements(kind))
+            strays = column.measurements(kind)[1]
+            notes.count_rows(f"not_a_{kind}", name, table, strays, column.cells)
     return profiles, notation

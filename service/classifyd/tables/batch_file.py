@@ -17,7 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from classifyd.errors import Damaged
-from classifyd.tables.arrays import Cells, Rows, distinct, take
+from classifyd.tables.arrays import Cells, Rows, distinct
 from classifyd.tables.parse.column import ParsedColumn
 from classifyd.tables.parse.labels import class_places
 from classifyd.tables.parse.notation import Notation
@@ -29,6 +29,8 @@ _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _SPAN_ROWS, _SPAN_CELLS = 2**14, 2**23
 _DECODED_CELLS = 2**15
 _COMPRESSED_FROM_BYTES = 2**17
+_VIEWS_FROM_ROWS = 2**17
+"""Text as views compresses more slowly, to two thirds of the size, since it has no offsets."""
 
 
 @dataclass(frozen=True)
@@ -51,25 +53,42 @@ def write_batch(table: Table, label: str, labels: Cells, metadata: Metadata) -> 
         arrays = [table.columns.part(position, span) for position in range(len(table.columns))]
         batch = pa.RecordBatch.from_arrays([*arrays, labels[span], numbers[span]], names)
         if not start:
-            file.write(_schema_message(batch.schema, metadata))
-        file.write(_batch_message(batch))
+            text = pa.string_view() if len(table) >= _VIEWS_FROM_ROWS else pa.string()
+            schema = _retyped(batch.schema, pa.string(), text)
+            file.write(_schema_message(schema, metadata))
+        file.write(_batch_message(batch, schema))
     file.write(_END_OF_STREAM)
     return file.getvalue()
+
+
+def _retyped(schema: pa.Schema, old: pa.DataType, new: pa.DataType) -> pa.Schema:
+    if old == new:
+        return schema
+    return pa.schema([one.with_type(new) if one.type == old else one for one in schema])
 
 
 def _schema_message(schema: pa.Schema, metadata: Metadata) -> Any:
     return schema.with_metadata({"classifyd": msgspec.json.encode(metadata)}).serialize()
 
 
-def _batch_message(batch: pa.RecordBatch) -> Any:
-    if batch.get_total_buffer_size() < _COMPRESSED_FROM_BYTES:
+def _batch_message(batch: pa.RecordBatch, schema: pa.Schema) -> Any:
+    if batch.schema == schema and batch.get_total_buffer_size() < _COMPRESSED_FROM_BYTES:
         return batch.serialize()
     sink = pa.BufferOutputStream()
     options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-    with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
-        writer.write_batch(batch)
+    with pa.ipc.new_stream(sink, schema, options=options) as writer:
+        # A copy, since the views of a slice would bring along the text of all the other rows.
+        writer.write_batch(
+            batch if batch.schema == schema else pa.concat_batches([batch]).cast(schema)
+        )
     stream = sink.getvalue()
     return stream[len(schema_of(stream)) : -len(_END_OF_STREAM)]
+
+
+def class_sizes(classes: Sequence[Label], targets: NDArray[np.int32]) -> list[tuple[Label, int]]:
+    """Of those that have rows."""
+    sizes = zip(classes, np.bincount(targets).tolist(), strict=False)
+    return [(name, size) for name, size in sizes if size]
 
 
 def schema_of(data: bytes) -> bytes:
@@ -100,8 +119,9 @@ class BatchFile:
         if self._decoded[0] != first:
             fields = range(first, min(first + size, len(self._schema)))
             self._decoded = first, self._open(fields).read_all().combine_chunks()
-        (cells,) = self._decoded[1].column(position - first).chunks
-        return cells
+        cells = self._decoded[1].column(position - first)
+        cells = cells.cast(pa.string()) if cells.type == pa.string_view() else cells
+        return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
     def notation(self, position: int) -> Notation:
         return self.metadata.notation.get(self.names[position]) or Notation()
@@ -131,9 +151,7 @@ class BatchFile:
 
     def read_rows(self, numbers: Sequence[int]) -> Table:
         """The rows that have these numbers, of which there must be one at least."""
-        batches = [
-            take(batch, np.flatnonzero(at)) for _, at, batch in self._spans(numbers) if batch
-        ]
+        batches = [batch.filter(chosen) for _, chosen, batch in self._spans(numbers) if batch]
         *columns, found = pa.concat_batches(batches).columns
         return self._table(Columns.of(columns), np.from_dlpack(found).astype(np.intp))
 
@@ -142,27 +160,26 @@ class BatchFile:
         kept = self.targets()[~np.isin(self.row_numbers, numbers)]
         if not len(kept):
             return None
-        counts = zip(self.metadata.classes, np.bincount(kept).tolist(), strict=False)
-        labels = [(name, count) for name, count in counts if count]
+        labels = class_sizes(self.metadata.classes, kept)
         metadata = replace(self.metadata, rows=len(kept), classes=[name for name, _ in labels])
         messages = [_schema_message(self._schema, metadata)]
         for message, chosen, batch in self._spans(numbers):
             if batch is None:
                 messages.append(message)
             elif not chosen.all():
-                messages.append(_batch_message(take(batch, np.flatnonzero(~chosen))))
+                messages.append(_batch_message(batch.filter(~chosen), self._schema))
         return b"".join([*messages, _END_OF_STREAM]), labels
 
     def _spans(self, numbers: Sequence[int]) -> Iterator[tuple[Any, NDArray[np.bool_], Any]]:
         """Each record batch: its bytes, which rows have the numbers, and its cells if any do."""
-        data = pa.py_buffer(self._data)
-        source = pa.BufferReader(data)
+        source = pa.BufferReader(data := pa.py_buffer(self._data))
         pa.ipc.read_message(source)
+        plain = _retyped(self._schema, pa.string_view(), pa.string())
         for own in self._open([len(self.names)]):
             start, message = source.tell(), pa.ipc.read_message(source)
             chosen = np.isin(np.from_dlpack(own.column(0)), numbers)
             batch = pa.ipc.read_record_batch(message, self._schema) if chosen.any() else None
-            yield data[start : source.tell()], chosen, batch
+            yield data[start : source.tell()], chosen, batch and batch.cast(plain)
 
     def _table(self, columns: Columns, numbers: Rows) -> Table:
         notation = {

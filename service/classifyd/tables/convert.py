@@ -106,8 +106,8 @@ class Converter:
             absent = set(range(len(self._classes))) - set(places.tolist())
             labels.refuse_respelled(unknown, [self._classes[at] for at in absent], self._label)
         targets = places[sent.index]
-        notes.count_rows("missing_label", self._label, table, targets == MISSING, sent)
-        notes.count_rows("unknown_class", self._label, table, targets == UNSEEN, sent)
+        notes.count_rows("missing_label", self._label, table, targets == MISSING, cells)
+        notes.count_rows("unknown_class", self._label, table, targets == UNSEEN, cells)
         kept = np.flatnonzero(targets >= 0)
         table = table if len(kept) == len(table) else table.take(kept)
         return table, self.features(table, notes), targets[kept]
@@ -191,10 +191,8 @@ class Converter:
         if table.separator or not np.isfinite(found).all():
             gaps, words = np.logical_or.reduce([np.isnan(found), np.isinf(found)], axis=1)
             for (at, _, slot), gap, word in zip(match.numbers, gaps, words, strict=True):
-                column = slot.column
-                in_doubt = table.separator and resolver.point_may_group(
-                    table.name(at), column.decimal
-                )
+                name, column = table.name(at), slot.column
+                in_doubt = table.separator and resolver.point_may_group(name, column.decimal)
                 if word or in_doubt or (gap and not column.saw_missing):
                     unread.append((slot, at))
         return numbers, np.full((len(table), layout.categories), MISSING, np.int32), unread
@@ -203,31 +201,27 @@ class Converter:
         self, resolver: Resolver, slot: Slot, position: int, notes: Notes
     ) -> NDArray[np.int32]:
         table, column, lookup = resolver.table, slot.column, self._lookups[slot.place]
+        sent = table.columns[position]
         if resolver.rows_apart:
-            cells, mark = distinct(table.columns[position]), table.options.decimal or column.decimal
+            cells, mark = distinct(sent), table.options.decimal or column.decimal
+            found = [_code_alone(text, lookup, mark) for text in cells.texts]
         else:
-            cells, mark = (
-                ParsedColumn.resolve(resolver, position, column.decimal).categories(),
-                None,
-            )
-        found = [
-            _code(text, lookup, resolver.rows_apart, mark) if code is None else code
-            for text, code in zip(cells.texts, map(lookup.exact.get, cells.texts), strict=True)
-        ]
+            cells = ParsedColumn.resolve(resolver, position, column.decimal).categories()
+            found = list(map(lookup.code, cells.texts))
         codes: NDArray[np.int32] = cells.spread(found, np.int32)
         if UNSEEN in found:
-            unseen = codes == UNSEEN
-            nearest = cells.spread(list(map(lookup.nearest_code, cells.texts)), np.int32)
-            codes[unseen] = nearest[unseen]
-            notes.count_rows("case_folded", column.name, table, unseen & (codes >= 0), cells)
-            notes.count_rows("unseen_category", column.name, table, codes == UNSEEN, cells)
+            pairs = zip(cells.texts, found, strict=True)
+            nearest = [lookup.nearest_code(text) if at == UNSEEN else at for text, at in pairs]
+            exact, codes = codes, cells.spread(nearest, np.int32)
+            notes.count_rows("case_folded", column.name, table, codes != exact, sent)
+            notes.count_rows("unseen_category", column.name, table, codes == UNSEEN, sent)
         return codes
 
 
-def _code(text: str, lookup: Lookup, is_alone: bool, decimal: str | None) -> int:
+def _code_alone(text: str, lookup: Lookup, decimal: str | None) -> int:
     """A cell that is read by itself may have a decimal comma, where training's had a point."""
     code = lookup.code(text)
-    if code == UNSEEN and is_alone and (decimal == "," or "," in text):
+    if code == UNSEEN and (decimal == "," or "," in text):
         pointed = with_decimal_point(text) if decimal == "," else text
         others = map(lookup.code, filter(None, [pointed, spell(read_number(text, decimal))]))
         return next((other for other in others if other >= 0), code)
@@ -241,21 +235,20 @@ def _measure(
     parsed = ParsedColumn.resolve(resolver, position, column.decimal, column.unit)
     if column.kind == "date":
         parsed = parsed.with_date_order(resolver, column.date_order)
-    found = (parsed := replace(parsed, name=column.name)).measurements(column.kind)
-    notes.count_strays(column.kind, parsed, found)
-    missing = np.isnan(found.values)
-    missing[found.stray_rows] = False
+    values, strays = replace(parsed, name=column.name).measurements(column.kind)
+    notes.count_rows(f"not_a_{column.kind}", column.name, resolver.table, strays, parsed.cells)
+    missing = np.isnan(values) & ~strays
     if not resolver.rows_apart:
         _note_other_notation(resolver.table, column, parsed, notes)
     if column.kind == "date":
-        return date_parts(found.values), missing
+        return date_parts(values), missing
     # Someone who trained on 12% and now sends 12, or the reverse, is out by a factor of 100.
     differs = column.percent != (b"%" in text_bytes(parsed.cells))
-    if differs and (not column.percent or (np.abs(found.values) > 1).any()):
+    if differs and (not column.percent or (np.abs(values) > 1).any()):
         sides = "training and not here" if column.percent else "these rows and not in training"
         message = f"The column {column.name!r} has % signs in {sides}. 12% is read as 0.12."
         notes.add(Notice("percent_sign", message, column.name))
-    return found.values[:, None], missing
+    return values[:, None], missing
 
 
 def _note_other_notation(table: Table, column: Column, parsed: ParsedColumn, notes: Notes) -> None:

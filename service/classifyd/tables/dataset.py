@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Notice
-from classifyd.tables.arrays import Distinct, Rows
+from classifyd.tables.arrays import Distinct, Rows, distinct
 from classifyd.tables.batch_set import BatchSet
 from classifyd.tables.cells import free_text, is_missing_category, quoted
 from classifyd.tables.hashing import hash_texts, number_bits, scramble, text_numbers
 from classifyd.tables.infer import advice
 from classifyd.tables.infer.summary import Summary
-from classifyd.tables.notes import Notes, examples
+from classifyd.tables.notes import Notes
 from classifyd.tables.parse.categories import Lookup, case_notices, caseless_key, choose_values
 from classifyd.tables.parse.dates import date_parts
 from classifyd.tables.parse.labels import classes_of, exact_key, label_places, renamed
@@ -165,14 +165,14 @@ class _ColumnReader:
             order = piece.notation.date_order or column.date_order or UNCLEAR
             notation = replace(piece.notation, date_order=order, unit=column.unit)
             try:
-                found = replace(piece, notation=notation).measurements(column.kind)
+                values[rows], strays = replace(piece, notation=notation).measurements(column.kind)
             except Invalid as unclear:
                 detail = f"{unclear.detail} That batch must be uploaded again, with that option."
                 raise Invalid(unclear.code, detail, column=column.name) from None
-            values[rows] = found.values
-            if len(strays := rows[found.stray_rows]):
-                first, texts = self._batches.describe_row(strays.min()), examples(found.strays)
-                notes.count(f"not_a_{column.kind}", column.name, len(strays), first, texts)
+            if strays.any():
+                first = self._batches.describe_row(rows[strays].min())
+                texts = distinct(piece.cells.filter(strays)).texts
+                notes.count(f"not_a_{column.kind}", column.name, int(strays.sum()), first, texts)
         return values
 
     def _read_measurements(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:

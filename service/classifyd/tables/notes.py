@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.errors import Notice
-from classifyd.tables.arrays import Distinct
+from classifyd.tables.arrays import Cells, distinct
 from classifyd.tables.cells import counted, quoted
-from classifyd.tables.parse.column import Measurements, ParsedColumn
 from classifyd.tables.table import Table
-from classifyd.tables.typed import Kind
 
 _EXAMPLES = 5
 _MESSAGES = {
@@ -55,40 +54,21 @@ class Notes:
         tally = self._notes.setdefault((code, column), _Tally(0, first, {}))
         if isinstance(tally, _Tally):
             tally.count += rows
-            for text in texts:
-                if len(tally.texts) > _EXAMPLES:
-                    break
-                tally.texts[text] = None
+            tally.texts |= dict.fromkeys(islice(texts, _EXAMPLES + 1))
 
     def count_rows(
-        self,
-        code: str,
-        column: str,
-        table: Table,
-        chosen: NDArray[np.bool_],
-        cells: Distinct | None = None,
+        self, code: str, column: str, table: Table, chosen: NDArray[np.bool_], cells: Cells = None
     ) -> None:
         """Counts the chosen rows of a table, with their cells as examples."""
         if len(rows := chosen.nonzero()[0]):
-            texts = examples(Distinct(cells.texts, cells.index[rows])) if cells else ()
+            texts = () if cells is None else distinct(cells.filter(chosen)).texts
             self.count(code, column, len(rows), f"row {table.row_number(rows[0])}", texts)
-
-    def count_strays(self, kind: Kind, column: ParsedColumn, found: Measurements) -> None:
-        if len(rows := found.stray_rows):
-            first = f"row {column.row_number(rows[0])}"
-            self.count(f"not_a_{kind}", column.name, len(rows), first, examples(found.strays))
 
     def to_list(self) -> list[Notice]:
         return [
             note if isinstance(note, Notice) else _notice(code, column, note)
             for (code, column), note in self._notes.items()
         ]
-
-
-def examples(cells: Distinct) -> list[str]:
-    """Enough of the texts that the rows hold for a message, in the order of the rows."""
-    firsts = np.sort(np.unique(cells.index, return_index=True)[1])[: _EXAMPLES + 1]
-    return [cells.texts[text] for text in cells.index[firsts]]
 
 
 def _notice(code: str, column: str | None, tally: _Tally) -> Notice:

@@ -81,7 +81,7 @@ def read_outcomes(
     table, cells = split_labels(align(table, [key, label]), label)
     keys, notes, labels = keys_of(table, key), Notes(table.warnings), distinct(cells)
     missing = (class_places(labels.texts, []) == MISSING)[labels.index]
-    notes.count_rows("missing_label", label, table, missing, labels)
+    notes.count_rows("missing_label", label, table, missing, cells)
     outcomes = dict(compress(zip(keys, to_list(cells), strict=True), ~missing))
     return outcomes, [notice.to_json() for notice in notes.to_list()]
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -40,14 +39,21 @@ class Columns(Sequence[Cells]):
     def lazy(
         width: int, make: Callable[[int], Cells], matrix: NDArray[Any] | None = None
     ) -> "Columns":
-        made = cache(make)
-        return Columns(
-            width, lambda at, span: made(at) if span is _ALL_ROWS else made(at)[span], None, matrix
-        )
+        """Each is made whole, and kept."""
+        made: dict[int, Cells] = {}
+
+        def part(position: int, span: slice) -> Cells:
+            if position not in made:
+                made[position] = make(position)
+            return made[position] if span is _ALL_ROWS else made[position][span]
+
+        return Columns(width, part, None, matrix)
 
     @staticmethod
     def of_row(row: Sequence[Cell]) -> "Columns":
-        return Columns(len(row), lambda at, span: from_values([row[at]][span]), row=row)
+        columns = Columns.lazy(len(row), lambda position: from_values([row[position]]))
+        columns.row = row
+        return columns
 
     def __len__(self) -> int:
         return self.width

@@ -94,5 +94,5 @@ def _column(files: Sequence[bytes], column: str, kind: Kind) -> Times:
     parts = []
     for file in map(BatchFile, files):
         name = column_named(column, file.names[:-1])
-        parts.append(file.column(name).measurements(kind).values if name else [np.nan] * file.rows)
+        parts.append(file.column(name).measurements(kind)[0] if name else [np.nan] * file.rows)
     return np.concatenate(parts)

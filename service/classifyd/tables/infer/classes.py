@@ -44,7 +44,7 @@ def read_classes(
         classes = known + _as_classes(to_list(take(cells, firsts)), known, table.separator is None)
         _check_count(len(classes), label, limits)
         targets = labels.class_places(found.texts, classes, as_numbers, closed)[found.index]
-    notes.count_rows("missing_label", label, table, targets == MISSING, found)
+    notes.count_rows("missing_label", label, table, targets == MISSING, cells)
     present = [spell(classes[at]) for at in np.flatnonzero(np.bincount(targets[targets >= 0]))]
     if not (closed and set(present).issuperset(found.texts)):
         notes.extend(case_notices(label, [*present, *found.texts]))

@@ -19,8 +19,7 @@ def guess_kind(name: str, profile: Profile, rows: int, leads: bool) -> Kind:
         undated == profile.texts and _are_placeholders(profile, profile.dates)
     ):
         return "date"
-    span = (profile.highest or 0) - (profile.lowest or 0)
-    is_measured = profile.fractions or span > _WIDEST_SCALE
+    is_measured = profile.fractions or profile.highest - profile.lowest > _WIDEST_SCALE
     if is_measured and profile.bounds:
         numbers, texts = profile.numbers + profile.bounds, profile.texts - profile.bounds
         profile = replace(profile, numbers=numbers, texts=texts)
@@ -99,11 +98,9 @@ def _is_unique(profile: Profile) -> bool:
 def _is_serial_number(name: str, profile: Profile, leads: bool) -> bool:
     if (name_hint(name) or is_unnamed(name)) and _is_unique(profile):
         return True
-    if profile.lowest is None or profile.highest is None or profile.unit:
-        return False
     counts_up = (
         profile.highest - profile.lowest + 1 == profile.numbers
         and 2 * profile.total == (profile.lowest + profile.highest) * profile.numbers
     )
     # A short table may well have one row for each age or year.
-    return counts_up and leads and profile.numbers >= 100
+    return counts_up and leads and profile.numbers >= 100 and not profile.unit

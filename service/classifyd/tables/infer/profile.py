@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from classifyd.tables.arrays import MIXED, Cells, matches, take, to_list
+from classifyd.tables.arrays import MIXED, Cells, distinct, matches, take, to_list
 from classifyd.tables.cells import Cell, count_words, is_boolean, is_missing_measurement, spell
 from classifyd.tables.hashing import hash_bytes
 from classifyd.tables.parse.column import ParsedColumn
@@ -38,8 +38,8 @@ class Profile:
     """Numbers that are not whole. Where there are any, the next four mean nothing."""
     codes: int = 0
     """Digits that are no quantity: with a leading zero, or too many to hold exactly."""
-    lowest: int | None = None
-    highest: int | None = None
+    lowest: int = _LARGEST
+    highest: int = -_LARGEST
     total: int = 0
     percents: int = 0
     booleans: int = 0
@@ -105,10 +105,8 @@ class Profile:
             return True
         return False
 
-    def _widen(self, lowest: int | None, highest: int | None) -> None:
-        if lowest is not None and highest is not None:
-            self.lowest = lowest if self.lowest is None else min(lowest, self.lowest)
-            self.highest = highest if self.highest is None else max(highest, self.highest)
+    def _widen(self, lowest: int, highest: int) -> None:
+        self.lowest, self.highest = min(lowest, self.lowest), max(highest, self.highest)
 
     def adopt(self, notation: Notation) -> None:
         self.decimal = None if notation.decimal == UNCLEAR else notation.decimal
@@ -150,9 +148,11 @@ def _count(column: ParsedColumn) -> Profile:
     if len(cells) == 1:
         others = [(to_list(cells)[0], 1)]
     else:
-        numbers, _, rest = column.plain_numbers()
-        profile.add_numbers(numbers[~np.isnan(numbers)])
-        others = list(zip(rest.texts, rest.counts(), strict=True))
+        numbers, others = column.plain_numbers(), []
+        if not (plain := np.isfinite(numbers)).all():
+            rest = distinct(cells.filter(~plain))
+            numbers, others = numbers[plain], list(zip(rest.texts, rest.counts(), strict=True))
+        profile.add_numbers(numbers)
     texts = [spell(cell) for cell, count in others if profile.add_cell(cell, count, mark)]
     if profile.numbers and not profile.fractions:
         if profile.highest == _LARGEST or not isinstance(cells, pa.NumericArray):
@@ -177,7 +177,7 @@ def _estimate(column: ParsedColumn, leads: bool) -> Profile | None:
     if 2 * sample.distinct > sample.filled:
         profile.sketch = _sketch(_encoded(column.cells))
     if sample.numbers == _SAMPLE_ROWS and not sample.fractions and leads:
-        (exact := Profile()).add_numbers(np.nan_to_num(column.plain_numbers()[0]))
+        (exact := Profile()).add_numbers(np.nan_to_num(column.plain_numbers(), posinf=0, neginf=0))
         profile.lowest, profile.highest, profile.total = exact.lowest, exact.highest, exact.total
     return profile
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid
 from classifyd.tables import arrays
-from classifyd.tables.arrays import MIXED, Cells, Distinct, Rows, distinct
+from classifyd.tables.arrays import MIXED, Cells, Distinct, distinct
 from classifyd.tables.cells import Cell, comma_to_point, is_missing_measurement, quoted, spell
 from classifyd.tables.parse.dates import as_iso, date_from_number, read_date
 from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, UNCLEAR, Notation, Resolver
@@ -23,18 +23,6 @@ from classifyd.tables.typed import Kind
 # One capital after digits, as in 12B, is more often a seat or a flat than a unit.
 _QUANTITY = re.compile(r"[<>]?-?[0-9][0-9.,]*(?:\s+|(?![A-Z]$))((?:[^\W\d_]|°)[^\s\d,]{0,10}[23]?)")
 _THOUSANDS_POINTS = re.compile(r"[^0-9A-Za-z.,]*[1-9]\d{0,2}(?:\.\d{3})+[^0-9A-Za-z.,]*$")
-_NO_ROWS = np.empty(0, np.intp)
-_NO_TEXTS = Distinct([], np.empty(0, np.int32))
-
-
-@dataclass(frozen=True)
-class Measurements:
-    """A column of numbers or dates, and the cells in it that are neither those nor missing."""
-
-    values: NDArray[np.float64]
-    stray_rows: Rows
-    strays: Distinct
-    """The stray rows' texts, among others that no row refers to."""
 
 
 @dataclass
@@ -64,26 +52,28 @@ class ParsedColumn:
         """The cells without the column's unit."""
         return _without_unit(self.cells, self.notation.unit)
 
-    def plain_numbers(self) -> tuple[NDArray[np.float64], Rows, Distinct]:
-        """The numbers that can be read in bulk; the rows that hold something else, and what."""
+    def plain_numbers(self) -> NDArray[np.float64]:
+        """With NaN for a missing cell, and an infinity for one that takes parsing."""
         cells = self.amounts
-        values = _plain_numbers(cells, self.notation.decimal)
-        if (finite := np.isfinite(values)).all():
-            return values, _NO_ROWS, _NO_TEXTS
-        values[~finite] = np.nan
-        rows = np.flatnonzero(~finite & arrays.flags(cells.is_valid()))
-        rest = cells if len(rows) == len(cells) else arrays.take(cells, rows)
-        return values, rows, distinct(rest)
+        if isinstance(cells, pa.NumericArray):
+            return arrays.to_floats(cells)
+        if cells.type == MIXED:
+            return arrays.plain_numbers(cells.storage, ".")  # JSON, where only numbers lack quotes
+        if isinstance(cells, pa.BooleanArray):
+            return np.full(len(cells), np.inf)
+        return arrays.plain_numbers(cells, "," if self.notation.decimal == "," else ".")
 
-    def measurements(self, kind: Kind) -> Measurements:
-        """The column as numbers, or as dates in seconds since 1970."""
+    def measurements(self, kind: Kind) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Numbers, or dates in seconds since 1970; and the stray cells, which count as missing."""
         self.refuse_unclear(kind)
-        if kind != "date":
-            return _measure(*self.plain_numbers(), self._number)
-        if (seconds := _iso_seconds(self.cells)) is not None:
-            return Measurements(seconds, _NO_ROWS, _NO_TEXTS)
-        rows = np.arange(len(self.cells))
-        return _measure(np.empty(len(rows)), rows, distinct(self.cells), self._date)
+        read = self._date if kind == "date" else self._number
+        values = _iso_seconds(self.cells) if kind == "date" else self.plain_numbers()
+        if (unread := np.isinf(values)).any():
+            rest = distinct(self.amounts.filter(unread))
+            found = [np.nan if is_missing_measurement(text) else read(text) for text in rest.texts]
+            values[unread] = rest.spread(found, np.float64)
+            unread[unread] = rest.spread([value is None for value in found], bool)
+        return values, unread
 
     def categories(self) -> Distinct:
         """In a file with decimal commas, 1,5 is the value 1.5."""
@@ -157,7 +147,9 @@ def with_decimal_point(text: str) -> str:
 
 def find_unit(cells: Cells) -> str | None:
     """The unit that all the column's numbers have, as in 12.5 kg, if they are most of its cells."""
-    if not arrays.first_match(cells.drop_null()[:8], r"^\W*\d[\d.,]*\s*[^\d\s.,]"):
+    if not arrays.first_match(
+        (cells.drop_null() if cells.null_count else cells)[:8], r"^\W*\d[\d.,]*\s*[^\d\s.,]"
+    ):
         return None
     found = distinct(cells)
     units, quantities, others = set(), 0, 0
@@ -181,33 +173,11 @@ def _without_unit(cells: Cells, unit: str | None) -> Cells:
     return pc.replace_substring_regex(texts, rf"(\d)[\s\pZ]*{re.escape(unit)}\s*$", r"\1")
 
 
-def _plain_numbers(cells: Cells, decimal: str | None) -> NDArray[np.float64]:
-    if isinstance(cells, pa.BooleanArray):
-        return np.full(len(cells), np.nan)
-    if isinstance(cells, pa.NumericArray):
-        return arrays.to_floats(cells)
-    if cells.type == MIXED:
-        return arrays.plain_numbers(cells.storage, ".")  # as JSON, where only numbers lack quotes
-    return arrays.plain_numbers(cells, "," if decimal == "," else ".")
-
-
-def _iso_seconds(cells: Cells) -> NDArray[np.float64] | None:
-    """A long column of nothing but ISO 8601 times, in bulk."""
+def _iso_seconds(cells: Cells) -> NDArray[np.float64]:
+    """A long column of nothing but ISO 8601 times, in bulk. Any other is all infinities."""
     for zone in (None, "UTC") if isinstance(cells, pa.StringArray) and len(cells) > 8 else ():
         with suppress(pa.ArrowInvalid):
-            cells[:8].cast(pa.timestamp("ns", zone))
-            nanoseconds = cells.cast(pa.timestamp("ns", zone))
-            whole = np.frombuffer(nanoseconds.buffers()[1], np.int64, len(cells))
-            return np.where(arrays.flags(nanoseconds.is_null()), np.nan, whole // 1000 / 1e6)
-    return None
-
-
-def _measure(
-    values: NDArray[np.float64], rows: Rows, rest: Distinct, read: Callable[[str], float | None]
-) -> Measurements:
-    results = [np.nan if is_missing_measurement(text) else read(text) for text in rest.texts]
-    values[rows] = rest.spread(results, np.float64)
-    if None not in results:
-        return Measurements(values, _NO_ROWS, _NO_TEXTS)
-    stray = rest.spread([result is None for result in results], bool)
-    return Measurements(values, rows[stray], Distinct(rest.texts, rest.index[stray]))
+            cells[:8].cast(pa.timestamp("ns", zone))  # A cast that fails is slow to say so.
+            times = cells.cast(pa.timestamp("ns", zone)).to_numpy(zero_copy_only=False)
+            return np.where(np.isnat(times), np.nan, times.view(np.int64) // 1000 / 1e6)
+    return np.full(len(cells), np.inf)

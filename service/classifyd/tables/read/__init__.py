@@ -16,7 +16,7 @@ from classifyd.tables.options import NO_OPTIONS, ReadOptions
 from classifyd.tables.read.chunks import join_chunks
 from classifyd.tables.read.columnar import read_arrow, read_parquet
 from classifyd.tables.read.delimited import read_delimited
-from classifyd.tables.read.json_rows import is_json, read_json, read_json_file
+from classifyd.tables.read.json_rows import is_in_lines, is_json, read_json, read_json_file
 from classifyd.tables.read.text import find_encoding, refuse_other_format, undecodable
 from classifyd.tables.read.workbook import read_workbook
 from classifyd.tables.table import Table, check_length, check_size, check_width, no_rows
@@ -35,7 +35,8 @@ def read_table(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -
 def read_chunks(source: bytes | BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     """The rows, a bounded number at a time where the format allows it."""
     if isinstance(source, bytes):
-        if len(source) < MEBIBYTE and options == NO_OPTIONS and is_json(source, options):
+        is_small = len(source) < MEBIBYTE and options == NO_OPTIONS
+        if is_small and is_json(source, options) and not is_in_lines(source):
             table = read_json(source, options, limits)  # most predictions, without a file's cost
             check_length(len(table), limits)
             yield table

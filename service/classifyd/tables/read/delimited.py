@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from clevercsv import Detector
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,6 +17,7 @@ from classifyd.tables.arrays import (
     Cells,
     Rows,
     between,
+    filled,
     matches,
     read_long_numbers,
     text_bytes,
@@ -36,36 +36,31 @@ _OUTLINE = bytes(b if b in b",;\t|\n" else b"x1"[b in b"0123456789"] for b in ra
 
 
 def read_delimited(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    total = file.seek(0, 2)
-    file.seek(0)
-    unread = file.read(2**13)
-    separator = options.separator or _find_separator(unread, options)
+    sample = file.read(2**17)
+    separator = options.separator or _find_separator(sample[: 2**13], options)
+    # Each column of a block has a fixed cost, so a wide file needs larger blocks.
+    width = max(line.count(separator.encode()) for line in sample.split(b"\n", 4)[:4])
+    size = _BLOCK_BYTES * min(16, 1 + width // 256)
     header: Header | None = None
-    above, size, is_last = 0, _BLOCK_BYTES, False
+    total, unread, above, is_last = file.seek(0, 2), b"", 0, False
+    file.seek(0)
     while not is_last:
         # The last block takes a short remainder too, so that its end has rows to be judged by.
         is_last = total - file.tell() <= 1.5 * size
         text = b"".join([unread, file.read(-1 if is_last else size), b"\n" * is_last])
         block = _Block(text[: max(map(text.rfind, b"\r\n")) + 1], separator, options)
         unread, top = text[block.end :], 0
-        if header is None and (block.filled.any() or (is_last and not block.fault)):
-            header = block.header(options, limits)
-            # Each column of a block has a fixed cost, so a wide file needs larger blocks.
-            top, size = header.first_data_row, size * min(16, 1 + header.width // 256)
-        if header:
-            firsts = block.body(header, top, above)
-            table = Table(header.names, block.columns(firsts, header), len(firsts), options)
-            table.has_header, table.separator, table.warnings = True, separator, header.warnings
-            table.lines = None if options.escape else block.lines(firsts, header)
-            table.first_row, above = above + 1, above + len(firsts)
+        if header is None and block.filled.any():
+            header = block.header(limits)
+            top = header.first_data_row
+        if table := header and block.table(header, top, above):
+            above += len(table)
         if block.fault and (is_last or block.fault != UNCLOSED or len(unread) > _MAX_ROW_BYTES):
             raise block.refusal(above + 1)
         if len(unread) > _MAX_ROW_BYTES:
             detail = f"A row is longer than the limit of {_MAX_ROW_BYTES // MEBIBYTE} MiB."
             raise TooLarge("row_too_long", detail)
-        if header:
-            if block.has_cells_of_lines():
-                _refuse_swallowed_rows(table, separator)
+        if table:
             yield without_totals(table) if is_last else table
 
 
@@ -95,30 +90,29 @@ class _Block:
         except UnicodeDecodeError:
             raise undecodable("UTF-8") from None
         data = np.frombuffer(text, np.uint8)
-        self._lines = lines = np.count_nonzero(data == ord("\n")) + np.count_nonzero(
-            data == ord("\r")
-        )
+        lines = np.count_nonzero(data <= ord("\r"))  # Tabs only make for more room.
         most = lines + np.count_nonzero(data == ord(separator)) + 1
-        self._text, self._separator, self._unquoted = text, separator, data.copy()
-        self._edges, numbers = np.empty(2 * most, np.int32), np.empty(most)
-        firsts, filled = np.empty(lines + 1, np.int32), np.empty(lines, bool)
-        scanned = self._unquoted, self._edges, numbers, firsts, filled
+        self._text, self._separator, self._options = text, separator, options
+        unquoted, edges, numbers = data.copy(), np.empty(2 * most, np.int32), np.empty(most)
+        firsts, used = np.empty(lines + 1, np.int32), np.empty(lines, bool)
         rows, self.end, self.fault = scan_delimited(
-            data, ord(separator), bool(options.escape), *scanned
+            data, ord(separator), bool(options.escape), unquoted, edges, numbers, firsts, used
         )
-        self._firsts, self.filled = firsts[: rows + 1].astype(np.intp), filled[:rows]
-        self._cells = between(self._unquoted, self._edges[: 2 * firsts[rows]])
-        self._numbers = read_long_numbers(numbers[: firsts[rows]], lambda at: self._take(at))
+        self._unquoted, self._edges = unquoted, edges
+        self._firsts, self.filled = firsts[: rows + 1].astype(np.intp), used[:rows]
+        self._cells = between(unquoted, edges[: 2 * firsts[rows]])
+        self._numbers = read_long_numbers(numbers[: firsts[rows]], self._take)
 
     def _take(self, cells: Rows) -> Cells:
-        return self._cells.take(pa.array(2 * cells))
+        return self._cells.take(2 * cells)
 
     def _rows(self, start: int, stop: int) -> list[list[str | None]]:
         firsts = self._firsts[start : stop + 1]
         cells = self._take(np.arange(firsts[0], firsts[-1])).tolist()
         return [cells[first:last] for first, last in pairwise((firsts - firsts[0]).tolist())]
 
-    def header(self, options: ReadOptions, limits: Limits) -> Header:
+    def header(self, limits: Limits) -> Header:
+        options = self._options
         count = HEAD_ROWS + (options.header_row or 0) + (options.skip_rows or 0)
         check_width(int(np.diff(self._firsts[: count + 1]).max(initial=0)), limits)
 
@@ -127,15 +121,36 @@ class _Block:
 
         return read_header(self._rows(0, count), options, is_quoted)
 
-    def body(self, header: Header, top: int, above: int) -> Rows:
-        """The first cell of each row from `top` on that is not blank."""
+    def table(self, header: Header, top: int, above: int) -> Table | None:
+        """Of the rows from `top` on. `above` counts those of earlier blocks."""
+        if not len(firsts := self._body(header, top, above)):
+            return None
+        positions, matrix = (
+            header.positions,
+            sliding_window_view(self._numbers, header.width)[firsts],
+        )
+        matrix = matrix if (has_all := len(positions) == header.width) else matrix[:, positions]
+        columns = Columns.lazy(
+            len(positions), lambda at: self._take(firsts + positions[at]), matrix
+        )
+        table = Table(
+            header.names, columns, len(firsts), self._options, None, True, self._separator
+        )
+        table.first_row, table.warnings = above + 1, header.warnings
+        if self._text.find(b'"', max(0, self._edges[2 * firsts[0]] - 1)) >= 0:
+            _refuse_swallowed_rows(table, self._separator)
+        elif has_all and self._separator == "," and not self._options.escape:
+            table.lines = Columns.lazy(1, lambda _: self._lines(firsts, header.width))
+        return table
+
+    def _body(self, header: Header, top: int, above: int) -> Rows:
+        """The first cell of each row that is not blank."""
         lengths = np.diff(self._firsts[top:])
         # A file of one column writes a missing value as "", which is a cell, unlike an empty line.
         rows = np.flatnonzero(self.filled[top:] | ((lengths == 1) & (header.width == 1)))
         firsts, ragged = self._firsts[top + rows], lengths[rows] != header.width
         if header.ends_in_separator:
-            lasts = pc.utf8_trim_whitespace(self._take(firsts + lengths[rows] - 1))
-            ragged |= to_floats(pc.binary_length(lasts)) > 0
+            ragged |= filled(self._take(firsts + lengths[rows] - 1))
         for row in np.flatnonzero(ragged)[:1].tolist():
             (cells,) = self._rows(top + rows[row], top + rows[row] + 1)
             expected = header.width - (len(cells) == header.width)
@@ -143,27 +158,9 @@ class _Block:
             raise ragged_row(above + row + 1, len(cells), expected, line)
         return firsts
 
-    def columns(self, firsts: Rows, header: Header) -> Columns:
-        positions = header.positions
-        rows = sliding_window_view(self._numbers, header.width)[firsts] if len(firsts) else None
-        matrix = rows if rows is None or len(positions) == header.width else rows[:, positions]
-        return Columns.lazy(len(positions), lambda at: self._take(firsts + positions[at]), matrix)
-
-    def lines(self, firsts: Rows, header: Header) -> Columns | None:
-        def make(_: int) -> Cells:
-            edges = self._edges[np.add.outer(2 * firsts, [0, 2 * header.width - 1])].ravel()
-            return between(self._unquoted, edges).take(np.arange(0, len(edges), 2))
-
-        is_standard = self._separator == "," and len(header.positions) == header.width
-        has_quotes = (
-            len(firsts) and self._text.find(b'"', max(0, self._edges[2 * firsts[0]] - 1)) >= 0
-        )
-        return Columns.lazy(1, make) if is_standard and not has_quotes else None
-
-    def has_cells_of_lines(self) -> bool:
-        return b'"' in self._text and bool(
-            self._lines - self._text.count(b"\r\n") > len(self.filled)
-        )
+    def _lines(self, firsts: Rows, width: int) -> Cells:
+        edges = self._edges[np.add.outer(2 * firsts, [0, 2 * width - 1])].ravel()
+        return between(self._unquoted, edges).take(np.arange(0, len(edges), 2))
 
     def refusal(self, row: int) -> Malformed:
         """Of the row that ended the scan."""
@@ -194,8 +191,8 @@ def _refuse_swallowed_rows(table: Table, separator: str) -> None:
     lines that would be whole rows, with values that the other columns hold.
     """
     columns, gaps = table.columns, len(table.columns) - 1
-    for position, cells in enumerate(columns if gaps else ()):
-        if b"\n" not in text_bytes(cells):
+    for position in columns.worded(range(len(columns))) if gaps else ():
+        if b"\n" not in text_bytes(cells := columns[position]):
             continue
         breaks, separators = (to_floats(pc.count_substring(cells, s)) for s in ("\n", separator))
         for row in np.flatnonzero((breaks > 0) & (separators == breaks * gaps))[:8].tolist():

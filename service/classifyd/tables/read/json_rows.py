@@ -22,7 +22,7 @@ from classifyd.tables.scanning import FRACTION, STRING, TOO_NARROW, WHOLE, scan_
 from classifyd.tables.table import Columns, Table, check_width, ragged_row
 
 _ENVELOPE = ("rows", "labels", "columns")
-_CHUNK_BYTES = 2 * MEBIBYTE
+_CHUNK_BYTES = _LONGEST_FIRST_LINE = 2 * MEBIBYTE
 _SCANNED_FROM_BYTES = 1024
 _BYTES_PER_VALUE = 8
 # JSON behind a comment, a code fence or a shell's quote is broken JSON, not a strange CSV file.
@@ -43,25 +43,29 @@ def is_json(start: bytes, options: ReadOptions) -> bool:
     return pattern.match(start) is not None and b"\0" not in start[:64]
 
 
+def is_in_lines(start: bytes) -> bool:
+    """Within one document, a comma would come between the end of a row and the next."""
+    first, _, rest = start.lstrip().partition(b"\n" if b"\n" in start else b"\r")
+    return first.rstrip().endswith((b"]", b"}")) and rest.lstrip().startswith((b"[", b"{"))
+
+
 def read_json_file(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     """JSON Lines come in chunks. A single document can only be read whole."""
-    size = file.seek(0, 2)
-    file.seek(0)
-    in_lines = size > _CHUNK_BYTES and _is_row(file.readline(_CHUNK_BYTES), limits)
-    file.seek(0)
+    in_lines, size = is_in_lines(file.read(_LONGEST_FIRST_LINE)), file.seek(0, 2)
     if not in_lines:
         _check_document(size, limits)
+        file.seek(0)
         _check_document(_BYTES_PER_VALUE * (body := file.read()).count(b","), limits)
         yield read_json(body, options, limits)
         return
     # A first pass finds every name, so that all chunks have the same columns.
     names: dict[str, None] = {}
-    for chunk in _line_chunks(file, options, limits):
+    for chunk in _line_chunks(file, options, limits) if size > _CHUNK_BYTES else ():
         names.update(dict.fromkeys(chunk.names or ()))
         check_width(len(names), limits)
-    file.seek(0)
     for chunk in _line_chunks(file, options, limits):
-        yield chunk if chunk.names in (None, tuple(names)) else _widened(chunk, tuple(names))
+        is_whole = not names or chunk.names in (None, tuple(names))
+        yield chunk if is_whole else _widened(chunk, tuple(names))
 
 
 def _check_document(size: int, limits: Limits) -> None:
@@ -74,13 +78,15 @@ def _check_document(size: int, limits: Limits) -> None:
 
 
 def _line_chunks(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+    file.seek(0)
     line = row = 1
-    while lines := file.readlines(_CHUNK_BYTES):
+    while lines := (file.read(_CHUNK_BYTES) + file.readline()).splitlines():
         _check_document(max(len(lines[-1]), _BYTES_PER_VALUE * lines[-1].count(b",")), limits)
-        if any(map(bytes.strip, lines)):
-            yield (chunk := _read_lines(lines, options, limits, line, row))
-            row += len(chunk)
-        line += len(lines)
+        if filled := {at: text for at, text in enumerate(lines, line) if text.strip()}:
+            chunk = _read_flat(b"[%b]" % b",".join(filled.values()), options, limits)
+            parsed = (_parse(text, limits, at) for at, text in filled.items())
+            yield chunk or table_from_rows([*parsed], options, limits, row)
+        line, row = line + len(lines), row + len(filled)
 
 
 def _widened(chunk: Table, names: tuple[str, ...]) -> Table:
@@ -93,25 +99,10 @@ def _widened(chunk: Table, names: tuple[str, ...]) -> Table:
     return replace(chunk, names=names, columns=Columns(len(names), part))
 
 
-def _read_lines(
-    lines: list[bytes], options: ReadOptions, limits: Limits, line: int = 1, row: int = 1
-) -> Table:
-    listed = b"[%b]" % b",".join([text for text in lines if text.strip()])
-    parsed = (_parse(text, limits, at) for at, text in enumerate(lines, line) if text.strip())
-    return _read_flat(listed, options, limits) or table_from_rows([*parsed], options, limits, row)
-
-
 def read_json(body: bytes, options: ReadOptions, limits: Limits) -> Table:
-    """One JSON document, or one on each line."""
     if len(body) > _SCANNED_FROM_BYTES and (table := _read_flat(body, options, limits)):
         return table
-    try:
-        document = _parse(body, limits)
-    except Malformed:
-        lines = body.strip().splitlines()
-        if len(lines) < 2 or not _is_row(lines[0], limits):
-            raise
-        return _read_lines(lines, options, limits)
+    document = _parse(body, limits)
     if isinstance(document, list):
         return table_from_rows(document, options, limits)
     if isinstance(document.get("rows"), list):
@@ -128,14 +119,12 @@ def _read_object(document: dict[str, Any], options: ReadOptions, limits: Limits)
         detail = "This is an exported version, not rows. To import it, send it to .../versions."
         raise Invalid("invalid_rows", detail)
     if len(values) == 1 and values[0] and _is_list_of(values[0], dict | list):
-        raise Invalid(
-            "unknown_field", f'The rows must be under "rows", not under {quoted(document)}.'
-        )
+        detail = f'The rows must be under "rows", not under {quoted(document)}.'
+        raise Invalid("unknown_field", detail)
     if all(isinstance(one, dict) and list(one) == list(values[0]) for one in values):
         values = [list(one.values()) if "".join(one).isdecimal() else one for one in values]
-    if not all(
-        isinstance(one, list) and len(one) == len(values[0]) > 0 for one in values
-    ) or not all(map(are_scalars, values)):
+    lengths = {len(one) if isinstance(one, list) and are_scalars(one) else 0 for one in values}
+    if len(lengths) > 1 or 0 in lengths:
         return table_from_rows([document], options, limits)
     check_width(len(values), limits)
     table = table_from_columns(dict(zip(document, values, strict=True)), options)
@@ -174,9 +163,8 @@ def _read_flat(body: bytes, options: ReadOptions, limits: Limits) -> Table | Non
     """
     try:
         body.isascii() or body.decode()
-        members = (
-            _decode(body, _MEMBERS) if re.match(rb"\s*{", body) else {"rows": _decode(body, _TEXT)}
-        )
+        is_object = body.lstrip().startswith(b"{")
+        members = _decode(body, _MEMBERS) if is_object else {"rows": _decode(body, _TEXT)}
         rows = members.pop("rows")
         others = {key: _VALUES.decode(text) for key, text in members.items()}
     except (msgspec.DecodeError, UnicodeError, RecursionError, KeyError):
@@ -193,10 +181,8 @@ def _scan(text: NDArray[np.uint8], options: ReadOptions, limits: Limits) -> Tabl
         return None
     edges, room, rows = np.empty(2 * most_cells, np.int32), -(-most_cells // most_rows), TOO_NARROW
     while rows == TOO_NARROW and room * most_rows <= 4 * most_cells:
-        places, numbers = (
-            np.full((most_rows, room), -1, np.int32),
-            np.full((most_rows, room), np.nan),
-        )
+        places = np.full((most_rows, room), -1, np.int32)
+        numbers = np.full((most_rows, room), np.nan)
         keys, kinds = np.zeros((room, 2), np.int32), np.zeros(room, np.int32)
         rows, width = scan_json(text, edges, places, numbers, keys, kinds)
         room *= 2
@@ -221,16 +207,6 @@ def _scan(text: NDArray[np.uint8], options: ReadOptions, limits: Limits) -> Tabl
     return Table(tuple(names) or None, Columns.lazy(width, column, numbers[:rows]), rows, options)
 
 
-def _is_row(line: bytes, limits: Limits) -> bool:
-    try:
-        row = _parse(line, limits)
-    except Malformed:
-        return False
-    return isinstance(row, list) or (
-        isinstance(row, dict) and not isinstance(row.get("rows"), list)
-    )
-
-
 def _decode(text: bytes, decoder: msgspec.json.Decoder[Any]) -> Any:
     """Python writes NaN and Infinity, which are no JSON. They are read as null."""
     with suppress(msgspec.DecodeError):
@@ -245,10 +221,8 @@ def _parse(text: bytes, limits: Limits, line: int = 1) -> Any:
         return _decode(text, _VALUES)
     except msgspec.DecodeError as error:
         cause, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
-        lines = text[: int(byte[:-1]) if byte else None].rstrip(b"\r\n").split(b"\n")
-        where = (
-            f"line {line + len(lines) - 1}, character {len(lines[-1].decode(errors='replace')) + 1}"
-        )
+        *above, last = text[: int(byte[:-1]) if byte else None].rstrip(b"\r\n").split(b"\n")
+        where = f"line {line + len(above)}, character {len(last.decode(errors='replace')) + 1}"
         cause = cause.replace("must be strings", "must be strings, in double quotes")
         raise Malformed("malformed_json", f"The JSON is broken at {where}: {cause}.") from None
     except UnicodeError:
