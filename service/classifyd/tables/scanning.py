@@ -160,6 +160,9 @@ def scan_delimited(
     end, and what is wrong with the next. The cell at fault then comes first after theirs.
     """
     at = count = rows = 0
+    reads_numbers = not (
+        _ZERO <= separator <= _NINE or separator | 32 in (_POINT, _PLUS, _MINUS, _E)
+    )
     while at < len(text):
         row_start, firsts[rows], has_content, backslashed = at, count, False, False
         while True:
@@ -167,18 +170,21 @@ def scan_delimited(
                 at = _after_spaces(text, at)
             if (at == row_start or separator == _SPACE) and _ends_cell(_byte(text, at), _LF):
                 break
-            start, byte, fault = at, _byte(text, at), 0
-            while not (_ends_cell(byte, separator) | (byte == _QUOTE) | (byte == _BACKSLASH)):
-                at, byte = at + 1, _byte(text, at + 1)
-            stop = at
-            if not _ends_cell(byte, separator):
-                found = _unquote(text, cells, start, separator, escapes, backslashed)
-                start, stop, at, backslashed, fault = found
+            start, fault = at, 0
+            number, at, _ = _number(text, at, len(text) if reads_numbers else at, _POINT)
+            stop, byte = at, _byte(text, at)
+            if at == start or not _ends_cell(byte, separator):
+                while not (_ends_cell(byte, separator) | (byte == _QUOTE) | (byte == _BACKSLASH)):
+                    at, byte = at + 1, _byte(text, at + 1)
+                stop, number = at, NO_NUMBER if at > start else np.nan
+                if not _ends_cell(byte, separator):
+                    found = _unquote(text, cells, start, separator, escapes, backslashed)
+                    start, stop, at, backslashed, fault = found
+                    number = _cell_number(cells, start, stop, _POINT)
             if fault:
                 edges[2 * firsts[rows]], edges[2 * firsts[rows] + 1] = start, stop
                 return rows, row_start, fault
-            edges[2 * count], edges[2 * count + 1] = start, stop
-            numbers[count] = _cell_number(cells, start, stop, _POINT)
+            edges[2 * count], edges[2 * count + 1], numbers[count] = start, stop, number
             while start < stop and not has_content:
                 has_content, start = _byte(cells, start) > _SPACE, start + 1
             count += 1
@@ -260,7 +266,7 @@ def scan_json(
     while _byte(text, at) == form and form in (_LIST, _OBJECT):
         at, column = _next_token(text, at + 1), 0
         while _byte(text, at) not in (_LIST_END, _OBJECT_END):
-            if form == _OBJECT:
+            if form == _OBJECT and rows:
                 column, tried = _find_key(text, at, keys, width, column)
                 tries_left -= tried
             if column == len(kinds):

@@ -9,7 +9,6 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow.compute as pc
 from clevercsv import Detector
-from numpy.lib.stride_tricks import sliding_window_view
 
 from classifyd.errors import Malformed, TooLarge
 from classifyd.limits import MEBIBYTE, Limits
@@ -125,11 +124,12 @@ class _Block:
         """Of the rows from `top` on. `above` counts those of earlier blocks."""
         if not len(firsts := self._body(header, top, above)):
             return None
-        positions, matrix = (
-            header.positions,
-            sliding_window_view(self._numbers, header.width)[firsts],
-        )
-        matrix = matrix if (has_all := len(positions) == header.width) else matrix[:, positions]
+        positions, width = header.positions, header.width
+        has_all, matrix = len(positions) == width, self._numbers[firsts[0] : firsts[-1] + width]
+        if has_all and len(matrix) == len(firsts) * width:
+            matrix = matrix.reshape(-1, width)
+        else:
+            matrix = self._numbers[np.add.outer(firsts, positions)]
         columns = Columns.lazy(
             len(positions), lambda at: self._take(firsts + positions[at]), matrix
         )
@@ -140,7 +140,7 @@ class _Block:
         if self._text.find(b'"', max(0, self._edges[2 * firsts[0]] - 1)) >= 0:
             _refuse_swallowed_rows(table, self._separator)
         elif has_all and self._separator == "," and not self._options.escape:
-            table.lines = Columns.lazy(1, lambda _: self._lines(firsts, header.width))
+            table.lines = Columns.lazy(1, lambda _: self._lines(firsts, width))
         return table
 
     def _body(self, header: Header, top: int, above: int) -> Rows:

@@ -204,6 +204,8 @@ def _scan(text: NDArray[np.uint8], options: ReadOptions, limits: Limits) -> Tabl
         return from_values(values).take(coded.indices)
 
     names = [_VALUES.decode(text[start:end].data) for start, end in keys[:width].tolist() if end]
+    if len(set(names)) < len(names):
+        return None
     return Table(tuple(names) or None, Columns.lazy(width, column, numbers[:rows]), rows, options)
 
 
