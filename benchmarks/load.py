@@ -19,6 +19,8 @@ class Call:
     url: str
     body: bytes | None = None
     headers: dict[str, str] = field(default_factory=dict)
+    numbered: bool = False
+    """Whether a random number is added to each address. It is for a GET."""
 
     @staticmethod
     def of_json(url: str, body: object) -> "Call":
@@ -51,6 +53,11 @@ def requests_per_second(call: Call, seconds: int, connections: int = 8) -> float
             script = 'wrk.method = "POST"\nwrk.body = io.open("body", "rb"):read("*a")'
             Path(folder, "post.lua").write_text(script)
             command += ["-spost.lua"]
+        elif call.numbered:
+            path = "wrk.path .. math.random(1e12)"
+            script = f"math.randomseed(os.time()) request = function() return wrk.format(nil, {path}) end"
+            Path(folder, "get.lua").write_text(script)
+            command += ["-sget.lua"]
         report = subprocess.check_output([*command, call.url], cwd=folder, text=True)
     assert "Non-2xx" not in report, report
     return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])

@@ -106,3 +106,18 @@ def test_a_held_promotion_is_an_alert_until_somebody_decides(service, shop):
     assert measures(service, shop)["promotion_held"] == 1
     ok(service.patch(shop, json={"live_version": 1}))
     assert monitor_at(service, shop, 0)["alerts"] == []
+
+
+def test_an_imported_version_is_watched_for_drift(service, shop):
+    export, copy = ok(service.get(f"{shop}/versions/1/export")), service.network()
+    drift = export["drift"]
+    for damage in (
+        {"counts": drift["counts"][1:]},
+        {"edges": [[0] * 99] * 4},
+        {"columns": [1] * 4},
+    ):
+        damaged = export | {"drift": drift | damage}
+        problem(service.post(f"{copy}/versions", json=damaged), 422, "invalid_export")
+    ok(service.post(f"{copy}/versions", json=export | {"drift": drift | {"places": [99]}}), 201)
+    ask(service, copy, [row | {"weight": row["weight"] * 2.54} for row in orders(200, 1)])
+    assert [alert["column"] for alert in monitor_at(service, copy, 200)["alerts"]] == ["weight"]

@@ -10,6 +10,7 @@ from classifyd.catalog.replies import Reply
 from classifyd.errors import Invalid, Malformed
 from classifyd.model import Classifier, safetensors_document, to_json, to_safetensors
 from classifyd.model.decision import decision_for
+from classifyd.model.drift import Reference
 from classifyd.store import Store, records
 from classifyd.store.records.retries import Retry
 
@@ -21,18 +22,20 @@ def export(store: Store, name: str, number: int, form: str) -> bytes:
     with store.reading() as transaction:
         network = records.networks.named(transaction, name)
         version = records.versions.numbered(transaction, network, number)
-    report = {field: version.description.get(field) for field in REPORT_FIELDS}
+        reference = records.versions.reference(transaction, network.id, number)
+    beside = {
+        "report": {field: version.description.get(field) for field in REPORT_FIELDS},
+        "drift": reference and reference.to_json(),
+    }
     classifier = versions.load(store, version)
     if form == "json":
-        return orjson.dumps(
-            to_json(classifier) | {"report": report}, option=orjson.OPT_SERIALIZE_NUMPY
-        )
+        return orjson.dumps(to_json(classifier) | beside, option=orjson.OPT_SERIALIZE_NUMPY)
     if form == "onnx":
         # Imported here because onnx is slow to load, and few services ever need it.
         from classifyd.model.export.onnx_export import to_onnx
 
         return to_onnx(classifier, decision_for(classifier, network.policy))
-    return to_safetensors(classifier, report=report)
+    return to_safetensors(classifier, **beside)
 
 
 def add_imported(
@@ -40,10 +43,12 @@ def add_imported(
     name: str,
     classifier: Classifier,
     report: Reply,
+    drift: Any,
     promote: bool | None,
     retry: Retry | None,
 ) -> Reply:
     """Unless `promote` says otherwise, it goes live only where nothing else is."""
+    reference = None if drift is None else Reference.from_export(drift, classifier.columns)
     with (
         store.blobs.staged(to_safetensors(classifier), "safetensors") as blob,
         store.writing(name) as transaction,
@@ -58,7 +63,7 @@ def add_imported(
             )
             raise Invalid("other_label", detail)
         version = records.versions.add(
-            transaction, network, blob, versions.description(classifier, **report)
+            transaction, network, blob, versions.description(classifier, **report), reference
         )
         if promote or (promote is None and network.live_version is None):
             promotion = promotion_by_hand(network, version.number)

@@ -5,17 +5,19 @@ bins up to one, as Cohen's h. On that scale 2% of cells turning empty, where non
 as much as the median moving past 14% of the rows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from classifyd.model.export.checks import field, floats, indices, require
 from classifyd.network.histograms import BINS, EDGES, count_bins
 from classifyd.tables.slots import lay_out
-from classifyd.tables.typed import MISSING, Dataset, Features
+from classifyd.tables.typed import MISSING, Column, Dataset, Features
 
 Counts = NDArray[np.float64]
 """[columns, BINS]"""
@@ -66,10 +68,8 @@ class Reference:
         rest[:, MISSING_BIN] = False
         changes = [
             _change(asked, self.counts, asked, self.counts, sigmas),
-            *(
-                _change(ours.cumsum(axis=1), theirs.cumsum(axis=1), ours, theirs, sigmas)
-                for ours, theirs in [(asked, self.counts), (asked * rest, self.counts * rest)]
-            ),
+            _change(asked.cumsum(axis=1), self.counts.cumsum(axis=1), asked, self.counts, sigmas),
+            _shift(asked * rest, self.counts * rest),
         ]
         return dict(zip(self.kinds, np.max(changes, axis=0).tolist(), strict=True))
 
@@ -126,6 +126,23 @@ class Reference:
         places, counts = np.array(document["places"]), np.array(document["counts"], np.float64)
         return Reference(dict(document["columns"]), places, _padded(document["edges"]), counts)
 
+    @staticmethod
+    def from_export(document: Any, columns: Sequence[Column]) -> "Reference":
+        """The document is untrusted, and the kernel that counts checks no bounds."""
+        kinds, places = (
+            {slot.column.name: slot.column.kind for slot in lay_out(columns).slots},
+            _places(columns),
+        )
+        given, rows = field(document, "columns", list), field(document, "edges", list)
+        require(len(given) == len(rows) == len(kinds), "'drift' has other columns than the inputs")
+        for pair, (name, kind) in zip(given, list(kinds.items()), strict=True):
+            require(pair in ([name, kind], [name, "date"]), f"'drift' does not describe {name!r}")
+        edges = [floats({"edges": row}, "edges", np.float64, None) for row in rows]
+        require(max(map(len, edges), default=0) <= EDGES, "'drift' has too many 'edges'")
+        counts = indices(document, "counts", np.float64, (len(kinds), BINS), 0, 2**31)
+        require(bool(counts.any(axis=1).all()), "'drift' has a column with no 'counts'")
+        return Reference(dict(given), places, _padded([sorted(row) for row in edges]), counts)
+
 
 def followed_by(earlier: Counts | None, later: Counts, later_rows: float) -> Counts:
     """The recent counts of two runs of rows, as if they had been counted as one."""
@@ -139,34 +156,41 @@ def reference_of(dataset: Dataset, moving_on: str | None = None) -> Reference:
         features = features.take(
             np.random.default_rng(0).choice(len(features), _MOST_REFERENCE_ROWS, replace=False)
         )
-    layout, lengths = lay_out(dataset.columns), _text_lengths(features)
+    inputs = [*features.numbers.T, *features.codes.T, *_text_lengths(features).T]
     kinds: dict[str, str] = {}
-    places, edges, first_sightings = [], [], []
-    texts = iter(range(lengths.shape[1]))
-    for slot in layout.slots:
-        name, kind = slot.column.name, slot.column.kind
-        if kind == "category":
-            place, codes = layout.numbers + slot.place, features.codes[:, slot.place]
-            values = codes[codes > MISSING].astype(np.float64)
-        elif kind == "text":
-            place = layout.numbers + layout.categories + (text := next(texts))
-            values = lengths[lengths[:, text] > 0, text].astype(np.float64)
-        else:
-            place, values = slot.place, features.numbers[:, slot.place]
+    places, edges, first_sightings = _places(dataset.columns), [], []
+    for slot, place in zip(lay_out(dataset.columns).slots, places, strict=True):
+        name, kind, values = slot.column.name, slot.column.kind, inputs[place].astype(np.float64)
+        if kind in ("category", "text"):
+            values = values[values > (MISSING if kind == "category" else 0)]
         moves_on = kind == "date" or name == moving_on
         distinct, repeats = np.unique(values[~np.isnan(values)], return_counts=True)
         kinds[name] = "date" if moves_on else kind
-        places.append(place)
         edges.append([] if moves_on or not len(distinct) else _edges(distinct, repeats))
         first_sightings.append(distinct[repeats == 1] if kinds[name] == "category" else [])
     counts = np.zeros((len(kinds), BINS))
-    reference = Reference(kinds, np.array(places), _padded(edges), counts)
+    reference = Reference(kinds, places, _padded(edges), counts)
     reference.count(features, counts, counts.copy())
     # Good and Turing: new values will be about as common as those that were seen just once.
     for row, cuts, once in zip(counts, edges, first_sightings, strict=True):
         row -= np.bincount(np.searchsorted(cuts, once), minlength=BINS)
         row[LOWEST_BIN] += len(once)
     return reference
+
+
+def _places(columns: Sequence[Column]) -> NDArray[np.int64]:
+    """Of each input, among the numbers, the codes and the texts' lengths side by side."""
+    layout = lay_out(columns)
+    texts = count(layout.numbers + layout.categories)
+    return np.array(
+        [
+            next(texts)
+            if slot.column.kind == "text"
+            else slot.place + layout.numbers * (slot.column.kind == "category")
+            for slot in layout.slots
+        ],
+        np.int64,
+    )
 
 
 def _edges(distinct: NDArray[np.float64], repeats: NDArray[np.int64]) -> list[float]:
@@ -201,6 +225,18 @@ def _change(hits: Counts, known: Counts, asked: Counts, trained: Counts, sigmas:
     g = 2 * ((rows + before) * _entropy(pooled) - rows * _entropy(now) - before * _entropy(then))
     matters, is_real = _distance(now, then) / _SMALLEST_CHANGE, np.sqrt(np.abs(g)) / sigmas
     return np.asarray(np.minimum(matters, is_real).max(axis=1))
+
+
+def _shift(asked: Counts, trained: Counts) -> Counts:
+    """Mann and Whitney's test, which needs fewer cells than any one bin to show a shift of all."""
+    rows, before = (each.sum(axis=1) + 1e-9 for each in (asked, trained))
+    pooled = (asked + trained) / (rows + before)[:, None]
+    ranks = pooled.cumsum(axis=1) - pooled / 2 - 0.5
+    gap = (asked * ranks).sum(axis=1) / rows - (trained * ranks).sum(axis=1) / before
+    error = np.sqrt((pooled * ranks**2).sum(axis=1) * (1 / rows + 1 / before)) + 1e-9
+    sigmas = -NormalDist().inv_cdf(_FALSE_ALARMS / (2 * len(asked)))
+    matters = _distance(0.5 + gap, np.float64(0.5)) / _SMALLEST_CHANGE
+    return np.asarray(np.minimum(matters, np.abs(gap) / error / sigmas))
 
 
 def _distance(share: Any, other: Any) -> Any:

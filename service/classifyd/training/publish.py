@@ -39,8 +39,9 @@ def publish(
                 if network.live_version != verdict.live_version:
                     continue  # Another went live meanwhile, and is the one to beat.
                 store.blobs.confirm(blob)
-                number = records.versions.add(transaction, network, blob, description, job).number
-                records.versions.set_reference(transaction, network.id, number, reference)
+                number = records.versions.add(
+                    transaction, network, blob, description, reference, job
+                ).number
                 promoted, checkpoint = _end(transaction, network, job, number, verdict)
                 old_versions = retention.prune_versions(transaction, network.id)
             break

@@ -95,6 +95,7 @@ def add(
     network: NetworkRecord,
     blob: Blob,
     description: dict[str, Any],
+    reference: Reference | None = None,
     job: Job | None = None,
 ) -> Version:
     network = records.networks.change(transaction, network, last_version=network.last_version + 1)
@@ -106,6 +107,7 @@ def add(
         sha256=blob.sha256,
         file=blob.file,
         description=description,
+        reference=reference and reference.to_json(),
     )
     if job:
         parent = _numbered(network.id, job.plan.from_version or 0)
@@ -131,14 +133,9 @@ def metrics(transaction: Transaction, network_id: str, number: int) -> dict[str,
 
 
 def reference(transaction: Transaction, network_id: str, number: int) -> Reference | None:
-    """What drift is measured from. Only a version that a job of this format made has one."""
+    """What drift is measured from. A version that release 0.1.0 trained has none."""
     stored = transaction.scalar(select(versions.c.reference).where(_numbered(network_id, number)))
     return Reference.from_json(stored) if stored else None
-
-
-def set_reference(transaction: Transaction, network_id: str, number: int, it: Reference) -> None:
-    query = update(versions).where(_numbered(network_id, number))
-    transaction.execute(query.values(reference=it.to_json()))
 
 
 def mark_knowing_erased_rows(

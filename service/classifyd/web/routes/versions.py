@@ -159,7 +159,8 @@ def import_version(name: str, promote: bool | None) -> Response:
         document = exports.parse(request.whole_body())
         classifier = from_json(document, service().limits, partial(encoders.find, service().store))
         report = _checked_report(document.get("report", {}))
-        return exports.add_imported(service().store, name, classifier, report, promote, retry)
+        drift, store = document.get("drift"), service().store
+        return exports.add_imported(store, name, classifier, report, drift, promote, retry)
 
     version = idempotent(add)
     return located(version, 201, "versions.read_version", name=name, number=version["version"])
