@@ -54,8 +54,10 @@ def requests_per_second(call: Call, seconds: int, connections: int = 8) -> float
             Path(folder, "post.lua").write_text(script)
             command += ["-spost.lua"]
         elif call.numbered:
-            path = "wrk.path .. math.random(1e12)"
-            script = f"math.randomseed(os.time()) request = function() return wrk.format(nil, {path}) end"
+            script = (
+                "math.randomseed(os.time())\n"
+                "request = function() return wrk.format(nil, wrk.path .. math.random(1e12)) end"
+            )
             Path(folder, "get.lua").write_text(script)
             command += ["-sget.lua"]
         report = subprocess.check_output([*command, call.url], cwd=folder, text=True)

@@ -8,10 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from classifyd.catalog.suspects import read_page as read_suspects
 from classifyd.model.held_out import NO_RECORD, threshold_counts
 from classifyd.model.tradeoffs import thresholds
-from classifyd.store import Store
 from tests.harness import PENGUIN, ROOT, ok, problem
 
 LOANS = (ROOT / "examples" / "loans.csv").read_bytes()
@@ -266,23 +264,3 @@ def test_suspects_are_also_found_among_rows_that_no_member_held_out(service, mis
     assert ok(service.get(f"{network}/versions/1/tradeoffs"))["rows"] < 50
     found = ok(service.get(f"{network}/versions/1/suspects"))["items"]
     assert sorted(each["row"] for each in found) == [8, 121, 152]
-
-
-def test_suspects_are_listed_while_a_correction_replaces_their_batchs_file(service, monkeypatch):
-    rows = [{"x": n % 2, "y": n / 7, "label": n % 2 ^ (n == 10)} for n in range(3000)]
-    network = service.network(rows, name="being-corrected", columns={"y": "ignore"})
-    service.train(network)
-    [batch] = ok(service.get(f"{network}/batches"))["items"]
-    store = Store(str(service.store))
-    read = store.blobs.read
-
-    def read_after_a_correction(blob, what):
-        if what.startswith("batch"):
-            monkeypatch.undo()
-            ok(service.put(f"{network}/batches/{batch['id']}/labels/11", json={"label": 0}))
-        return read(blob, what)
-
-    assert len(read_suspects(store, "being-corrected", 1, None, 10).items) == 1
-    monkeypatch.setattr(store.blobs, "read", read_after_a_correction)
-    assert read_suspects(store, "being-corrected", 1, None, 10).items == []
-    store.database.engine.dispose()

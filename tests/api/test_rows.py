@@ -120,6 +120,19 @@ def test_erasing_names_the_versions_that_learned_and_no_later_one_knows(service)
     service.train(network, from_version=1)
 
 
+def test_erasing_names_a_descendant_whose_parent_and_batch_are_gone(service):
+    network = service.network(orders(50), key="order", settings=QUICK)
+    gone = service.upload(network, orders(9, first=50))
+    service.train(network)
+    ok(service.delete(f"{network}/batches/{gone['id']}"), 204)
+    service.train(network, from_version=1)
+    service.train(network, promote=True)
+    ok(service.delete(f"{network}/versions/1"), 204)
+    assert ok(service.delete(f"{network}/rows/o50")) == {"versions": [2]}
+    ok(service.delete(f"{network}/versions/2"), 204)
+    problem(service.delete(f"{network}/rows/o51"), 404, "row_not_found")
+
+
 def test_erasing_names_a_version_from_before_the_key(service):
     network = service.network(settings=QUICK)
     ok(service.put(f"{network}/batches/export", json=orders(50)), 201)

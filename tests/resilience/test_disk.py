@@ -56,7 +56,7 @@ def fill(disk):
 
 
 @contextmanager
-def full(disk):
+def full(disk, stays=False):
     """Nothing can be stored within the block, not even in room that SQLite's log had left."""
     with undisturbed(disk):
         with closing(sqlite3.connect(disk / "classifyd.db")) as database:
@@ -65,7 +65,8 @@ def full(disk):
             )
         fill(disk)
         yield
-        (disk / "filler").unlink()
+        if not stays:
+            (disk / "filler").unlink()
 
 
 def test_a_full_disk_is_a_507_and_predictions_go_on(small_disk, start_service):

@@ -71,13 +71,25 @@ def test_a_full_disk_fails_no_prediction_and_drops_are_counted(small_disk, start
     assert tell(service, network, rows) == (2000, 0)
 
 
+def test_a_row_can_be_erased_on_a_full_disk(small_disk, start_service):  # noqa: F811
+    service = start_service("--web-workers", 1, "--train-workers", 0)
+    network = service.network([*orders(5000), orders(1)[0] | {"order": "Quimby"}], key="order")
+    with full(small_disk, stays=True):
+        problem(service.post(f"{network}/batches", json=orders(1)), 507, "storage_full")
+    ok(service.delete(f"{network}/rows/Quimby"))
+    assert not files_that_hold(service.store, "Quimby")
+    assert ok(service.get(network))["rows"] == 5000
+
+
 def test_two_nodes_share_outcomes_and_retrain_once(postgres, start_service, tmp_path):
     options = ("--database-url", postgres.new_database(), "--train-workers", 1, "--web-workers", 1)
     first, second = start_service(*options), start_service(*options)
     network = recording_network(first)
     ok(first.patch(network, json={"retrain_after_rows": 5}))
     for row in orders(5, first=1000):
-        ask(first, network, [row])
+        for weight in (1, row["weight"]):  # The first is saved at once, and the second waits.
+            ask(first, network, [row | {"weight": weight}])
         assert tell(second, network, [row]) == (1, 0)
+        assert ok(second.get(f"{network}/rows/{row['order']}")) == row
     eventually(lambda: len(ok(first.get(f"{network}/versions"))["items"]) == 2)
     assert len(jobs_of(first, network)) == 2

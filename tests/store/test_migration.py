@@ -99,6 +99,7 @@ def test_a_killed_migration_loses_nothing(place, folder, connect, request, monke
         assert store.blobs.files.written_at().keys() == named_files(transaction)
         network = records.networks.named(transaction, "busy")
         kinds = [job.kind for job in records.jobs.unfinished(transaction, network.id)]
+    assert (network.live_version, network.previous_version) == (2, 1)
     assert kinds == ["open_search", "train", "open_search"]
 
 

@@ -7,14 +7,18 @@ from threading import Event
 
 import pytest
 
-from classifyd.catalog import batches, networks, retention
+from classifyd.catalog import batches, encoders, networks, retention
 from classifyd.limits import Limits
 from classifyd.store import Store, records
+from classifyd.store.records.encoders import EncoderRecord
+from classifyd.store.records.jobs import Plan
+from classifyd.store.records.paging import Window
 from classifyd.store.records.tallies import Tally
 from classifyd.tables import ReadOptions, table_from_rows
 from classifyd.training.janitor import run_janitor
 from classifyd.training.pacing import Pacing
 from classifyd.training.retraining import start_due_jobs
+from tests.store.records import add_version
 
 
 @pytest.fixture
@@ -87,3 +91,40 @@ def test_a_chore_that_fails_keeps_nothing_from_expiring(store):
     run_janitor(store, Pacing(), stopping, Limits())
     with store.reading() as transaction:
         assert records.tallies.since(transaction, network.id, 1) == []
+
+
+@pytest.mark.parametrize(("keep_versions", "left"), [(None, 130), (1, 102)])
+def test_old_jobs_go_unless_they_are_unfinished_or_their_version_is_there(
+    store, keep_versions, left
+):
+    create(store, keep_versions=keep_versions)
+    with store.writing("n") as transaction:
+        network = records.networks.named(transaction, "n")
+        for clock in range(1, 131):
+            job = records.jobs.add(transaction, network.id, clock, "train", Plan("y"))
+            if clock > 1:
+                records.jobs.end(transaction, job, "succeeded", version=clock - 1)
+    add_version(store, network)
+    retention.apply(store, network)
+    with store.reading() as transaction:
+        clocks = [job.clock for job in records.jobs.page(transaction, network.id, Window(999))]
+    assert (len(clocks), clocks[:2], clocks[-1]) == (left, [1, 2], 130)
+
+
+def test_a_text_encoder_goes_when_it_has_long_been_neither_offered_nor_needed(store):
+    create(store)
+    for name in ("offered", "of a version", "of a job", "unused", "offered lately"):
+        with store.blobs.staged(name.encode(), "encoder") as blob, store.writing() as transaction:
+            transaction.exec_driver_sql("UPDATE encoders SET wanted_at = 0")
+            records.encoders.put(transaction, EncoderRecord(name, blob.file, name, 8))
+    with store.writing() as transaction:
+        network = records.networks.named(transaction, "n")
+        records.jobs.add(transaction, network.id, 1, "train", Plan("y", text_encoder="of a job"))
+        records.versions.add(
+            transaction, network, blob, {"text_encoder": {"sha256": "of a version"}}
+        )
+    encoders.remove_unwanted(store, "offered")
+    with store.reading() as transaction:
+        kept = set(records.encoders.every(transaction))
+    assert kept == {"offered", "of a version", "of a job", "offered lately"}
+    assert len(store.blobs.files.written_at()) == 4

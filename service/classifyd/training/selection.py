@@ -1,5 +1,6 @@
 """Which stored rows a job trains on: all but the replaced ones, or the latest by `train_on`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,12 +11,14 @@ from classifyd.policy import TrainOn
 from classifyd.store.records.batches import Source
 from classifyd.store.records.jobs import Job
 from classifyd.tables import BatchFile, Kind, Summary
+from classifyd.tables.batch_file import schema_of
 from classifyd.tables.row_keys import Index, are_current, column_named
 
 Mask = NDArray[np.bool_]
 Times = NDArray[np.float64]
 
 _DAY = 86_400
+_SHORT_BYTES = 2**18
 _RISING_CORRELATION = 0.8
 
 
@@ -43,10 +46,14 @@ def choose_rows(
             times = np.nan_to_num(dated[last_dated], nan=-np.inf)
         kept[rows] = _are_latest(times, train_on, job.created_at)
     parts = np.split(kept, np.cumsum(sizes)[:-1])
-    return [
-        None if part.all() else BatchFile(data).row_numbers[part]
-        for part, data in zip(parts, files, strict=True)
-    ]
+    return list(map(_row_numbers, files, parts))
+
+
+def _row_numbers(file: bytes, kept: Mask) -> NDArray[np.intp] | None:
+    """Most files are kept or left out whole, and need not be opened."""
+    if kept.all():
+        return None
+    return BatchFile(file).row_numbers[kept] if kept.any() else np.empty(0, np.intp)
 
 
 def _are_latest(times: Times, train_on: TrainOn, now: float) -> Mask:
@@ -91,8 +98,14 @@ def _rises(dates: Times) -> bool:
 
 
 def _column(files: Sequence[bytes], column: str, kind: Kind) -> Times:
-    parts = []
-    for file in map(BatchFile, files):
+    """Short files of one form are read as one, since each costs more to open than to read."""
+    alike = defaultdict(list)
+    for place, data in enumerate(files):
+        alike[schema_of(data) if len(data) < _SHORT_BYTES else place].append(place)
+    parts, owners = [], []
+    for places in alike.values():
+        file = BatchFile(*(files[place] for place in places))
         name = column_named(column, file.names[:-1])
         parts.append(file.column(name).measurements(kind)[0] if name else [np.nan] * file.rows)
-    return np.concatenate(parts)
+        owners.append(np.repeat(places, file.metadata.rows))
+    return np.concatenate(parts)[np.argsort(np.concatenate(owners), kind="stable")]

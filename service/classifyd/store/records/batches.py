@@ -61,6 +61,12 @@ _FIELDS = [batches.c[field.name] for field in fields(BatchRecord)]
 _BLOB = batches.c["sha256", "file", "inline"]
 _PRESENT = (batches.c.network_id == bindparam("network_id"), batches.c.removed.is_(None))
 _FIND = select(*_FIELDS).where(*_PRESENT, batches.c.id == bindparam("id"))
+_SUMMARIES = (
+    select(batches.c.summary)
+    .where(*_PRESENT, batches.c.id != bindparam("but"))
+    .where(batches.c.position.between(bindparam("first"), bindparam("last")))
+    .order_by(batches.c.position)
+)
 _ADD = insert(batches).values(created_at=now()).returning(*_FIELDS)
 
 
@@ -96,9 +102,8 @@ def page(transaction: Transaction, network_id: str, window: Window) -> list[Batc
 
 
 def summaries(transaction: Transaction, network_id: str, positions: range, but: str) -> list[Any]:
-    query = select(batches.c.summary).where(*_PRESENT, batches.c.id != but)
-    query = query.where(batches.c.position.between(positions[0], positions[-1]))
-    return list(transaction.scalars(query.order_by(batches.c.position), {"network_id": network_id}))
+    chosen = {"network_id": network_id, "but": but, "first": positions[0], "last": positions[-1]}
+    return list(transaction.scalars(_SUMMARIES, chosen))
 
 
 def with_summary(transaction: Transaction, batch: BatchRecord) -> tuple[Blob, Summary]:
@@ -171,13 +176,21 @@ _PURGEABLE = (
         jobs.c.clock < batches.c.removed,
     ),
 )
+_NETWORKS_TO_PURGE = select(*networks.c["id", "name"]).where(
+    networks.c.id.in_(select(batches.c.network_id).where(*_PURGEABLE))
+)
+_TO_PURGE = (
+    select(*batches.c["key", "id", "added", "removed", "file"], _LEARNED.label("learned"))
+    # Adding "" leaves SQLite only the index of removed batches, and not that of all the network's.
+    .where(batches.c.network_id + "" == bindparam("owner"), *_PURGEABLE)
+    .order_by(batches.c.removed.desc())
+    .limit(_PURGED_AT_ONCE)
+)
 
 
 def networks_to_purge(transaction: Transaction) -> dict[str, str]:
     """By id, the names of those that have removed batches which no job needs."""
-    owners = select(batches.c.network_id).where(*_PURGEABLE)
-    query = select(networks.c.id, networks.c.name).where(networks.c.id.in_(owners))
-    return dict(transaction.execute(query).all())
+    return dict(transaction.execute(_NETWORKS_TO_PURGE).all())
 
 
 def purge(transaction: Transaction, most: int, network_id: str) -> tuple[bool, list[str | None]]:
@@ -185,12 +198,8 @@ def purge(transaction: Transaction, most: int, network_id: str) -> tuple[bool, l
 
     Tells whether all are done, and gives the files of those that are.
     """
-    query = select(*batches.c["key", "id", "added", "removed", "file"], _LEARNED.label("learned"))
-    # Adding "" leaves SQLite only the index of removed batches, and not that of all the network's.
-    query = query.where(batches.c.network_id + "" == network_id, *_PURGEABLE)
-    found = transaction.execute(query.order_by(batches.c.removed.desc()).limit(_PURGED_AT_ONCE))
     files: list[str | None] = []
-    for batch in found.all():
+    for batch in transaction.execute(_TO_PURGE, {"owner": network_id}).all():
         most -= encoders.erase_vectors_of(transaction, network_id, batch.key, most)
         most -= row_keys.retire(transaction, network_id, batch.added, most, keep=batch.learned)
         if not most:
