@@ -120,6 +120,12 @@ def test_backslashed_quotes_are_named_and_then_read(cell):
     assert cells(read(body, escape="backslash"))["note"] == ["plain", cell, "last"]
 
 
+def test_a_backslashed_quote_in_a_cell_without_quotes_is_named_too():
+    with pytest.raises(Malformed, match="_escape=backslash"):
+        read(body := 'note,n\na 5\\" bolt,1\n')
+    assert cells(read(body, escape="backslash"))["note"] == ['a 5" bolt']
+
+
 @pytest.mark.parametrize("row", ['"r{}"\t5\t6', "{}\t5\t6", "5\t6\t"])
 def test_rows_that_are_one_cell_longer_than_the_header(row):
     found = cells(read("x\ty\n" + "".join(f"{row.format(n)}\n" for n in range(1, 4))))

@@ -157,6 +157,10 @@ def test_numbers_with_several_units_stay_words(column):
     assert Network(labelled(size=column * 9)).kinds() == {"size": "category"}
 
 
+def test_an_exponent_that_all_numbers_share_is_no_unit():
+    assert first_column(Network("x,label\n1e-3,a\n5e-3,b\n").dataset().features) == [0.001, 0.005]
+
+
 def test_a_bound_is_its_number_among_measurements_and_a_word_among_grades():
     network = Network(
         labelled(level=["<5", "> 200", "≤0.5", 7.5, 90.1], grade=["<5", ">5", 5, 5, "<5"])

@@ -135,7 +135,7 @@ def _unquote(
         if byte == _QUOTE and backslashed and not inside:
             return start, stop, at, backslashed, BACKSLASHED
         is_escape = byte == _BACKSLASH and following in (_QUOTE, _BACKSLASH)
-        backslashed |= inside and is_escape and following == _QUOTE and not escapes
+        backslashed |= is_escape and following == _QUOTE and not escapes
         has_lines |= _ends_cell(byte, _LF)
         at += (inside and byte == _QUOTE) or (is_escape and escapes)
         cells[stop] = text[at]
@@ -255,7 +255,7 @@ def scan_json(
 ) -> tuple[int, int]:
     """The text must be a valid JSON list. Gives the numbers of its rows and columns, if it is flat.
 
-    Each cell that is not null gets its even place among the edges, and its number. Each column gets
+    Each cell gets its even place among the edges, and its number. Null has no text. Each column gets
     the kinds of its cells and, if the rows are objects, the start and the end of its key.
     """
     count = rows = width = 0
@@ -278,8 +278,8 @@ def scan_json(
             if _byte(text, at) in (_LIST, _OBJECT) or tries_left < 0:
                 return NOT_FLAT, 0
             end, kind, numbers[rows, column] = _json_value(text, at)
-            edges[2 * count], edges[2 * count + 1] = at, end
-            places[rows, column] = 2 * count if kind else -1
+            edges[2 * count], edges[2 * count + 1] = at, end if kind else at
+            places[rows, column] = 2 * count
             kinds[column] |= kind
             at, count, column = _next_token(text, end), count + 1, column + 1
             width = max(width, column)

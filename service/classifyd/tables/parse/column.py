@@ -21,7 +21,9 @@ from classifyd.tables.table import Table
 from classifyd.tables.typed import Kind
 
 # One capital after digits, as in 12B, is more often a seat or a flat than a unit.
-_QUANTITY = re.compile(r"[<>]?-?[0-9][0-9.,]*(?:\s+|(?![A-Z]$))((?:[^\W\d_]|°)[^\s\d,]{0,10}[23]?)")
+_QUANTITY = re.compile(
+    r"[<>]?-?[0-9][0-9.,]*(?:\s+|(?![A-Z]$|[eE][+-]?\d))((?:[^\W\d_]|°)[^\s\d,]{0,10}[23]?)"
+)
 _THOUSANDS_POINTS = re.compile(r"[^0-9A-Za-z.,]*[1-9]\d{0,2}(?:\.\d{3})+[^0-9A-Za-z.,]*$")
 
 

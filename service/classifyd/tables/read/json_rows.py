@@ -179,9 +179,9 @@ def _scan(text: NDArray[np.uint8], options: ReadOptions, limits: Limits) -> Tabl
     most_cells = int(np.count_nonzero(text == ord(","))) + 1
     if text[0] != ord("[") or most_rows < 2:
         return None
-    edges, room, rows = np.empty(2 * most_cells, np.int32), -(-most_cells // most_rows), TOO_NARROW
+    edges, room, rows = np.empty(2 * most_cells + 2, np.int32), -(-most_cells // most_rows), TOO_NARROW
     while rows == TOO_NARROW and room * most_rows <= 4 * most_cells:
-        places = np.full((most_rows, room), -1, np.int32)
+        places = np.full((most_rows, room), 2 * most_cells, np.int32)  # a cell without text
         numbers = np.full((most_rows, room), np.nan)
         keys, kinds = np.zeros((room, 2), np.int32), np.zeros(room, np.int32)
         rows, width = scan_json(text, edges, places, numbers, keys, kinds)
@@ -190,13 +190,13 @@ def _scan(text: NDArray[np.uint8], options: ReadOptions, limits: Limits) -> Tabl
         return None
     check_width(width, limits)
     tokens = between(text, edges)
-    read_long_numbers(numbers, lambda cells: take(tokens, places.take(cells)))
+    read_long_numbers(numbers, lambda cells: tokens.take(places.take(cells)))
 
     def column(at: int) -> Cells:
         if kinds[at] <= WHOLE | FRACTION:
             floats = pa.array(numbers[:rows, at], from_pandas=True)  # which makes null of NaN
             return floats.cast(pa.int64()) if kinds[at] == WHOLE else floats
-        cells = take(tokens, places[:rows, at])
+        cells = tokens.take(places[:rows, at])
         if kinds[at] == STRING:
             return pc.binary_slice(cells.view(pa.binary()), 1, -1).view(pa.string())
         coded = cells.dictionary_encode()
