@@ -48,9 +48,9 @@ class Predictor:
 class Piece:
     """The answers to some consecutive rows."""
 
-    source: Table
-    rows: range
-    """Which of the source's rows these are."""
+    table: Table
+    rows: slice
+    """Where they are in the table that was sent."""
     features: Features
     prediction: Prediction
     """With the class that was decided on, even where it is withheld."""
@@ -58,11 +58,6 @@ class Piece:
     """The index of the class that each row is answered with, or WITHHELD."""
     lists: dict[str, Any]
     """What the options ask for, by its name in a reply. Each has an entry for each row."""
-
-    @property
-    def table(self) -> Table:
-        whole = len(self.rows) == len(self.source)
-        return self.source if whole else self.source.take(_indices(self.rows))
 
 
 @dataclass(slots=True)
@@ -109,7 +104,7 @@ def evaluate(
             rows += len(targets)
             for piece in _pieces(predictor, table, features, options, notes):
                 answers = piece.prediction._replace(indices=piece.choices)
-                yield answers, targets[piece.rows.start : piece.rows.stop]
+                yield answers, targets[piece.rows]
         if not rows:
             found = " ".join(notice.message for notice in notes.to_list()[:2])
             raise Invalid("no_rows", f"No row has a label that this version knows. {found}")
@@ -132,14 +127,12 @@ def _pieces(
     if options.explain:
         size = min(size, _EXPLAINED_IN_A_PIECE)
     for start in range(0, count, size):
-        rows = range(start, min(start + size, count))
-        some = features if count <= size else features.take(_indices(rows))
-        piece = Piece(table, rows, some, *_answer(predictor, some, options))
+        rows, own, some = slice(start, start + size), table, features
+        if count > size:
+            own, some = table.take(np.arange(*rows.indices(count))), features.take(rows)
+        piece = Piece(own, rows, some, *_answer(predictor, some, options))
         if options.explain:
-            cells, chosen = (
-                predictor.converter.cells(piece.table),
-                piece.prediction.indices.tolist(),
-            )
+            cells, chosen = predictor.converter.cells(own), piece.prediction.indices.tolist()
             found = reasons(predictor.explainer, some, cells, chosen, options.explain)
             piece.lists["reasons"] = found
         yield piece
@@ -169,7 +162,3 @@ def _likeliest(
         [{"label": label, "probability": chance} for label, chance in zip(*row, strict=True)]
         for row in zip(labels.tolist(), chances.tolist(), strict=True)
     ]
-
-
-def _indices(rows: range) -> NDArray[np.int64]:
-    return np.arange(rows.start, rows.stop)

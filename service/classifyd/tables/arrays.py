@@ -109,6 +109,11 @@ def flags(booleans: Cells) -> NDArray[np.bool_]:
     return np.asarray(booleans.to_numpy(zero_copy_only=False), bool)
 
 
+def any_in_columns(chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """numpy looks through a whole matrix many times as fast as down its columns."""
+    return np.asarray(chosen.any(axis=0)) if chosen.any() else np.zeros(chosen.shape[1], bool)
+
+
 def take(cells: Cells, rows: NDArray[np.integer]) -> Cells:
     """A negative row gives null."""
     return cells.take(pa.array(rows, mask=rows < 0 if rows.min(initial=0) < 0 else None))

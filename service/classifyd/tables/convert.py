@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifyd.errors import Notice
-from classifyd.tables.arrays import Distinct, distinct, filled, first_match, text_bytes, to_list
+from classifyd.tables.arrays import (
+    Distinct,
+    any_in_columns,
+    distinct,
+    filled,
+    first_match,
+    text_bytes,
+    to_list,
+)
 from classifyd.tables.cells import Cell, count_words, free_text, quoted, spell
 from classifyd.tables.matching import Match, Source, match_columns
 from classifyd.tables.notes import Notes
@@ -189,7 +197,7 @@ class Converter:
             numbers[:, [place for _, place, _ in match.numbers]] = found
         unread: list[Source] = [(slot, position) for position, _, slot in match.categories]
         if table.separator or not np.isfinite(found).all():
-            gaps, words = np.logical_or.reduce([np.isnan(found), np.isinf(found)], axis=1)
+            gaps, words = any_in_columns(np.isnan(found)), any_in_columns(np.isinf(found))
             for (at, _, slot), gap, word in zip(match.numbers, gaps, words, strict=True):
                 name, column = table.name(at), slot.column
                 in_doubt = table.separator and resolver.point_may_group(name, column.decimal)

@@ -255,8 +255,8 @@ def scan_json(
 ) -> tuple[int, int]:
     """The text must be a valid JSON list. Gives the numbers of its rows and columns, if it is flat.
 
-    Each cell gets its even place among the edges, and its number. Null has no text. Each column gets
-    the kinds of its cells and, if the rows are objects, the start and the end of its key.
+    Each cell gets its even place among the edges, and its number. Null has no text. Each column
+    gets the kinds of its cells and, if the rows are objects, the start and the end of its key.
     """
     count = rows = width = 0
     # Keys mostly come in the same order. If they are far from it, a dict finds them sooner.

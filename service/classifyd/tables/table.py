@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Notice, TooLarge
 from classifyd.limits import Limits
-from classifyd.tables.arrays import Cells, Rows, from_values, take
+from classifyd.tables.arrays import Cells, Rows, any_in_columns, from_values, take
 from classifyd.tables.cells import Cell, counted, quoted
 from classifyd.tables.options import NO_OPTIONS, ReadOptions
 
@@ -76,7 +76,7 @@ class Columns(Sequence[Cells]):
         """Those of the columns that may hold more than plain numbers, in those rows."""
         if self.matrix is None:
             return positions
-        return list(compress(positions, np.isinf(self.matrix[rows]).any(0)[positions]))
+        return list(compress(positions, any_in_columns(np.isinf(self.matrix[rows]))[positions]))
 
     def select(self, positions: Sequence[int]) -> "Columns":
         matrix = None if self.matrix is None else self.matrix.take(positions, axis=1)

@@ -54,7 +54,7 @@ class Features:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def take(self, rows: NDArray[np.int64]) -> "Features":
+    def take(self, rows: NDArray[np.int64] | slice) -> "Features":
         return Features(
             self.numbers[rows], self.codes[rows], tuple(cells[rows] for cells in self.texts)
         )

@@ -30,7 +30,7 @@ from classifyd.tables.scanning import RUNS_ON, UNCLOSED, scan_delimited
 from classifyd.tables.table import Columns, Table, check_width, ragged_row
 
 _MAX_ROW_BYTES = 16 * MEBIBYTE
-_BLOCK_BYTES = 2 * MEBIBYTE
+_BLOCK_BYTES = MEBIBYTE
 _OUTLINE = bytes(b if b in b",;\t|\n" else b"x1"[b in b"0123456789"] for b in range(256))
 
 
@@ -39,7 +39,7 @@ def read_delimited(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iter
     separator = options.separator or _find_separator(sample[: 2**13], options)
     # Each column of a block has a fixed cost, so a wide file needs larger blocks.
     width = max(line.count(separator.encode()) for line in sample.split(b"\n", 4)[:4])
-    size = _BLOCK_BYTES * min(16, 1 + width // 256)
+    size = _BLOCK_BYTES * min(32, 1 + width // 128)
     header: Header | None = None
     total, unread, above, is_last = file.seek(0, 2), b"", 0, False
     file.seek(0)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from math import ceil
 from typing import Any, BinaryIO
 
 import msgspec
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, Malformed, TooLarge, suggestion
 from classifyd.limits import MEBIBYTE, Limits
-from classifyd.tables.arrays import Cells, between, from_values, read_long_numbers, take
+from classifyd.tables.arrays import Cells, between, from_values, read_long_numbers
 from classifyd.tables.cells import Cell, quoted
 from classifyd.tables.options import ReadOptions
 from classifyd.tables.read.records import are_scalars, table_from_columns, table_from_rows, too_deep
@@ -179,7 +180,8 @@ def _scan(text: NDArray[np.uint8], options: ReadOptions, limits: Limits) -> Tabl
     most_cells = int(np.count_nonzero(text == ord(","))) + 1
     if text[0] != ord("[") or most_rows < 2:
         return None
-    edges, room, rows = np.empty(2 * most_cells + 2, np.int32), -(-most_cells // most_rows), TOO_NARROW
+    edges = np.empty(2 * most_cells + 2, np.int32)
+    room, rows = ceil(most_cells / most_rows), TOO_NARROW
     while rows == TOO_NARROW and room * most_rows <= 4 * most_cells:
         places = np.full((most_rows, room), 2 * most_cells, np.int32)  # a cell without text
         numbers = np.full((most_rows, room), np.nan)
