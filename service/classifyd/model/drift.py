@@ -66,10 +66,14 @@ class Reference:
         # Other units leave zeros alone, so where most cells are 0 only the rest can show them.
         rest = self.counts < trained / 2
         rest[:, MISSING_BIN] = False
+        whole, others = (asked, self.counts), (asked * rest, self.counts * rest)
         changes = [
-            _change(asked, self.counts, asked, self.counts, sigmas),
-            _change(asked.cumsum(axis=1), self.counts.cumsum(axis=1), asked, self.counts, sigmas),
-            _shift(asked * rest, self.counts * rest),
+            _change(*whole, *whole, sigmas),
+            *(
+                _change(a.cumsum(axis=1), b.cumsum(axis=1), a, b, sigmas)
+                for a, b in (whole, others)
+            ),
+            _shift(*others),
         ]
         return dict(zip(self.kinds, np.max(changes, axis=0).tolist(), strict=True))
 
