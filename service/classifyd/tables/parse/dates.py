@@ -1,7 +1,9 @@
 """Dates and times as people write them, and the inputs that are made of them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,10 +78,14 @@ def read_date(text: str, order: str | None) -> float | None:
     if not 4 <= len(text) <= 72:
         return None
     if text[4:5] == "-" or _COMPACT.match(text):
-        try:
+        with suppress(ValueError):
             return _seconds(text)
-        except ValueError:
-            pass
+    return _read_spelled(text, order)
+
+
+@lru_cache(maxsize=4096)
+def _read_spelled(text: str, order: str | None) -> float | None:
+    """Remembered, since the same days come in one request after another."""
     match = _match(text)
     try:
         return _seconds(_iso(match.groupdict(), order)) if match else None

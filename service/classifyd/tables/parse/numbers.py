@@ -31,18 +31,11 @@ def read_number(text: str, decimal: str | None) -> float | None:
     The decimal mark decides only between two possible readings, as of 1,234 and 1.234. Whatever
     else is in the table, 1,5 and 1.5 can mean just one thing.
     """
-    number = None
-    if "_" not in text and not (decimal == "," and "." in text):
-        try:
-            number = float(text)
-        except ValueError:
-            number = None
-    if number is None:
-        number = (
-            float(text.lower() == "true")
-            if is_boolean(text)
-            else _parse_formatted_number(text, decimal)
-        )
+    try:
+        is_plain = "_" not in text and not (decimal == "," and "." in text)
+        number = float(text) if is_plain else _parse_formatted_number(text, decimal)
+    except ValueError:
+        number = _parse_formatted_number(text, decimal)
     return number if number is not None and math.isfinite(number) else None
 
 
@@ -52,6 +45,8 @@ def read_bound(text: str, decimal: str | None) -> float | None:
 
 
 def _parse_formatted_number(text: str, decimal: str | None) -> float | None:
+    if is_boolean(text):
+        return float(text.lower() == "true")
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     formatted = _FORMATTED.fullmatch(text) if len(text) < 64 else None
@@ -65,6 +60,5 @@ def _parse_formatted_number(text: str, decimal: str | None) -> float | None:
     number = float(f"{whole}.{parts[2] or 0}{formatted['exponent'] or ''}")
     if formatted["percent"]:
         number /= 100
-    return (
-        -number if formatted["sign"] == "-" or formatted["open"] or formatted["after"] else number
-    )
+    is_negative = formatted["sign"] == "-" or formatted["open"] or formatted["after"]
+    return -number if is_negative else number

@@ -71,17 +71,19 @@ def _compacted(file: BinaryIO, limits: Limits) -> BinaryIO:
         if "xl/workbook.xml" not in archive.namelist():
             raise unsupported_format("a zip archive that is no xlsx workbook")
         _check_size(sum(member.file_size for member in archive.infolist()), limits)
-        far_rows = {name: _far_rows(archive.read(name), limits) for name in archive.namelist()}
-        if any(far_rows.values()):
+        nearer = {
+            name: _with_nearer_rows(archive.read(name), limits) for name in archive.namelist()
+        }
+        if any(nearer.values()):
             with ZipFile(file := io.BytesIO(), "w") as compacted:
-                for name, rows in far_rows.items():
-                    compacted.writestr(name, _renumbered(archive.read(name), rows))
+                for name, xml in nearer.items():
+                    compacted.writestr(name, xml or archive.read(name))
     file.seek(0)
     return file
 
 
-def _far_rows(xml: bytes, limits: Limits) -> list[int]:
-    """The rows with content below any header, if most of those between them are empty."""
+def _with_nearer_rows(xml: bytes, limits: Limits) -> bytes | None:
+    """With the rows below any header numbered anew, if most of those between them are empty."""
     letters: set[bytes] = set()
     numbers: set[bytes] = set()
     for start in range(0, len(xml), MEBIBYTE):
@@ -90,20 +92,17 @@ def _far_rows(xml: bytes, limits: Limits) -> list[int]:
         numbers.update(map(itemgetter(1), places))
     width, height = max(map(_column_number, letters), default=0), max(map(int, numbers), default=0)
     far = sorted(row for row in set(map(int, numbers)) if row > _LAST_HEADER_ROW)
-    is_sparse = height > 2 * (_LAST_HEADER_ROW + len(far))
+    is_sparse = height > 2 * (least_height := _LAST_HEADER_ROW + len(far))
     check_width(width, limits)
-    _check_size(
-        (_LAST_HEADER_ROW + len(far) if is_sparse else height) * width * _CELL_BYTES, limits
-    )
-    return far if is_sparse else []
+    _check_size((least_height if is_sparse else height) * width * _CELL_BYTES, limits)
 
-
-def _renumbered(xml: bytes, far_rows: list[int]) -> bytes:
     def nearer(number: re.Match[bytes]) -> bytes:
         row = int(number[0][:12])
-        return b"%d" % (min(row, _LAST_HEADER_ROW) + bisect_right(far_rows, row))
+        return b"%d" % (min(row, _LAST_HEADER_ROW) + bisect_right(far, row))
 
-    return _PLACES.sub(lambda found: re.sub(rb"[0-9]+", nearer, found[0]), xml) if far_rows else xml
+    return (
+        _PLACES.sub(lambda found: re.sub(rb"[0-9]+", nearer, found[0]), xml) if is_sparse else None
+    )
 
 
 def _column_number(letters: bytes) -> int:
@@ -144,9 +143,7 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> Sheet:
 def _load(workbook: CalamineWorkbook, name: str) -> Sheet:
     sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
     rows: Grid = sheet.to_python(skip_empty_area=False, empty_as_none=True)
-    for row in rows:
-        if not are_scalars(row):
-            row[:] = map(_as_cell, row)
+    rows = [row if are_scalars(row) else list(map(_as_cell, row)) for row in rows]
     return rows, sheet.merged_cell_ranges or []
 
 
@@ -168,6 +165,5 @@ def _fill(rows: Grid, merged: list[Range], limits: Limits) -> None:
     for (top, left), (bottom, right) in merged:
         for row in rows[top : bottom + 1]:
             row[left : right + 1] = rows[top][left : left + 1] * len(row[left : right + 1])
-            _check_size(
-                (cells := cells + 1 + len(row[left : right + 1])) * _CELL_BYTES // 2, limits
-            )
+            cells += 1 + len(row[left : right + 1])
+            _check_size(cells * _CELL_BYTES // 2, limits)
