@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.api.test_monitor import QUICK, ask, measures, monitor_at, orders
-from tests.harness import eventually, ok, problem
+from tests.harness import ok, problem
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_an_erased_key_is_not_recorded_afterwards(service, recording):
 def test_recording_is_off_by_default_and_turning_it_off_erases(service, recording):
     rows = orders(3, 1, first=1000)
     ask(service, recording, rows[:1])
-    eventually(lambda: unlabelled(service, recording))
+    assert unlabelled(service, recording)
     assert ok(service.patch(recording, json={"record_days": None}))["record_days"] == 0
     ask(service, recording, rows[1:])
     problem(service.post(f"{recording}/outcomes", json=rows), 409, "not_recording")
@@ -136,3 +136,15 @@ def test_outcomes_are_refused_whole_or_taken_once(service, recording):
     for _ in range(2):
         assert tell(service, recording, rows, headers={"Idempotency-Key": recording}) == (2, 0)
     assert len(ok(service.get(f"{recording}/batches"))["items"]) == 2
+
+
+def test_an_outcome_may_have_a_mapped_name_and_a_refused_one_is_named_by_its_key(service):
+    fields = {"classes": ["small", "large"], "class_map": {"large": "big"}, "settings": QUICK}
+    network = service.network(orders(100), key="order", record_days=1, **fields)
+    service.train(network)
+    rows = orders(2, first=1000)
+    ask(service, network, rows)
+    sent = [{"order": "o1001", "label": "huge"}, {"order": "o1000", "label": "big"}]
+    assert "Row 'o1001'" in problem(service.post(f"{network}/outcomes", json=sent), 422)
+    assert tell(service, network, sent[1:]) == (1, 0)
+    ok(service.patch(f"{network}/rows/o1", json={"label": "big"}))

@@ -77,7 +77,7 @@ def test_hourly_counts_go_once_nothing_reads_them_and_totals_stay(store, record_
             records.tallies.add(transaction, network.id, moment, Tally(1, {"predictions": 1}))
     retention.apply(store, network)
     with store.reading() as transaction:
-        assert len(records.tallies.since(transaction, network.id, 1)) == kept
+        assert len(list(records.tallies.since(transaction, network.id, 1))) == kept
         assert records.tallies.totals(transaction, network.id)["predictions"] == 3
 
 
@@ -90,7 +90,7 @@ def test_a_chore_that_fails_keeps_nothing_from_expiring(store):
     store.blobs.sweep, store.database.scrub = lambda _: 1 / 0, stopping.set
     run_janitor(store, Pacing(), stopping, Limits())
     with store.reading() as transaction:
-        assert records.tallies.since(transaction, network.id, 1) == []
+        assert list(records.tallies.since(transaction, network.id, 1)) == []
 
 
 @pytest.mark.parametrize(("keep_versions", "left"), [(None, 130), (1, 102)])

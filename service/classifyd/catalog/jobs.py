@@ -62,7 +62,7 @@ def submit(
 ) -> Reply:
     parent = None
     if given["from_version"] is not None:
-        parent = versions.load(store, versions.locate(store, name, given["from_version"]))
+        parent = versions.load(store, versions.locate(store, name, given["from_version"])[0])
     with store.writing(name) as transaction:
         records.retries.refuse_repeat(transaction, retry)
         network = records.networks.named(transaction, name)

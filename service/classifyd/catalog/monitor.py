@@ -1,10 +1,10 @@
 """How a network is doing in use: its traffic, its drift, its outcomes, and what needs a look."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -67,14 +67,19 @@ class _Period:
     def __post_init__(self) -> None:
         hour = int(time.time() // HOUR)
         self.hours = range(hour + 1 - 24 * self.days, hour + 1)
-        self.tallies = records.tallies.since(self.transaction, self.network.id, self.hours[0])
-        self.versions = _by_version(self.tallies)
+        self.step_hours = 1 if self.days <= _MOST_DAYS_BY_HOUR else 24
+        tallies = records.tallies.since(self.transaction, self.network.id, self.hours[0])
+        self.steps = {
+            step: list(_by_version(some).values())
+            for step, some in groupby(tallies, lambda tally: tally.hour // self.step_hours)
+        }
+        self.versions = _by_version(chain.from_iterable(self.steps.values()))
         self.total = _traffic(self.versions.values())
         self.live = self.versions.get(self.network.live_version or 0, Tally(0))
         self._references: dict[int, Reference | None] = {}
 
     def describe(self) -> Reply:
-        sums, by_hour = self.total.sums, self.days <= _MOST_DAYS_BY_HOUR
+        sums = self.total.sums
         return {
             "version": self.network.live_version,
             "predictions": sums["predictions"],
@@ -84,8 +89,8 @@ class _Period:
             "columns": self.columns,
             "outcomes": _outcomes(self.total),
             "alerts": self.alerts(),
-            "step": "hour" if by_hour else "day",
-            "series": list(self._series(1 if by_hour else 24)),
+            "step": "hour" if self.step_hours == 1 else "day",
+            "series": list(self._series(self.step_hours)),
         }
 
     def alerts(self) -> list[Reply]:
@@ -139,11 +144,8 @@ class _Period:
         return self._references.get(tally.version)
 
     def _series(self, step_hours: int) -> Iterator[Reply]:
-        steps = defaultdict(list)
-        for tally in self.tallies:
-            steps[tally.hour // step_hours].append(tally)
         for step in range(self.hours[0] // step_hours, self.hours[-1] // step_hours + 1):
-            versions = _by_version(steps[step]).values()
+            versions = self.steps.get(step, [])
             drifts = [
                 drift
                 for tally in versions
@@ -212,7 +214,9 @@ class _Period:
 def _by_version(tallies: Iterable[Tally]) -> dict[int, Tally]:
     totals: dict[int, Tally] = {}
     for tally in tallies:
-        totals.setdefault(tally.version, Tally(tally.version)).add(tally)
+        if tally.version not in totals:
+            totals[tally.version] = Tally(tally.version)
+        totals[tally.version].add(tally)
     return totals
 
 

@@ -15,7 +15,7 @@ from classifyd.catalog import batches
 from classifyd.catalog.keys import key_column
 from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.catalog.retention import recorded_since
-from classifyd.errors import Conflict, Overtaken, TooLarge
+from classifyd.errors import Conflict, Invalid, Overtaken, TooLarge
 from classifyd.limits import Limits
 from classifyd.model.metrics import LEAST_PROBABILITY
 from classifyd.store import Store, Transaction, records
@@ -24,7 +24,7 @@ from classifyd.store.records.predictions import Recorded
 from classifyd.store.records.retries import Retry
 from classifyd.store.records.tallies import Tally
 from classifyd.tables import Label, ReadOptions, Summary, Table, table_from_rows
-from classifyd.tables.cells import spell
+from classifyd.tables.cells import quoted, spell
 from classifyd.tables.parse.labels import class_places, renamed
 from classifyd.tables.row_keys import read_outcomes
 
@@ -42,21 +42,18 @@ def add(
         detail = f"{len(table):,} outcomes are more than {MOST_OUTCOMES:,}. Send them in parts."
         raise TooLarge("too_many_rows", detail)
     labels, warnings = read_outcomes(table, key_column(network), network.label)
-    blank = dict.fromkeys(Summary.from_json(network.summary).column_names)
-
     with store.reading() as transaction:
-        found = records.predictions.latest(
-            transaction, network.id, list(labels), recorded_since(network)
-        )
+        since = recorded_since(network)
+        found = records.predictions.latest(transaction, network.id, list(labels), since)
     counts = {"matched": len(found), "unmatched": len(table) - len(found)}
     if not found:
         return counts | {"warnings": warnings}
 
+    in_order = sorted(found.values(), key=lambda record: record.predicted_at)
+
     def joined() -> Table:
-        rows = [
-            blank | json.decode(record.cells) | {network.label: labels[record.key]}
-            for record in sorted(found.values(), key=lambda record: record.predicted_at)
-        ]
+        blank = dict.fromkeys(Summary.from_json(network.summary).column_names)
+        rows = [blank | json.decode(it.cells) | {network.label: labels[it.key]} for it in in_order]
         # Labels that came in a text file have no types, and must follow the known classes.
         return replace(table_from_rows(rows, ReadOptions(), limits), separator=table.separator)
 
@@ -66,7 +63,13 @@ def add(
         _score(transaction, now, found, labels)
         return counts | {"batch": batch["id"], "warnings": warnings + batch["warnings"]}
 
-    return batches.put(store, name, None, joined, limits, retry, along=score)[0]
+    try:
+        return batches.put(store, name, None, joined, limits, retry, along=score)[0]
+    except Invalid as fault:
+        if fault.row:  # It counts the joined rows, which the sender never saw.
+            key = quoted([in_order[fault.row - 1].key])
+            fault.detail, fault.row = fault.detail.replace(f" {fault.row} ", f" {key} ", 1), None
+        raise
 
 
 def read_unlabelled(store: Store, name: str, after: tuple[float, str], limit: int) -> Page:

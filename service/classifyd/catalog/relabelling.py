@@ -14,7 +14,6 @@ from classifyd.tables.typed import Label
 
 def relabel(store: Store, name: str, batch_id: str, row: int, label: Label) -> Reply:
     """In place, since a new revision would count all of the batch's rows as newly arrived."""
-
     with store.reading() as transaction:
         network = _relabellable(transaction, name)
         chosen = _class_named(network, label)

@@ -29,7 +29,6 @@ def correct(
     store: Store, name: str, key: str, changes: Mapping[str, Cell], limits: Limits
 ) -> Reply:
     """The corrected row is a new batch, which replaces the old row as any later one would."""
-
     network, revision, table = _find(store, name, key)
     changed = _checked(network, key, changes)
     row = _to_upload(network, table) | changed

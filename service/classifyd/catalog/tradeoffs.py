@@ -14,7 +14,7 @@ from classifyd.store import Store
 
 def read(store: Store, name: str, number: int, label: str | None) -> Reply:
     """The thresholds are for `label`, or else for the rarer of two classes."""
-    weights, policy = versions.locate_with_policy(store, name, number)
+    weights, policy = versions.locate(store, name, number)
     classifier = require_held_out(versions.load(store, weights), number)
     held_out = classifier.held_out
     reply = {

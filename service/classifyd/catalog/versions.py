@@ -114,13 +114,9 @@ def numbers(store: Store, name: str) -> list[int]:
         return records.versions.numbers(transaction, records.networks.named(transaction, name).id)
 
 
-def locate(store: Store, name: str, number: int | None) -> Weights:
-    return locate_with_policy(store, name, number)[0]
-
-
-def locate_with_policy(store: Store, name: str, number: int | None) -> tuple[Weights, Policy]:
+def locate(store: Store, name: str, number: int | None) -> tuple[Weights, Policy]:
     with store.reading() as transaction:
-        return records.versions.weights_with_policy(transaction, name, number)
+        return records.versions.weights(transaction, name, number)
 
 
 def load(store: Store, weights: Weights) -> Classifier:

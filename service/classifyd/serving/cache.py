@@ -70,7 +70,7 @@ class VersionCache:
         if known and known.generation == generation:
             return known
         try:
-            lookup = _Lookup(generation, *versions.locate_with_policy(self._store, name, number))
+            lookup = _Lookup(generation, *versions.locate(self._store, name, number))
         except (NotFound, Conflict):
             self._lookups.pop((name, number), None)
             raise

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from uuid import uuid4
 
-from classifyd.errors import ClassifydError
+from classifyd.errors import ClassifydError, StorageFull
 from classifyd.store import Store
 from classifyd.store.records import workers
 
@@ -55,7 +55,8 @@ class RollCall:
             moment = workers.time(transaction)
             is_waiting = workers.others_behind(transaction, self._id, moment)
         if is_waiting:
-            with self._store.writing(workers.LOCK) as transaction:
+            # On a full disk the others can save nothing, and are waited for until their leases end.
+            with suppress(StorageFull), self._store.writing(workers.LOCK) as transaction:
                 workers.ask_to_save(transaction, self._id, moment)
         while is_waiting and time.monotonic() < started + 2 * _LEASE_SECONDS:
             time.sleep(_pause(started) / 2)

@@ -24,7 +24,7 @@ class TrainingData:
 def load_training_data(store: Store, job: Job) -> TrainingData:
     parent = None
     if start := job.plan.from_version:
-        parent = versions.load(store, versions.locate(store, job.network, start))
+        parent = versions.load(store, versions.locate(store, job.network, start)[0])
     dataset = load_dataset(store, job, parent, job.plan.policy.class_map)
     if parent:
         dataset, parent = without_absent_values(dataset, parent)

@@ -4,6 +4,8 @@ A web worker does only work that takes a few milliseconds, or that waits without
 Size on the wire is a first guess. A prediction is judged again once its rows have been counted.
 """
 
+import random
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -63,11 +65,12 @@ def _run_in_bulk_worker(
 
 
 def _until_undisturbed(dispatch: Callable[[], Response], request: Request) -> Response:
-    for _ in range(_MOST_TRIES - 1):
+    for tries in range(_MOST_TRIES - 1):
         try:
             return dispatch()
         except Overtaken:
             as_file(request.source).seek(0)
+            time.sleep(random.uniform(0, 0.005 * 2**tries))  # Rivals must not keep in step.
     return dispatch()
 
 

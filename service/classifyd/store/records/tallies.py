@@ -1,6 +1,6 @@
 """Counts of predictions and outcomes: a row for each network, hour and version."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,9 +87,9 @@ def add(transaction: Transaction, network_id: str, moment: float, more: Tally) -
         _insert(transaction, network_id, Tally(0, more.sums))
 
 
-def since(transaction: Transaction, network_id: str, hour: int) -> list[Tally]:
+def since(transaction: Transaction, network_id: str, hour: int) -> Iterator[Tally]:
     query = select(tallies).where(_OWN, tallies.c.hour >= hour).order_by(tallies.c.hour)
-    return list(map(_tally, transaction.execute(query, {"owner": network_id})))
+    return map(_tally, transaction.execute(query, {"owner": network_id}))
 
 
 def totals(transaction: Transaction, network_id: str) -> dict[str, float]:
@@ -127,9 +127,10 @@ def _values(tally: Tally) -> dict[str, Any]:
 
 
 def _tally(row: Row[Any]) -> Tally:
-    sums = {name: getattr(row, name) for name in SUMS}
-    counts, recent = _counts(row.counts), _counts(row.recent)
-    return Tally(row.version, sums, dict(row.labels), counts, recent, row.hour)
+    fields = row._asdict()
+    sums = {name: fields[name] for name in SUMS}
+    counts, recent = _counts(fields["counts"]), _counts(fields["recent"])
+    return Tally(fields["version"], sums, dict(fields["labels"]), counts, recent, fields["hour"])
 
 
 def _counts(data: bytes | None) -> Counts | None:

@@ -60,13 +60,7 @@ def _not_found(name: str, number: int) -> NotFound:
     return NotFound("version_not_found", f"The network {name!r} has no version {number}.")
 
 
-def weights(transaction: Transaction, name: str, number: int | None) -> Weights:
-    return weights_with_policy(transaction, name, number)[0]
-
-
-def weights_with_policy(
-    transaction: Transaction, name: str, number: int | None
-) -> tuple[Weights, Policy]:
+def weights(transaction: Transaction, name: str, number: int | None) -> tuple[Weights, Policy]:
     """Those of the numbered version, or of the live one, with the network's policy."""
     if row := transaction.execute(_WEIGHTS, {"name": name, "number": number}).first():
         return Weights(*row[:-1]), Policy(**row.policy)

@@ -24,7 +24,9 @@ _ADD = insert(workers).values(id=bindparam("own"), saved_until=bindparam("saved"
 _OTHERS_BEHIND = (~_OWN, ~has_lapsed(workers), workers.c.saved_until <= bindparam("moment"))
 _COUNT_BEHIND = select(func.count()).where(*_OTHERS_BEHIND)
 _ASK = update(workers).where(*_OTHERS_BEHIND).values(asked_at=now())
-_IS_ASKED = select(func.count()).where(_OWN, workers.c.asked_at >= workers.c.saved_until)
+_IS_ASKED = select(func.count()).where(
+    _OWN, ~has_lapsed(workers), workers.c.asked_at >= workers.c.saved_until
+)
 _NOW = select(now())
 
 

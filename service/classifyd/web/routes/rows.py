@@ -1,13 +1,12 @@
 """/v1/networks/{name}/rows/{key}, /outcomes and /unlabelled"""
 
-from contextlib import suppress
 from typing import Any
 
 from flask import Response
 from marshmallow import Schema, fields, validate
 
 from classifyd.catalog import erasure, outcomes, rows
-from classifyd.errors import Invalid, NotFound, StorageFull
+from classifyd.errors import Invalid, NotFound
 from classifyd.tables import read_table
 from classifyd.web import schemas
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent
@@ -85,8 +84,7 @@ def erase_row(name: str, key: str) -> Response:
     try:
         return reply(erasure.erase(service().store, name, key))
     except NotFound:  # Its only copy may be a record that is still in some process's memory.
-        with suppress(StorageFull):
-            service().cache.monitor.roll_call.call()
+        service().cache.monitor.roll_call.call()
         return reply(erasure.erase(service().store, name, key))
 
 
@@ -122,6 +120,6 @@ def add_outcomes(query: dict[str, Any], name: str) -> Response:
 @blueprint.arguments(UnlabelledQuery, location="query", as_kwargs=True)
 def list_unlabelled(name: str, after: str | None, limit: int) -> Response:
     """List the recorded predictions without an outcome, least sure first"""
-    service().cache.monitor.save()
+    service().cache.monitor.roll_call.call()
     confidence, _, key = (after or "-1,").partition(",")
     return listing(outcomes.read_unlabelled(service().store, name, (float(confidence), key), limit))
