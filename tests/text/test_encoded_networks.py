@@ -128,7 +128,8 @@ def test_a_deleted_batch_is_gone_at_once_however_many_vectors_it_had(encoded):
     ok(encoded.delete(f"{network}/batches/{batch['id']}"), 204)
     assert len(stored_vectors(encoded)) == others
     with closing(sqlite3.connect(encoded.store / "classifyd.db")) as database:
-        assert not database.execute("SELECT 1 FROM batches WHERE id = ?", [batch["id"]]).fetchall()
+        left = database.execute("SELECT file, inline FROM batches WHERE id = ?", [batch["id"]])
+        assert left.fetchall() == [(None, None)]  # Its name stays, since a version learned from it.
 
 
 def test_erasing_a_row_erases_its_vector_and_no_other(encoded):
