@@ -35,9 +35,8 @@ def test_an_outcome_scores_its_prediction_and_becomes_a_row(service, recording):
     assert tell(service, recording, [*rows, *orders(2, 2, first=5000)]) == (40, 2)
 
     expected = ok(service.post(f"{recording}/evaluations", json=rows))
-    scores = {
-        name: pytest.approx(expected[name], abs=1e-5) for name in ("rows", "accuracy", "log_loss")
-    }
+    names = ("rows", "answered", "accuracy", "log_loss")
+    scores = {name: pytest.approx(expected[name], abs=1e-5) for name in names}
     assert monitor_at(service, recording, 40)["outcomes"] == scores
     assert measures(service, recording)["outcome_accuracy"] == scores["accuracy"]
     assert ok(service.get(f"{recording}/rows/o1000")) == rows[0]
@@ -47,6 +46,30 @@ def test_an_outcome_scores_its_prediction_and_becomes_a_row(service, recording):
     corrected = monitor_at(service, recording, 40)["outcomes"]
     assert (corrected["rows"], 1 - corrected["accuracy"]) == (40, scores["accuracy"])
     assert ok(service.get(recording))["rows"] == 440
+
+
+def test_outcomes_score_the_answers_that_were_given(service, recording):
+    rows, given = orders(40, 1, first=1000), []
+    for some, decision in (
+        (rows[:30], {"miss_costs": {"large": 1e12}}),
+        (rows[30:], {"min_accuracy": 1}),
+    ):
+        ok(service.patch(recording, json={"decision": decision}))
+        given += ask(service, recording, some)["labels"]
+    assert given == ["large"] * 30 + [None] * 10
+
+    answers = {item["key"]: item["answer"] for item in unlabelled(service, recording)}
+    assert [answers[row["order"]] for row in rows] == given
+    tell(service, recording, rows)
+    scores = monitor_at(service, recording, 40)["outcomes"]
+    right = sum(row["label"] == "large" for row in rows[:30])
+    assert (scores["rows"], scores["answered"], scores["accuracy"]) == (40, 0.75, right / 30)
+
+
+def test_a_key_may_be_an_integer_of_any_length(service, recording):
+    ask(service, recording, [orders(1)[0] | {"order": 10**30}])
+    [item] = unlabelled(service, recording)
+    assert (item["key"], item["row"]["order"]) == (str(10**30), 10**30)
 
 
 def test_outcomes_outlive_their_version_and_tell_when_accuracy_drops(service, recording):

@@ -194,8 +194,8 @@ class _Period:
         error = np.sqrt(abs(between * (1 - between)) * (1 / rows + 1 / measured_on))
         if expected - accuracy > max(_SMALLEST_DROP, _DROP_SIGMAS * error):
             message = (
-                f"Version {number} was right about {accuracy:.1%} of {rows:,} outcomes, "
-                f"where {expected:.1%} was to be expected."
+                f"The class that version {number} found likeliest was right for {accuracy:.1%} of "
+                f"{rows:,} outcomes, where {expected:.1%} was to be expected."
             )
             yield {"code": "accuracy_dropped", "message": message}
 
@@ -229,7 +229,13 @@ def _traffic(tallies: Iterable[Tally]) -> Tally:
 
 
 def _outcomes(tally: Tally) -> Reply | None:
-    if not (rows := tally.sums["outcomes"]):
+    """As in an evaluation, the accuracy is that of the answers given."""
+    rows, answers = tally.sums["outcomes"], tally.sums["answers"]
+    if not rows:
         return None
-    accuracy, log_loss = tally.sums["correct"] / rows, tally.sums["loss"] / rows
-    return {"rows": rows, "accuracy": accuracy, "log_loss": log_loss}
+    return {
+        "rows": rows,
+        "answered": answers / rows,
+        "accuracy": tally.sums["right_answers"] / answers if answers else None,
+        "log_loss": tally.sums["loss"] / rows,
+    }

@@ -10,6 +10,7 @@ from functools import cache, partial
 import numpy as np
 from msgspec import json
 from numpy.typing import NDArray
+from orjson import Fragment
 
 from classifyd.catalog import batches
 from classifyd.catalog.keys import key_column
@@ -17,6 +18,7 @@ from classifyd.catalog.replies import Page, Reply, moment, page_of
 from classifyd.catalog.retention import recorded_since
 from classifyd.errors import Conflict, Invalid, Overtaken, TooLarge
 from classifyd.limits import Limits
+from classifyd.model.decision import WITHHELD
 from classifyd.model.metrics import LEAST_PROBABILITY
 from classifyd.store import Store, Transaction, records
 from classifyd.store.records.networks import NetworkRecord
@@ -81,13 +83,15 @@ def read_unlabelled(store: Store, name: str, after: tuple[float, str], limit: in
         classes = cache(partial(records.tallies.classes, transaction, network.id))
 
         def describe(record: Recorded) -> Reply:
+            labels = classes(record.version)
             return {
                 "key": record.key,
-                "label": classes(record.version)[int(_probabilities(record).argmax())],
+                "label": labels[int(_probabilities(record).argmax())],
                 "confidence": record.confidence,
+                "answer": None if record.answer == WITHHELD else labels[record.answer],
                 "version": record.version,
                 "predicted_at": moment(record.predicted_at),
-                "row": json.decode(record.cells),
+                "row": Fragment(record.cells),  # orjson could not write its longest integers.
             }
 
         return page_of(found, limit, describe, lambda record: f"{record.confidence},{record.key}")
@@ -133,6 +137,9 @@ def _score(
                 sums = tallies.setdefault((when, record.version), Tally(record.version)).sums
                 sums["outcomes"] += sign
                 sums["correct"] += sign * (int(probabilities.argmax()) == target)
+                if record.answer != WITHHELD:
+                    sums["answers"] += sign
+                    sums["right_answers"] += sign * (record.answer == target)
                 sums["loss"] -= sign * math.log(max(chance, LEAST_PROBABILITY))
                 sums["outcome_confidence"] += sign * record.confidence
     for (when, _), tally in tallies.items():

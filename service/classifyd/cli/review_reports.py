@@ -73,7 +73,8 @@ def show_monitor(monitor: Monitor) -> None:
     predictions = counted(monitor["predictions"], "prediction")
     say(f"{predictions}, {monitor['unanswered']:,} without an answer", bold=True)
     if outcomes := monitor["outcomes"]:
-        say(f"Accuracy on {counted(outcomes['rows'], 'outcome')}: {percent(outcomes['accuracy'])}")
+        answers = counted(round(outcomes["rows"] * outcomes["answered"]), "answer")
+        say(f"Accuracy of {answers} with an outcome: {percent(outcomes['accuracy'])}")
     for alert in monitor["alerts"]:
         say(f"Alert: {alert['message']}")
     labels = sorted(monitor["labels"].items(), key=lambda pair: -pair[1])

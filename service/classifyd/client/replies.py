@@ -378,6 +378,7 @@ class Unlabelled(TypedDict):
     key: str
     label: Label
     confidence: float
+    answer: Label | None
     version: int
     predicted_at: str
     row: dict[str, Any]
@@ -392,7 +393,8 @@ class ColumnDrift(TypedDict):
 
 class OutcomeScores(TypedDict):
     rows: int
-    accuracy: float
+    answered: float
+    accuracy: float | None
     log_loss: float
 
 

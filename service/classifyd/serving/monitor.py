@@ -64,7 +64,7 @@ class Watch:
             if reference := self._watched.reference:
                 reference.count(features, self._counts, self._recent)
             if recorder := self._recorder:
-                recorder.add(table, prediction.probabilities)
+                recorder.add(table, prediction.probabilities, choices)
             if self._idle:
                 self._idle = False
                 self._monitor.save_soon(self)

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -22,7 +23,12 @@ _RECORD_OVERHEAD_BYTES = 300
 # The least that a double adds to the present time, with room to spare.
 _TICK_SECONDS = 1e-6
 
-Asked = tuple[float, Table, NDArray[np.float64]]
+
+class Asked(NamedTuple):
+    at: float
+    table: Table
+    probabilities: NDArray[np.float64]
+    choices: NDArray[np.int64]
 
 
 class Recorder:
@@ -42,12 +48,15 @@ class Recorder:
         self._refused = 0
         self.unsaved: deque[Recorded] = deque()
 
-    def add(self, table: Table, probabilities: NDArray[np.float64]) -> None:
+    def add(
+        self, table: Table, probabilities: NDArray[np.float64], choices: NDArray[np.int64]
+    ) -> None:
         if self.waiting_rows > _MOST_WAITING_ROWS:
             self._refused += len(table)
         else:
             # Early enough for its last row not to be dated after an erasure that follows.
-            self._asked.append((time.time() - table.rows * _TICK_SECONDS, table, probabilities))
+            at = time.time() - table.rows * _TICK_SECONDS
+            self._asked.append(Asked(at, table, probabilities, choices))
             self.waiting_rows += len(table)
 
     def take(self) -> tuple[list[Asked], int]:
@@ -69,9 +78,10 @@ class Recorder:
     def _records(self, asked: list[Asked]) -> Iterator[Recorded]:
         if not asked:
             return
-        probabilities = np.concatenate([each for _, _, each in asked])
+        probabilities = np.concatenate([each.probabilities for each in asked])
+        choices = np.concatenate([each.choices for each in asked]).tolist()
         packed, size = probabilities.astype("<f4").tobytes(), 4 * probabilities.shape[1]
-        rows = ((at, row) for at, table, _ in asked for row in self._rows(table))
+        rows = ((each.at, row) for each in asked for row in self._rows(each.table))
         confidences, moment = probabilities.max(axis=1).tolist(), 0.0
         for place, ((at, row), confidence) in enumerate(zip(rows, confidences, strict=True)):
             if key := key_text(row.get(self._key_column)):
@@ -79,7 +89,7 @@ class Recorder:
                 moment = max(at, moment + _TICK_SECONDS)
                 own = packed[place * size : (place + 1) * size]
                 cells = msgspec.json.encode(row)  # orjson's bytes would hold 4 KB each.
-                yield Recorded(key, moment, self._version, confidence, own, cells)
+                yield Recorded(key, moment, self._version, confidence, choices[place], own, cells)
 
     def _rows(self, table: Table) -> list[dict[str, Cell]]:
         """Only the version's columns, so that whoever may predict cannot add one to training."""

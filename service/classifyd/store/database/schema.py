@@ -164,10 +164,8 @@ tallies = Table(
     _owner(),
     _required("hour", Integer),
     _required("version", Integer),
-    *(
-        _required(name, BigInteger)
-        for name in ("predictions", "unanswered", "dropped", "outcomes", "correct")
-    ),
+    *(_required(name, BigInteger) for name in ("predictions", "unanswered", "dropped")),
+    *(_required(name, BigInteger) for name in ("outcomes", "correct", "answers", "right_answers")),
     *(_required(name, Double) for name in ("confidence", "outcome_confidence", "loss")),
     _required("labels", JSON),
     Column("counts", LargeBinary),
@@ -184,6 +182,7 @@ predictions = Table(
     _required("version", Integer),
     _required("confidence", Double),
     _required("percent", Integer),
+    _required("answer", Integer),
     _required("probabilities", LargeBinary),
     _required("cells", LargeBinary),
     Column("outcome", Text),

@@ -20,6 +20,9 @@ class Recorded(NamedTuple):
     predicted_at: float
     version: int
     confidence: float
+    """The likeliest class's probability."""
+    answer: int
+    """The index of the class that it was answered with, or WITHHELD."""
     probabilities: bytes
     """float32, in the order of the version's classes."""
     cells: bytes

@@ -21,10 +21,16 @@ SUMS = (
     "confidence",
     "outcomes",
     "correct",
+    "answers",
+    "right_answers",
     "loss",
     "outcome_confidence",
 )
-"""`confidence` sums the likeliest class's probability, and `loss` the outcomes' log loss."""
+"""`confidence` sums the likeliest class's probability, and `loss` the outcomes' log loss.
+
+Of the `outcomes`, `correct` counts those that were the likeliest class, whatever the decision;
+`answers` those whose prediction gave a label, and `right_answers` those that were that label.
+"""
 
 
 @dataclass

@@ -34,7 +34,8 @@ class ColumnDriftSchema(Schema):
 
 class OutcomeScoresSchema(Schema):
     rows = fields.Integer(required=True)
-    accuracy = fields.Float(**_means("Of the likeliest class, as in a version's metrics."))
+    answered = fields.Float(**_means("The share of them whose prediction gave a label."))
+    accuracy = fields.Float(allow_none=True, **_means("Of the labels given, as in an evaluation."))
     log_loss = fields.Float(required=True)
 
 

@@ -42,6 +42,7 @@ class UnlabelledSchema(Schema):
     key = fields.String(required=True)
     label = schemas.label(required=True)
     confidence = fields.Float(required=True)
+    answer = schemas.label(required=True, nullable=True)
     version = fields.Integer(required=True)
     predicted_at = fields.DateTime(required=True)
     row = fields.Dict(required=True)
@@ -119,7 +120,10 @@ def add_outcomes(query: dict[str, Any], name: str) -> Response:
 )
 @blueprint.arguments(UnlabelledQuery, location="query", as_kwargs=True)
 def list_unlabelled(name: str, after: str | None, limit: int) -> Response:
-    """List the recorded predictions without an outcome, least sure first"""
+    """List the recorded predictions without an outcome, least sure first
+
+    `label` is the likeliest class, and `answer` the label that was given under the decision.
+    """
     service().cache.monitor.roll_call.call()
     confidence, _, key = (after or "-1,").partition(",")
     return listing(outcomes.read_unlabelled(service().store, name, (float(confidence), key), limit))

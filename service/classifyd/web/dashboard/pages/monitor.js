@@ -71,7 +71,7 @@ function activity(monitor) {
       ? [
           "Turned out right",
           percent(outcomes.accuracy),
-          `Of ${counted(outcomes.rows, "outcome")} sent back.`,
+          `Of ${counted(Math.round(outcomes.rows * outcomes.answered), "answer")} whose outcome is known.`,
         ]
       : ["Turned out right", "Not known", "Send back outcomes to find out."],
   ]);

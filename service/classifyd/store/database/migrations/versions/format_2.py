@@ -136,7 +136,8 @@ def _give_versions_clocks() -> None:
 
 def _add_monitoring() -> None:
     op.add_column("versions", sa.Column("reference", sa.JSON))
-    counts = ("predictions", "unanswered", "dropped", "outcomes", "correct")
+    counts = ["predictions", "unanswered", "dropped"]
+    counts += ["outcomes", "correct", "answers", "right_answers"]
     sums = ("confidence", "outcome_confidence", "loss")
     op.create_table(
         "tallies",
@@ -188,6 +189,7 @@ def _add_recording() -> None:
         sa.Column("version", sa.Integer, nullable=False),
         sa.Column("confidence", sa.Double, nullable=False),
         sa.Column("percent", sa.Integer, nullable=False),
+        sa.Column("answer", sa.Integer, nullable=False),
         sa.Column("probabilities", sa.LargeBinary, nullable=False),
         sa.Column("cells", sa.LargeBinary, nullable=False),
         sa.Column("outcome", sa.Text),
