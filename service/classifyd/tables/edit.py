@@ -24,7 +24,9 @@ def erase_row(data: bytes, position: int, summary: Summary) -> Batch | None:
     for place, (name, profile) in enumerate(summary.profiles.items()):
         own = profile_of(file.column(name, row.columns[place]), leads=False)
         counts: dict[str, Any] = {n: max(0, vars(profile)[n] - vars(own)[n]) for n in CELL_COUNTS}
-        profiles[name] = replace(profile, **counts, total=profile.total - own.total)
+        # A total that was never summed in full would come out as the cell, negated.
+        total = profile.total - own.total if profile.total and not profile.fractions else 0
+        profiles[name] = replace(profile, **counts, total=total)
         if _shows(profile, own):
             profiles[name] = profile_of(rest.column(name), leads=place == 0)
             profiles[name].serials = max(0, profile.serials - 1)
