@@ -1,5 +1,6 @@
 """Rows with keys: replacing, reading, correcting and erasing them, and training on the latest."""
 
+import json
 from urllib.parse import quote
 
 import pytest
@@ -69,6 +70,30 @@ def test_a_key_can_be_set_on_rows_that_are_there(service):
     assert ok(service.patch(network, json={"key": None}))["rows"] == 4
 
 
+@pytest.mark.parametrize("key", ["/docs/a.pdf", "two\nlines"])
+def test_any_key_that_can_be_stored_can_be_erased(service, key):
+    rows = [{"id": key, "x": 1, "label": "a"}, {"id": "docs/a.pdf", "x": 2, "label": "b"}]
+    network = service.network(rows, key="id")
+    row = f"{network}/rows/{quote(key, safe='')}"
+    assert ok(service.get(row)) == rows[0]
+    ok(service.delete(row))
+    assert ok(service.get(network))["class_counts"] == {"b": 1}
+
+
+def test_the_key_is_no_input_however_it_is_spelled(service):
+    network = service.network(orders(9), key="Order", columns={"order": "category"})
+    assert ok(service.get(network))["columns"]["order"] == "ignore"
+
+
+def test_erasing_leaves_no_number_in_a_summary(service):
+    rows = "id,x,label\nk1,0.5,a\nk2,918273645,b\nk3,1.5,a\nk4,2e9,b\n"
+    network = service.network(rows.encode(), key="id")
+    ok(service.delete(f"{network}/rows/k2"))
+    with service.database() as database:
+        query = "SELECT summary FROM batches UNION ALL SELECT summary FROM networks"
+        assert "918273645" not in str(database.execute(query).fetchall())
+
+
 def test_a_correction_changes_only_the_cells_that_it_names(service):
     rows = orders(50)
     network = service.network(rows, key="order", classes=["small", "large"])
@@ -85,6 +110,10 @@ def test_a_correction_changes_only_the_cells_that_it_names(service):
         problem(service.patch(row, json={column: [1, 2]}), 422, "invalid_request")
     assert ok(service.get(row)) == corrected
     assert ok(service.get(network))["rows"] == 50
+
+    warnings = service.patch(row, json={"weight": "heavy"}).headers["Classifyd-Warnings"]
+    assert [each["code"] for each in json.loads(warnings)] == ["not_a_number"]
+    assert "Classifyd-Warnings" not in service.patch(row, json={"label": other}).headers
 
 
 @pytest.mark.parametrize("key", ["1.234", "13/02/2024"])

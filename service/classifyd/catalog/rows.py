@@ -27,23 +27,27 @@ def read(store: Store, name: str, key: str) -> Reply:
 
 def correct(
     store: Store, name: str, key: str, changes: Mapping[str, Cell], limits: Limits
-) -> Reply:
-    """The corrected row is a new batch, which replaces the old row as any later one would."""
+) -> tuple[Reply, list[dict[str, str]]]:
+    """The corrected row is a new batch, which replaces the old row as any later one would.
+
+    Gives the row, and the warnings about the cells that changed.
+    """
     network, revision, table = _find(store, name, key)
     changed = _checked(network, key, changes)
     row = _to_upload(network, table) | changed
 
-    def confirm(transaction: Transaction, now: NetworkRecord, _: Reply) -> Reply:
+    def confirm(transaction: Transaction, now: NetworkRecord, batch: Reply) -> Reply:
         copies = records.row_keys.present(transaction, now.id, hash_keys([key_text(key)]))
         # The last is the one that is being added.
         if now.policy.key != network.policy.key or copies["batch"][-2:-1].tolist() != [revision]:
             raise Overtaken
-        return row
+        return batch
 
     def table_of_row() -> Table:
         return table_from_rows([row], ReadOptions(), limits)
 
-    return batches.put(store, name, None, table_of_row, limits, along=confirm)[0]
+    warnings = batches.put(store, name, None, table_of_row, limits, along=confirm)[0]["warnings"]
+    return row, [warning for warning in warnings if warning.get("column") in changed]
 
 
 def _to_upload(network: NetworkRecord, row: Table) -> Reply:

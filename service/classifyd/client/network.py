@@ -5,8 +5,6 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any, Literal, Unpack, cast, overload
 
-import orjson
-
 from classifyd.client import bodies, jobs
 from classifyd.client.bodies import File, Rows, Values, as_json, body_of
 from classifyd.client.errors import ServiceError, pass_on
@@ -172,9 +170,7 @@ class Network:
         """Write the rows with `predicted_label` and `confidence` added, in bounded memory."""
         query = as_query(options, PredictionOptions)
         with self._bar() as bar, body_of(rows, bar) as body:
-            path = f"{self._path}/predictions"
-            headers = self._transport.copy_csv("POST", path, output, body, query)
-        pass_on(orjson.loads(headers.get("Classifyd-Warnings", "[]")))
+            self._transport.copy_csv("POST", f"{self._path}/predictions", output, body, query)
 
     def evaluate(
         self,

@@ -13,7 +13,7 @@ from urllib3.exceptions import InvalidHeader, NewConnectionError
 from urllib3.util import Retry
 
 from classifyd.client.bodies import BLOCK_BYTES, Body
-from classifyd.client.errors import ServiceError, Unreachable
+from classifyd.client.errors import ServiceError, Unreachable, pass_on
 
 _CONNECT_SECONDS = 20
 _LONGEST_PAGE = 1000
@@ -32,6 +32,11 @@ def route(*parts: object, slashes: bool = False) -> str:
         if part == "" or {".", ".."} & set(pieces) or (len(pieces) > 1 and not slashes):
             raise ValueError(f"{part!r} cannot be the name of anything in the service.")
     return "".join(f"/{quote(str(part), safe='')}" for part in parts)
+
+
+def _pass_on_header(response: requests.Response) -> None:
+    if warnings := response.headers.get("Classifyd-Warnings"):
+        pass_on(orjson.loads(warnings))
 
 
 class Transport:
@@ -59,6 +64,7 @@ class Transport:
         response = self.send(method, path, body, query)
         if method == "DELETE" and response.status_code != 200:
             return None
+        _pass_on_header(response)
         try:
             return orjson.loads(response.content)
         except orjson.JSONDecodeError:
@@ -85,14 +91,14 @@ class Transport:
         output: IO[bytes],
         body: Body | None = None,
         query: Query | None = None,
-    ) -> Mapping[str, str]:
-        """Writes the answer as it arrives, and gives its headers."""
+    ) -> None:
+        """Writes the answer as it arrives."""
         with self.send(method, path, body, query, as_csv=True) as response:
             if not response.headers.get("Content-Type", "").startswith("text/csv"):
                 raise self._foreign_answer(response)
             for block in self._blocks(response):
                 output.write(block)
-            return response.headers
+        _pass_on_header(response)
 
     def _blocks(self, response: requests.Response) -> Iterator[bytes]:
         try:

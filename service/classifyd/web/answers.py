@@ -52,7 +52,12 @@ def csv_reply(answer: Answer) -> Response:
         text.write(to_csv(piece.table, added, header=not text.size))
     response = joined([text], CSV)
     response.headers["Classifyd-Version"] = str(answer.version)
-    if warnings := answer.warnings:
+    return warned(response, answer.warnings)
+
+
+def warned(response: Response, warnings: list[dict[str, str]]) -> Response:
+    """For a body that has no place for warnings."""
+    if warnings:
         response.headers["Classifyd-Warnings"] = _header_json(warnings)
     return response
 

@@ -155,6 +155,6 @@ class _Application(Flask):
 
 def _without_key(path: str, route: str) -> str:
     """A row's key is one of its values, and must not outlive its erasure in a log."""
-    if not route.endswith("<path:key>"):
+    if not route.endswith("<key:key>"):
         return path
     return "/".join([*path.split("/")[: route.count("/")], "{key}"])

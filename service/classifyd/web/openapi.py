@@ -25,6 +25,13 @@ class _BatchId(BaseConverter):
     regex = schemas.BATCH_ID
 
 
+class _Key(BaseConverter):
+    """Any text. Unlike a path, it may start with a slash or hold a line break."""
+
+    regex = r"[\s\S]+"
+    part_isolating = False
+
+
 class _Number(IntegerConverter):
     regex = r"[0-9]{1,9}"
 
@@ -33,7 +40,7 @@ class _Number(IntegerConverter):
 
 
 def register_api(app: Flask, blueprints: Iterable[Blueprint]) -> None:
-    app.url_map.converters.update(name=_Name, batch_id=_BatchId, number=_Number)
+    app.url_map.converters.update(name=_Name, batch_id=_BatchId, key=_Key, number=_Number)
     app.config.update(
         API_TITLE="classifyd", API_VERSION=version("classifyd"), OPENAPI_VERSION="3.1.0"
     )

@@ -12,7 +12,9 @@ from classifyd.store.database.changes import announce
 from classifyd.store.database.schema import jobs, metadata, networks
 from classifyd.store.database.transactions import Transaction, now
 from classifyd.store.records.jobs import UNFINISHED
+from classifyd.tables import Summary
 from classifyd.tables.parse.labels import other_names
+from classifyd.tables.row_keys import column_named
 from classifyd.tables.typed import Kind, Label
 
 
@@ -44,7 +46,11 @@ class NetworkRecord:
     @property
     def given_kinds(self) -> dict[str, Kind]:
         """The kinds that are not guessed: those that were set, and the key's."""
-        return self.kinds | ({self.policy.key: "ignore"} if self.policy.key else {})
+        if not (key := self.policy.key):
+            return self.kinds
+        # Spelled as the rows spell it, which outranks any other spelling in `kinds`.
+        names = Summary.from_json(self.summary).column_names
+        return self.kinds | {column_named(key, names) or key: "ignore"}
 
     @property
     def allowed_labels(self) -> list[Label] | None:

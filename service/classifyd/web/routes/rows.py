@@ -9,6 +9,7 @@ from classifyd.catalog import erasure, outcomes, rows
 from classifyd.errors import Invalid, NotFound
 from classifyd.tables import read_table
 from classifyd.web import schemas
+from classifyd.web.answers import warned
 from classifyd.web.blueprint import IDEMPOTENCY_KEY, Blueprint, answers, idempotent
 from classifyd.web.bodies import request
 from classifyd.web.replies import JSON, listing, reply
@@ -56,7 +57,7 @@ class UnlabelledQuery(schemas.PageQuery):
     )
 
 
-@blueprint.operation("GET", "/rows/<path:key>", heavy_from=ALWAYS, responses=answers(200, _CELLS))
+@blueprint.operation("GET", "/rows/<key:key>", heavy_from=ALWAYS, responses=answers(200, _CELLS))
 def read_row(name: str, key: str) -> Response:
     """Read the latest row with this key"""
     return reply(rows.read(service().store, name, key))
@@ -64,21 +65,25 @@ def read_row(name: str, key: str) -> Response:
 
 @blueprint.operation(
     "PATCH",
-    "/rows/<path:key>",
+    "/rows/<key:key>",
     heavy_from=ALWAYS,
     requestBody={"required": True, "content": {JSON: {"schema": _CELLS}}},
     responses=answers(200, _CELLS),
 )
 def correct_row(name: str, key: str) -> Response:
-    """Change some of a row's cells"""
+    """Change some of a row's cells
+
+    The header Classifyd-Warnings tells of a cell that does not fit its column.
+    """
     changes = request.document()
     if not (changes and isinstance(changes, dict)):
         raise Invalid("invalid_request", "The body must be a JSON object of the cells to change.")
-    return reply(rows.correct(service().store, name, key, changes, service().limits))
+    row, warnings = rows.correct(service().store, name, key, changes, service().limits)
+    return warned(reply(row), warnings)
 
 
 @blueprint.operation(
-    "DELETE", "/rows/<path:key>", heavy_from=ALWAYS, responses=answers(200, ErasureSchema)
+    "DELETE", "/rows/<key:key>", heavy_from=ALWAYS, responses=answers(200, ErasureSchema)
 )
 def erase_row(name: str, key: str) -> Response:
     """Erase every copy of a row, replaced and recorded ones too"""

@@ -1,6 +1,6 @@
 // Finding one row by its key, to correct or erase it.
 
-import { call, get, rowPath } from "../api.js";
+import { call, get, rowPath, send } from "../api.js";
 import { h } from "../dom.js";
 import { ask, choice } from "../parts/dialog.js";
 import { card } from "../parts/elements.js";
@@ -46,9 +46,10 @@ async function openRow(network, key) {
     ([name]) => cells.get(name) !== before.get(name),
   );
   if (!answer || !changed.length) return;
-  await call("PATCH", path, { json: Object.fromEntries(changed) });
+  const { headers } = await send("PATCH", path, { json: Object.fromEntries(changed) });
+  const warnings = JSON.parse(headers.get("Classifyd-Warnings") ?? "[]");
   await refresh();
-  toast(`Corrected ${title}.`);
+  toast([`Corrected ${title}.`, ...warnings.map((it) => it.message)].join(" "));
 }
 
 async function erase(path, title) {
