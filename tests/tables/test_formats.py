@@ -257,6 +257,15 @@ def test_chunks_of_sparse_json_lines_all_have_the_same_columns(monkeypatch):
     assert {chunk.names for chunk in read_chunks(file, ReadOptions(), LIMITS)} == {("a", "b")}
 
 
+@pytest.mark.parametrize("save", [as_parquet, as_arrow])
+def test_chunks_with_shorter_lists_have_the_same_columns_as_the_others(save, monkeypatch):
+    monkeypatch.setattr("classifyd.tables.read.columnar._CHUNK_BYTES", 64)
+    body = save(pa.table({"v": [[0.5]] * 20 + [[1.5, 2.5]] * 20 + [[3.5]] * 20, "n": range(60)}))
+    chunks = list(map(cells, read_chunks(io.BytesIO(body), ReadOptions(), LIMITS)))
+    assert {tuple(chunk) for chunk in chunks} == {("v.0", "n", "v.1")}
+    assert [cell for one in chunks for cell in one["v.1"]] == [None] * 20 + [2.5] * 20 + [None] * 20
+
+
 def test_an_accent_deep_in_a_windows_file_is_read():
     body = ("town,n\n" + "Bern,1\n" * 30_000 + "Genève,2\n").encode("cp1252")
     assert cells(read(body))["town"][-1] == "Genève"

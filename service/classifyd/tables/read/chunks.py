@@ -1,7 +1,7 @@
-"""Joining the chunks of a file into one table, which is kept on disk if it is large."""
+"""The chunks of a file. In JSON Lines and nested files, their columns and types may differ."""
 
 import mmap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import chain
@@ -16,8 +16,34 @@ from classifyd.tables.table import Columns, Table, check_size, check_unique, che
 _BYTES_PER_ABSENT_CELL = 4
 
 
+def with_same_columns(read: Callable[[], Iterator[Table]], limits: Limits) -> Iterable[Table]:
+    """Where no header lists every column, a first pass over the chunks finds them all."""
+    chunks = read()
+    first = next(chunks, None)
+    if first is None or (first.has_header and not first.nested):
+        return chain(filter(None, [first]), chunks)
+    names, chunk = dict.fromkeys(first.names or ()), first
+    for chunk in chunks:
+        names.update(dict.fromkeys(chunk.names or ()))
+        check_width(len(names), limits)
+    return [first] if chunk is first else (_widened(one, tuple(names)) for one in read())
+
+
+def _widened(chunk: Table, names: tuple[str, ...]) -> Table:
+    if chunk.names is None or chunk.names == names:
+        return chunk
+    check_unique(chunk.names)
+    own = {name: position for position, name in enumerate(chunk.names)}
+    absent = pa.nulls(len(chunk), pa.float64())
+
+    def part(at: int, span: slice) -> Cells:
+        return chunk.columns.part(own[names[at]], span) if names[at] in own else absent[span]
+
+    return replace(chunk, names=names, columns=Columns(len(names), part))
+
+
 def join_chunks(chunks: Iterable[Table], limits: Limits) -> Table:
-    """Chunks of JSON Lines and of nested files may differ in their columns, and in their types."""
+    """One table, which is kept on disk if it is large."""
     remaining = iter(chunks)
     whole, second = next(remaining), next(remaining, None)
     if second is None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from math import ceil
 from typing import Any, BinaryIO
 
@@ -53,20 +52,13 @@ def is_in_lines(start: bytes) -> bool:
 def read_json_file(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     """JSON Lines come in chunks. A single document can only be read whole."""
     in_lines, size = is_in_lines(file.read(_LONGEST_FIRST_LINE)), file.seek(0, 2)
-    if not in_lines:
+    file.seek(0)
+    if in_lines:
+        yield from _line_chunks(file, options, limits)
+    else:
         _check_document(size, limits)
-        file.seek(0)
         _check_document(_BYTES_PER_VALUE * (body := file.read()).count(b","), limits)
         yield read_json(body, options, limits)
-        return
-    # A first pass finds every name, so that all chunks have the same columns.
-    names: dict[str, None] = {}
-    for chunk in _line_chunks(file, options, limits) if size > _CHUNK_BYTES else ():
-        names.update(dict.fromkeys(chunk.names or ()))
-        check_width(len(names), limits)
-    for chunk in _line_chunks(file, options, limits):
-        is_whole = not names or chunk.names in (None, tuple(names))
-        yield chunk if is_whole else _widened(chunk, tuple(names))
 
 
 def _check_document(size: int, limits: Limits) -> None:
@@ -79,7 +71,6 @@ def _check_document(size: int, limits: Limits) -> None:
 
 
 def _line_chunks(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    file.seek(0)
     line = row = 1
     while lines := (file.read(_CHUNK_BYTES) + file.readline()).splitlines():
         _check_document(max(len(lines[-1]), _BYTES_PER_VALUE * lines[-1].count(b",")), limits)
@@ -88,16 +79,6 @@ def _line_chunks(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterat
             parsed = (_parse(text, limits, at) for at, text in filled.items())
             yield chunk or table_from_rows([*parsed], options, limits, row)
         line, row = line + len(lines), row + len(filled)
-
-
-def _widened(chunk: Table, names: tuple[str, ...]) -> Table:
-    own = {name: position for position, name in enumerate(chunk.names or ())}
-    absent = pa.nulls(len(chunk), pa.float64())
-
-    def part(at: int, span: slice) -> Any:
-        return chunk.columns.part(own[names[at]], span) if names[at] in own else absent[span]
-
-    return replace(chunk, names=names, columns=Columns(len(names), part))
 
 
 def read_json(body: bytes, options: ReadOptions, limits: Limits) -> Table:
