@@ -72,6 +72,12 @@ def test_further_header_rows_are_left_out_unless_the_option_says_otherwise():
     assert len(read(f"x,y,label\nunknown,refused,a\n{BODY}")) == 13
 
 
+@pytest.mark.parametrize("units", ["kg,,", "$,-,", "cm,cm,"])
+def test_a_row_of_units_is_left_out_even_with_one_unit(units):
+    table = read(f"x,y,label\n{units}\n{BODY}")
+    assert len(table) == 12 and "header_rows" in by_code(table.warnings)
+
+
 def test_what_cannot_be_a_label_never_becomes_a_class_in_silence():
     batch = Network().upload(as_csv(labelled(x=range(42), label=[1, 2] * 20 + ["-", "missing"])))
     assert batch.summary.labels == [(1, 20), (2, 20)]

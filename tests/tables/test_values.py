@@ -28,7 +28,7 @@ def first_column(features):
         "$1,200.50": 1200.5, "-€3": -3, "3,50 €": 3.5, "(12.5)": -12.5, "12.5-": -12.5,
         "−4": -4, "１２.５": 12.5, "12%": 0.12, "TRUE": 1,
         "1_000": None, "1,2,3": None, "1.2.3": None, "12 34": None, "(5": None, "5-6": None,
-        "about 5": None, "inf": None, "1e999": None, "$": None, ",": None,
+        "about 5": None, "inf": None, "1e999": None, "$": None, ",": None, "10³": None,
     }.items(),
 )  # fmt: skip
 @pytest.mark.parametrize("mark", [".", ","])
@@ -148,6 +148,11 @@ def test_numbers_with_one_unit_are_numbers():
     features, warnings = network.convert([{"weight": cell} for cell in ("2,5 kg", 4, "9 lb")])
     np.testing.assert_array_equal(first_column(features), [2.5, 4, np.nan])
     assert "'9 lb'" in warnings["not_a_number"].message
+
+
+def test_a_number_with_a_unit_may_have_any_sign():
+    network = Network(labelled(change=["+5 °C", "−2 °C", ".5 °C", "+1 °C"]))
+    assert first_column(network.dataset().features) == [5, -2, 0.5, 1]
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from classifyd.tables.typed import Kind
 
 # One capital after digits, as in 12B, is more often a seat or a flat than a unit.
 _QUANTITY = re.compile(
-    r"[<>]?-?[0-9][0-9.,]*(?:\s+|(?![A-Z]$|[eE][+-]?\d))((?:[^\W\d_]|°)[^\s\d,]{0,10}[23]?)"
+    r"[<>]?[-+−]?\.?[0-9][0-9.,]*(?:\s+|(?![A-Z]$|[eE][+-]?\d))((?:[^\W\d_]|°)[^\s\d,]{0,10}[23]?)"
 )
 _THOUSANDS_POINTS = re.compile(r"[^0-9A-Za-z.,]*[1-9]\d{0,2}(?:\.\d{3})+[^0-9A-Za-z.,]*$")
 
@@ -149,9 +149,8 @@ def with_decimal_point(text: str) -> str:
 
 def find_unit(cells: Cells) -> str | None:
     """The unit that all the column's numbers have, as in 12.5 kg, if they are most of its cells."""
-    if not arrays.first_match(
-        (cells.drop_null() if cells.null_count else cells)[:8], r"^\W*\d[\d.,]*\s*[^\d\s.,]"
-    ):
+    first = (cells.drop_null() if cells.null_count else cells)[:8]
+    if not arrays.first_match(first, r"^\W*\d[\d.,]*\s*[^\d\s.,]"):
         return None
     found = distinct(cells)
     units, quantities, others = set(), 0, 0

@@ -13,7 +13,8 @@ _FORMATTED = re.compile(
     rf" ?{_CURRENCY}(?P<percent>%)?(?P<after>-)?(?(open)\))"
 )
 _BOUND = re.compile(r"(?:[<>]=?|[≤≥]) ?(.+)")
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'"})
+# Normalising would make 103 of 10³, so a raised digit becomes a sign that no number has.
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'"} | dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹", "^"))
 
 
 def _layout(mark: str, grouping: str) -> re.Pattern[str]:
@@ -48,7 +49,7 @@ def _parse_formatted_number(text: str, decimal: str | None) -> float | None:
     if is_boolean(text):
         return float(text.lower() == "true")
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+        text = unicodedata.normalize("NFKC", text.translate(_TYPOGRAPHY))
     formatted = _FORMATTED.fullmatch(text) if len(text) < 64 else None
     if formatted is None:
         return None

@@ -132,8 +132,11 @@ def _count_headers(rows: Grid) -> int:
             for text, column in cells
             if not is_missing_measurement(text) and 2 * sum(map(_is_numeral, column)) > len(column)
         }
-        # One word might be a stray cell, unless it is beside a value unlike any of a few others.
+        # One word might be a stray cell, unless it is beside a value unlike any of a few others,
+        # or beside nothing but gaps.
         is_odd = any(text and 0 < 5 * len(column) <= len(body) for text, column in cells)
+        values = [text for text, _ in cells if not is_missing_measurement(text)]
+        is_odd |= len(cells) > 2 and words.issuperset(values)
         if len(words) < (1 if is_odd else 2) or any(text in column for text, column in cells):
             return at
     return count
