@@ -7,7 +7,7 @@ A Table holds cells as they were sent. parse/ says what they mean, and infer/ gu
 kind from that. Imports run from the later steps to the earlier ones, and never back.
 """
 
-from classifyd.tables.batch import Batch, prepare_batch
+from classifyd.tables.batch import prepare_batch
 from classifyd.tables.batch_file import BatchFile, load_batch
 from classifyd.tables.convert import Converter
 from classifyd.tables.csv_output import to_csv
@@ -28,7 +28,6 @@ from classifyd.tables.table import Table
 from classifyd.tables.typed import Column, Dataset, Features, Kind, Label
 
 __all__ = [
-    "Batch",
     "BatchFile",
     "Column",
     "Converter",

@@ -46,6 +46,12 @@ class Distinct:
         """From one value for each text to one for each row."""
         return np.array(values, dtype).take(self.index)
 
+    def each(self, rule: Callable[[str], Any], dtype: type[Any]) -> NDArray[Any]:
+        return self.spread(list(map(rule, self.texts)), dtype)
+
+    def rewritten(self, rule: Callable[[str], str]) -> "Distinct":
+        return Distinct(list(map(rule, self.texts)), self.index)
+
     def to_cells(self) -> Cells:
         return take(from_values(self.texts), self.index)
 
@@ -86,12 +92,9 @@ def plain_numbers(texts: Cells, mark: str) -> NDArray[np.float64]:
     scan_numbers(np.frombuffer(data or b"", np.uint8), offsets, ord(mark), numbers)
     if texts.null_count:
         numbers[flags(texts.is_null())] = np.nan
-    pointed = (
-        texts
-        if mark == "." or LONG_NUMBER not in numbers
-        else pc.replace_substring(texts, mark, ".")
-    )
-    return read_long_numbers(numbers, pointed.take)
+    if mark != "." and LONG_NUMBER in numbers:
+        texts = pc.replace_substring(texts, mark, ".")
+    return read_long_numbers(numbers, texts.take)
 
 
 def read_long_numbers(
@@ -137,8 +140,7 @@ def distinct(cells: Cells) -> Distinct:
 
 
 def filled(cells: Cells) -> NDArray[np.bool_]:
-    found = distinct(cells)
-    return found.spread(list(map(bool, found.texts)), bool)
+    return distinct(cells).each(bool, bool)
 
 
 def strings(cells: Cells) -> Cells | None:

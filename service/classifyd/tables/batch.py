@@ -8,7 +8,7 @@ import numpy as np
 from classifyd.errors import Invalid, Notice
 from classifyd.limits import Limits
 from classifyd.tables.arrays import take
-from classifyd.tables.batch_file import Metadata, class_sizes, write_batch
+from classifyd.tables.batch_file import Metadata, write_batch
 from classifyd.tables.cells import quoted
 from classifyd.tables.infer.classes import check_new_classes, read_classes
 from classifyd.tables.infer.kinds import count_serials, guess_kind
@@ -17,7 +17,7 @@ from classifyd.tables.infer.summary import Summary
 from classifyd.tables.notes import Notes
 from classifyd.tables.parse import names
 from classifyd.tables.parse.column import ParsedColumn, find_unit
-from classifyd.tables.parse.labels import split_labels
+from classifyd.tables.parse.labels import class_sizes, split_labels
 from classifyd.tables.parse.notation import Notation, Resolver
 from classifyd.tables.table import Table, check_width, no_rows
 from classifyd.tables.typed import MISSING, Kind, Label
@@ -67,7 +67,7 @@ def prepare_batch(
         table, cells = table.take(kept), take(cells, kept)
 
     profiles, notation = _survey(table, columns, known, notes)
-    labels = class_sizes(found, targets[kept])
+    labels = class_sizes(found, targets)
     serials = [name for name, profile in profiles.items() if profile.serials]
     metadata = Metadata(len(table), [name for name, _ in labels], notation, serials)
     summary = Summary(len(table), 1, profiles, labels)

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from classifyd.errors import Damaged
 from classifyd.tables.arrays import Cells, Rows, distinct
 from classifyd.tables.parse.column import ParsedColumn
-from classifyd.tables.parse.labels import class_places
+from classifyd.tables.parse.labels import class_places, class_sizes
 from classifyd.tables.parse.notation import Notation
 from classifyd.tables.table import Columns, Table
 from classifyd.tables.typed import Label
@@ -83,12 +83,6 @@ def _batch_message(batch: pa.RecordBatch, schema: pa.Schema) -> Any:
         )
     stream = sink.getvalue()
     return stream[len(schema_of(stream)) : -len(_END_OF_STREAM)]
-
-
-def class_sizes(classes: Sequence[Label], targets: NDArray[np.int32]) -> list[tuple[Label, int]]:
-    """Of those that have rows."""
-    sizes = zip(classes, np.bincount(targets).tolist(), strict=False)
-    return [(name, size) for name, size in sizes if size]
 
 
 def schema_of(data: bytes) -> bytes:

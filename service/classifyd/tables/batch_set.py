@@ -54,8 +54,7 @@ class BatchSet:
         for group in groups:
             names = group.file.names[:-1]
             # Batches that arrived at once may disagree on a name's spelling.
-            is_known = all(name in self._sources for name in names)
-            known = {} if is_known else match_names(names, self._sources)
+            known = match_names(names, self._sources)
             for position, name in enumerate(names):
                 self._sources.setdefault(known.get(name, name), []).append((group, position))
         profiles = {name: self._profile(name) for name in self._sources}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import nan
 
 import numpy as np
@@ -45,7 +46,7 @@ class Converter:
         self._layout = lay_out(columns)
         self._lookups = [Lookup(column.values) for column in columns if column.kind == "category"]
         self._knows_commas = any(column.decimal == "," for column in columns)
-        self._matches: dict[tuple[object, bool], Match] = {}
+        self._matches: dict[tuple[object, bool, bool], Match] = {}
 
     def shaped(self, table: Table) -> Table:
         """A JSON object of lists is one row if training had such lists: vectors, or tags."""
@@ -76,7 +77,7 @@ class Converter:
             if column.kind == "text":
                 absent = Distinct([""], np.zeros(len(table), np.int32))
                 cells = absent if position is None else distinct(table.columns[position])
-                texts.append(cells.spread(list(map(free_text, cells.texts)), object))
+                texts.append(cells.each(free_text, object))
                 missing = texts[-1] == ""
             elif position is None:
                 missing = np.ones(len(table), bool)
@@ -94,21 +95,13 @@ class Converter:
     ) -> tuple[Table, Features, NDArray[np.int32]]:
         """The rows that can be scored, their features and their classes. There may be none."""
         table, cells = labels.split_labels(self._aligned(table, self._label), self._label)
-        sent = distinct(cells)
+        sent, class_map = distinct(cells), class_map or {}
         # A version from before a renaming still has the old class, and keeps it.
-        mapped = list(map(spell, labels.renamed(sent.texts, class_map or {})))
-        new_classes = labels.renamed(self._classes, class_map or {})
-        as_sent, as_mapped, both_mapped = (
-            labels.class_places(texts, classes, labels.holds_floats(cells))
-            for texts, classes in (
-                (sent.texts, self._classes),
-                (mapped, self._classes),
-                (mapped, new_classes),
-            )
-        )
-        places = np.select(
-            [as_sent != UNSEEN, as_mapped != UNSEEN], [as_sent, as_mapped], both_mapped
-        )
+        mapped = list(map(spell, labels.renamed(sent.texts, class_map)))
+        places_among = partial(labels.class_places, as_numbers=labels.holds_floats(cells))
+        places = places_among(sent.texts, self._classes)
+        for classes in (self._classes, labels.renamed(self._classes, class_map)):
+            places = np.where(places == UNSEEN, places_among(mapped, classes), places)
         if UNSEEN in places:
             unknown = [text for text, at in zip(mapped, places, strict=True) if at == UNSEEN]
             absent = set(range(len(self._classes))) - set(places.tolist())
@@ -147,17 +140,16 @@ class Converter:
         return align(table, [*self._names, self._label])
 
     def _match(self, table: Table) -> tuple[Table, Match]:
-        # Among sparse rows, what an unknown name means depends on which of them have it.
-        by_names_alone = table.has_header or table.rows == 1
-        key = len(table.columns) if table.names is None else table.names, table.has_header
-        match = self._matches.get(key)
-        if match is not None and (by_names_alone or not match.unknown):
+        key = table.names or len(table.columns), table.has_header, table.rows == 1
+        if match := self._matches.get(key):
             return table, match
         aligned = self._aligned(table)
         match = match_columns(aligned, self._names, self._label, self._layout)
+        # Among sparse rows, what a name means may depend on which of them have it.
+        by_names_alone = table.has_header or table.rows == 1 or not match.unknown
         if len(aligned.columns) < len(table.columns):
             return aligned, match
-        if by_names_alone or not match.unknown:
+        if by_names_alone:
             if len(self._matches) >= _MOST_MATCHES:
                 self._matches.clear()
             self._matches[key] = match
@@ -170,18 +162,18 @@ class Converter:
         numbers = [nan] * self._layout.numbers
         codes = [MISSING] * self._layout.categories
         unread: list[Source] = []
-        for position, place, slot in match.numbers:
+        for slot, position in match.numbers:
             cell = row[position]
             if type(cell) is str and not ("," in cell or "%" in cell or slot.column.decimal == ","):
                 cell = read_number(cell, None)
             if (type(cell) is float or type(cell) is int) and -1e308 < cell < 1e308:
-                numbers[place] = cell
+                numbers[slot.place] = cell
             elif not (slot.column.saw_missing and row[position] is None):
                 unread.append((slot, position))
-        for position, place, slot in match.categories:
-            code = self._lookups[place].code(spell(row[position]))
+        for slot, position in match.categories:
+            code = self._lookups[slot.place].code(spell(row[position]))
             if code >= 0 or (code == MISSING and slot.column.saw_missing):
-                codes[place] = code
+                codes[slot.place] = code
             else:
                 unread.append((slot, position))
         return np.array([numbers], np.float64), np.array([codes], np.int32), unread
@@ -191,14 +183,14 @@ class Converter:
     ) -> tuple[NDArray[np.float64], NDArray[np.int32], list[Source]]:
         """Room for the features, filled with the columns that hold nothing but plain numbers."""
         table, layout = resolver.table, self._layout
-        numbers = found = table.columns.numbers([at for at, _, _ in match.numbers], len(table))
+        numbers = found = table.columns.numbers([at for _, at in match.numbers], len(table))
         if len(match.numbers) < layout.numbers:
             numbers = np.full((len(table), layout.numbers), nan)
-            numbers[:, [place for _, place, _ in match.numbers]] = found
-        unread: list[Source] = [(slot, position) for position, _, slot in match.categories]
+            numbers[:, [slot.place for slot, _ in match.numbers]] = found
+        unread: list[Source] = [*match.categories]
         if table.separator or not np.isfinite(found).all():
             gaps, words = any_in_columns(np.isnan(found)), any_in_columns(np.isinf(found))
-            for (at, _, slot), gap, word in zip(match.numbers, gaps, words, strict=True):
+            for (slot, at), gap, word in zip(match.numbers, gaps, words, strict=True):
                 name, column = table.name(at), slot.column
                 in_doubt = table.separator and resolver.point_may_group(name, column.decimal)
                 if word or in_doubt or (gap and not column.saw_missing):

@@ -194,21 +194,19 @@ class _ColumnReader:
                 f"The commonest {len(values):,} are told apart, and the others count as one."
             )
             self.notes.add(Notice("many_categories", message, column.name))
-        codes = cells.spread(list(map(Lookup(values).code, cells.texts)), np.int32)
-        self.codes[:, slot.place] = codes
+        self.codes[:, slot.place] = codes = cells.each(Lookup(values).code, np.int32)
         return hash_texts(map(caseless_key, cells.texts))[cells.index], codes == MISSING
 
     def _read_text(self, slot: Slot) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
         cells = self._texts(slot.column)
-        self.texts.append(texts := cells.spread(list(map(free_text, cells.texts)), object))
+        self.texts.append(texts := cells.each(free_text, object))
         return hash_texts(map(caseless_key, cells.texts))[cells.index], texts == ""
 
     def _texts(self, column: Column) -> Distinct:
         """The column over all the batches, blank where a batch lacks it."""
-        positions = {"": 0}
+        places = {"": 0}
         index = np.zeros(self._rows, np.int32)
         for rows, piece in self._batches.pieces(column.name):
             cells = piece.categories()
-            places = [positions.setdefault(text, len(positions)) for text in cells.texts]
-            index[rows] = cells.spread(places, np.int32)
-        return Distinct(list(positions), index)
+            index[rows] = cells.each(lambda text: places.setdefault(text, len(places)), np.int32)
+        return Distinct(list(places), index)

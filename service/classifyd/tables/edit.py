@@ -5,11 +5,11 @@ from typing import Any
 
 from classifyd.tables.arrays import distinct, from_values, to_list
 from classifyd.tables.batch import Batch
-from classifyd.tables.batch_file import BatchFile, class_sizes, write_batch
+from classifyd.tables.batch_file import BatchFile, write_batch
 from classifyd.tables.cells import spell
 from classifyd.tables.infer.profile import CELL_COUNTS, Profile, profile_of
 from classifyd.tables.infer.summary import Summary
-from classifyd.tables.parse.labels import class_places, split_labels
+from classifyd.tables.parse.labels import class_places, class_sizes, split_labels
 from classifyd.tables.typed import Label
 
 

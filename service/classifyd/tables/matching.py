@@ -29,9 +29,8 @@ class Match:
     unknown: list[Notice]
     parents: list[tuple[int, Notice]]
     """Columns such as user beside a known user.age. They are unknown only if they hold a value."""
-    numbers: list[tuple[int, int, Slot]] = field(default_factory=list)
-    categories: list[tuple[int, int, Slot]] = field(default_factory=list)
-    """As with numbers: the position in the table, the place among the features, and the slot."""
+    numbers: list[tuple[Slot, int]] = field(default_factory=list)
+    categories: list[tuple[Slot, int]] = field(default_factory=list)
     others: list[Source] = field(default_factory=list)
     """Dates, texts, percentages and absent columns."""
     measured: list[int] = field(default_factory=list)
@@ -62,7 +61,7 @@ def match_columns(table: Table, known: Sequence[str], label: str, layout: Layout
             match.measured.append(position)
         if position is not None and kind in ("number", "category") and not slot.column.percent:
             plain = match.numbers if kind == "number" else match.categories
-            plain.append((position, slot.place, slot))
+            plain.append((slot, position))
         elif position is not None or kind == "text" or not slot.column.saw_missing:
             match.others.append((slot, position))
     return match

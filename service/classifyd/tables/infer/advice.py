@@ -80,17 +80,17 @@ def on_classes(label: str, counts: Sequence[tuple[Label, int]]) -> Iterator[Noti
 
 
 def on_repeats(dataset: Dataset) -> Iterator[Notice]:
-    rows = len(dataset.targets)
+    rows, different = len(dataset.targets), _different_rows(dataset)
     repeated = np.ones(rows, bool)
-    repeated[np.unique(_labelled_keys(dataset), return_index=True)[1]] = False
-    repeats = int(repeated.sum())
-    if not repeats:
+    repeated[different] = False
+    if not (repeats := rows - len(different)):
         return
     batch_starts = np.flatnonzero(np.diff(dataset.origins[:, 0], prepend=-1))
     sizes = np.diff(batch_starts, append=rows)
     whole_batch = (np.add.reduceat(repeated, batch_starts, dtype=np.int64) == sizes) & (sizes >= 10)
     # Among few possible rows, repeats are natural: about rows² / 2 / possible of them.
-    if (whole_batch.any() or 10 * repeats > rows) and repeats > rows**2 / _possible_rows(dataset):
+    are_many = whole_batch.any() or 10 * repeats > rows
+    if are_many and repeats > rows**2 / _possible_rows(dataset, different[:_SAMPLE_ROWS]):
         message = (
             f"{counted(repeats, 'row')} of {rows:,} repeat an earlier row. Was something uploaded "
             "twice? Repeats are kept together, so that they do not flatter the metrics."
@@ -101,7 +101,7 @@ def on_repeats(dataset: Dataset) -> Iterator[Notice]:
 def on_giveaways(dataset: Dataset) -> Iterator[Notice]:
     """Sorted by a column that gives the label away, the rows' labels hardly ever change."""
     slots = lay_out(dataset.columns).slots
-    rows = _sample(dataset)
+    rows = _different_rows(dataset)[:_SAMPLE_ROWS]
     targets = dataset.targets[rows]
     shares = np.bincount(targets) / len(rows)
     by_chance = 1 - shares @ shares
@@ -134,17 +134,14 @@ def _neighbours(
     return int(np.count_nonzero(alike)), int(np.count_nonzero(changes & alike))
 
 
-def _labelled_keys(dataset: Dataset) -> NDArray[np.uint64]:
-    return scramble(dataset.row_hashes + dataset.targets.astype(np.uint64))
+def _different_rows(dataset: Dataset) -> Rows:
+    """The first of each, in the order of their hashes, which is as good as a random one."""
+    keys = scramble(dataset.row_hashes + dataset.targets.astype(np.uint64))
+    return np.unique(keys, return_index=True)[1]
 
 
-def _sample(dataset: Dataset) -> Rows:
-    """Different rows, in the order of their hashes, which is as good as a random one."""
-    return np.unique(_labelled_keys(dataset), return_index=True)[1][:_SAMPLE_ROWS]
-
-
-def _possible_rows(dataset: Dataset) -> float:
-    features = dataset.features.take(_sample(dataset))
+def _possible_rows(dataset: Dataset, sample: Rows) -> float:
+    features = dataset.features.take(sample)
     values = [np.unique(column) for column in (*features.numbers.T, *features.codes.T)]
     measured = any(len(column) > 20 and np.nansum(column % 1) for column in values)
     if measured or features.texts:

@@ -45,7 +45,7 @@ def read_classes(
         _check_count(len(classes), label, limits)
         targets = labels.class_places(found.texts, classes, as_numbers, closed)[found.index]
     notes.count_rows("missing_label", label, table, targets == MISSING, cells)
-    present = [spell(classes[at]) for at in np.flatnonzero(np.bincount(targets[targets >= 0]))]
+    present = [spell(name) for name, _ in labels.class_sizes(classes, targets)]
     if not (closed and set(present).issuperset(found.texts)):
         notes.extend(case_notices(label, [*present, *found.texts]))
     return classes, targets
@@ -59,10 +59,9 @@ def check_new_classes(
     notes: Notes,
 ) -> None:
     """`counts` are the batch's rows in each class, of which the first `known` are not new."""
-    new = [name for name, _ in counts[known:]]
-    new = [
-        name for name, as_ in zip(new, labels.renamed(new, class_map), strict=True) if name is as_
-    ]
+    sent = [name for name, _ in counts[known:]]
+    mapped = labels.renamed(sent, class_map)
+    new = [name for name, renamed in zip(sent, mapped, strict=True) if name is renamed]
     labels.refuse_respelled(new, [name for name, count in counts if not count], label)
     rows = sum(count for _, count in counts)
     words = sum(count for name, count in counts if read_number(spell(name), None) is None)
@@ -113,7 +112,6 @@ def _without_repeated_headers(table: Table, label: str, found: Distinct) -> Dist
     """Files that were joined end to end repeat their header. Such a row has no label."""
     if not table.has_header or label not in found.texts:
         return found
-    first = distinct(table.columns[0])
-    repeats = found.spread([text == label for text in found.texts], bool)
-    repeats &= first.spread([text == table.name(0) for text in first.texts], bool)
+    repeats = found.each(label.__eq__, bool)
+    repeats &= distinct(table.columns[0]).each(table.name(0).__eq__, bool)
     return Distinct([*found.texts, ""], np.where(repeats, np.int32(len(found.texts)), found.index))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -49,7 +50,7 @@ class ParsedColumn:
         dotted = "dmy" if resolver.rows_apart and not resolver.table.options.date_order else None
         return replace(self, notation=replace(self.notation, date_order=order, dotted_dates=dotted))
 
-    @property
+    @cached_property
     def amounts(self) -> Cells:
         """The cells without the column's unit."""
         return _without_unit(self.cells, self.notation.unit)
@@ -80,9 +81,7 @@ class ParsedColumn:
     def categories(self) -> Distinct:
         """In a file with decimal commas, 1,5 is the value 1.5."""
         found = distinct(self.cells)
-        if self.notation.decimal != ",":
-            return found
-        return Distinct(list(map(with_decimal_point, found.texts)), found.index)
+        return found.rewritten(with_decimal_point) if self.notation.decimal == "," else found
 
     def refuse_unclear(self, kind: Kind) -> None:
         question = {"number": DECIMAL, "date": DATE_ORDER}.get(kind)
@@ -99,8 +98,7 @@ class ParsedColumn:
         return read_bound(text, self.notation.decimal) if number is None else number
 
     def _date(self, text: str) -> float | None:
-        order = self.notation.order_of(text)
-        seconds = read_date(text, order)
+        seconds = read_date(text, self.notation.order_of(text))
         if seconds is None and (number := read_number(text, self.notation.decimal)) is not None:
             return date_from_number(number)
         return seconds
@@ -112,10 +110,8 @@ def portable_cells(table: Table, position: int) -> Cells:
     mark, order = (question.known_answer(table, name) for question in (DECIMAL, DATE_ORDER))
     if arrays.strings(cells) is None or (mark != "," and order in (None, UNCLEAR)):
         return cells
-    found = distinct(cells)
-    texts = [as_iso(text, order) for text in found.texts] if order else found.texts
-    texts = list(map(with_decimal_point, texts)) if mark == "," else texts
-    return Distinct(texts, found.index).to_cells()
+    found = distinct(cells).rewritten(lambda text: as_iso(text, order) if order else text)
+    return (found.rewritten(with_decimal_point) if mark == "," else found).to_cells()
 
 
 def portable_values(table: Table, position: int, mark: str | None) -> list[Cell]:

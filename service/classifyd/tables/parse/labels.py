@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from classifyd.errors import Invalid, suggestion
-from classifyd.tables.arrays import MIXED, Cells, Distinct, distinct, text_bytes, to_list
+from classifyd.tables.arrays import MIXED, Cells, distinct, text_bytes, to_list
 from classifyd.tables.cells import (
     comma_to_point,
     is_missing_measurement,
@@ -91,8 +91,7 @@ def split_labels(table: Table, label: str) -> tuple[Table, Cells]:
     others = [position for position, name in enumerate(names) if name != label]
     cells = table.columns[names.index(label)]
     if b"," in text_bytes(cells) and Resolver(table, others).file_has_decimal_commas():
-        found = distinct(cells)
-        cells = Distinct(list(map(comma_to_point, found.texts)), found.index).to_cells()
+        cells = distinct(cells).rewritten(comma_to_point).to_cells()
     rest = tuple(names[position] for position in others)
     return replace(table, names=rest, columns=table.columns.select(others), lines=None), cells
 
@@ -128,6 +127,12 @@ def class_places(
         return MISSING if text in missing else as_number
 
     return np.array(list(map(find, texts)), np.int32)
+
+
+def class_sizes(classes: Sequence[Label], targets: NDArray[np.integer]) -> list[tuple[Label, int]]:
+    """Each class that some of the targets name, with their number."""
+    sizes = zip(classes, np.bincount(targets[targets >= 0]).tolist(), strict=False)
+    return [(name, size) for name, size in sizes if size]
 
 
 def _missing_labels(texts: set[str]) -> set[str]:

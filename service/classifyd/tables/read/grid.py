@@ -180,8 +180,7 @@ def _sums_up(table: Table, above: int, word_at: int) -> bool:
             if text in column.texts:
                 return False
         elif total := read_number(text, None):
-            sizes = [read_number(other, None) or 0 for other in column.texts]
-            summed = column.spread(sizes, float).sum()
+            summed = column.each(lambda other: read_number(other, None) or 0, float).sum()
             has_earlier_chunks = table.first_row > 1 and total > summed
             shown |= isclose(total, summed, rel_tol=0.005) or has_earlier_chunks
         elif total is None and not is_missing_measurement(text):
