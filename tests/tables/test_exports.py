@@ -78,6 +78,19 @@ def test_a_row_of_units_is_left_out_even_with_one_unit(units):
     assert len(table) == 12 and "header_rows" in by_code(table.warnings)
 
 
+@pytest.mark.parametrize(
+    "header", [",y,label", "\ufeffx,y,label", '\ufeff"x",y,label', "X,Y,Label"]
+)
+def test_the_header_of_a_joined_file_is_no_class(header):
+    batch = Network().upload(f"{header}\n{BODY}" * 2)
+    assert batch.summary.labels == [("a", 12), ("b", 12)]
+
+
+def test_a_row_that_repeats_only_some_of_the_header_is_kept():
+    batch = Network().upload("free,size,label\nfree,1,label\npaid,2,other\n")
+    assert batch.summary.labels == [("label", 1), ("other", 1)]
+
+
 def test_what_cannot_be_a_label_never_becomes_a_class_in_silence():
     batch = Network().upload(as_csv(labelled(x=range(42), label=[1, 2] * 20 + ["-", "missing"])))
     assert batch.summary.labels == [(1, 20), (2, 20)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +14,13 @@ from classifyd.tables.cells import TOTAL, Cell, is_boolean, is_missing_measureme
 from classifyd.tables.notes import Notes
 from classifyd.tables.parse import labels
 from classifyd.tables.parse.categories import case_notices
+from classifyd.tables.parse.names import is_unnamed, name_key
 from classifyd.tables.parse.numbers import read_number
 from classifyd.tables.table import Table
 from classifyd.tables.typed import MISSING, UNSEEN, Label
 
 _MOST_SPELLINGS = 20
+_COMPARED_HEADINGS = 5
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
@@ -31,9 +34,11 @@ def read_classes(
     notes: Notes,
 ) -> tuple[list[Label], NDArray[np.int32]]:
     """The known classes and any new ones, and each row's index among them or MISSING."""
-    found = _without_repeated_headers(table, label, distinct(cells))
+    found = distinct(cells)
     if len(found.texts) > _MOST_SPELLINGS * limits.max_classes:
         _check_count(len(found.texts), label, limits)  # before a million ids are compared
+    if table.has_header:
+        found = _without_repeated_headers(table, label, found)
     classes, as_numbers = known, labels.holds_floats(cells)
     targets = labels.class_places(found.texts, classes, as_numbers, closed)[found.index]
     if len(unseen := np.flatnonzero(targets == UNSEEN)):
@@ -110,8 +115,19 @@ def _as_classes(cells: Sequence[Cell], known: Sequence[Label], typed: bool) -> l
 
 def _without_repeated_headers(table: Table, label: str, found: Distinct) -> Distinct:
     """Files that were joined end to end repeat their header. Such a row has no label."""
-    if not table.has_header or label not in found.texts:
+    rows = np.flatnonzero(found.each(partial(_is_heading, label), bool))
+    if not len(rows):
         return found
-    repeats = found.each(label.__eq__, bool)
-    repeats &= distinct(table.columns[0]).each(table.name(0).__eq__, bool)
-    return Distinct([*found.texts, ""], np.where(repeats, np.int32(len(found.texts)), found.index))
+    headings = [
+        distinct(take(table.columns[position], rows)).each(partial(_is_heading, name), bool)
+        for position, name in enumerate((table.names or ())[:_COMPARED_HEADINGS])
+    ]
+    index = found.index.copy()
+    index[rows[np.mean(headings, axis=0) > 0.5]] = len(found.texts)
+    return Distinct([*found.texts, ""], index)
+
+
+def _is_heading(name: str, text: str) -> bool:
+    """Each of the joined files may start with a byte-order mark."""
+    text = text.lstrip("\ufeff").strip('"')
+    return name_key(text) == name_key(name) if text else is_unnamed(name)
