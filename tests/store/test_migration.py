@@ -16,11 +16,14 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from classifyd.catalog import batches
+from classifyd.catalog import batches, erasure, jobs, networks
 from classifyd.errors import Conflict, Damaged
+from classifyd.limits import Limits
 from classifyd.store import records
 from classifyd.store.database import migrations
 from classifyd.store.files.blobs import named_files
+from classifyd.store.records.paging import Window
+from classifyd.tables import ReadOptions, table_from_rows
 from tests.harness import PENGUIN, ok
 
 NETWORK = "/v1/networks/busy"
@@ -117,6 +120,18 @@ def test_unfinished_jobs_and_searches_end_on_the_rows_they_began_with(folder, st
         assert [(each["rows"], each["current"]) for each in version["contents"]] == [(344, False)]
     assert ok(service.get(NETWORK))["rows"] == 688
     assert service.predict(NETWORK, **PENGUIN)["label"] in versions[0]["classes"]
+
+
+def test_erasing_names_a_version_whose_batch_the_old_release_forgot(folder, connect):
+    store, limits = connect(folder), Limits()
+    store.create_or_migrate()
+    for job in jobs.read_page(store, "busy", Window(9)).items[2:]:
+        jobs.cancel(store, job["id"])
+    batches.delete(store, "busy", "kept")
+    networks.change(store, "busy", {"key": "id"}, limits)
+    rows = [{"id": "r1", "island": "Dream", "species": "Adelie"}]
+    batches.put(store, "busy", "gone", lambda: table_from_rows(rows, ReadOptions(), limits), limits)
+    assert erasure.erase(store, "busy", "r1") == {"versions": [1]}
 
 
 def test_a_damaged_batch_holds_no_migration_up(folder, connect):

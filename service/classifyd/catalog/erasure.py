@@ -119,12 +119,15 @@ def _lives(
 ) -> list[range]:
     """The readings of the clock at which the network had the row."""
     # A batch that was replaced before the key was set, by one that has the row, probably had it.
+    ids = {holder.id for holder in holders}
     earlier = [
         batch
-        for batch_id in {holder.id for holder in holders}
+        for batch_id in ids
         for batch in records.batches.unindexed(transaction, network.id, batch_id)
     ]
-    return [range(each.added, each.removed or network.clock + 1) for each in holders + earlier]
+    clocks = records.versions.clocks_of_those_listing(transaction, network.id, ids)
+    lives = [range(each.added, each.removed or network.clock + 1) for each in holders + earlier]
+    return lives + [range(clock, clock + 1) for clock in clocks]
 
 
 def _mark_versions(

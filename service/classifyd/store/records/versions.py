@@ -1,5 +1,6 @@
 """Versions in the database."""
 
+from collections.abc import Set
 from dataclasses import dataclass, fields
 from typing import Any
 from uuid import uuid4
@@ -130,6 +131,16 @@ def reference(transaction: Transaction, network_id: str, number: int) -> Referen
     """What drift is measured from. A version that release 0.1.0 trained has none."""
     stored = transaction.scalar(select(versions.c.reference).where(_numbered(network_id, number)))
     return Reference.from_json(stored) if stored else None
+
+
+def clocks_of_those_listing(
+    transaction: Transaction, network_id: str, batch_ids: Set[str]
+) -> list[int]:
+    """Release 0.1.0 kept no record of a replaced batch but its id, in the versions that had it."""
+    migrated = (versions.c.reference.is_(None), versions.c.clock.is_not(None))
+    query = select(versions.c.clock, versions.c.description["batches"])
+    found = transaction.execute(query.where(versions.c.network_id == network_id, *migrated))
+    return [clock for clock, listed in found if not batch_ids.isdisjoint(listed or ())]
 
 
 def mark_knowing_erased_rows(
