@@ -2,9 +2,11 @@
 
 import random
 import signal
+import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from sqlalchemy import func, select
@@ -93,6 +95,18 @@ def test_an_erasure_that_is_killed_is_whole_or_undone(keyed, step, is_erased):
     assert networks.read(keyed, "n")["rows"] == 3001 - is_erased
     assert [len(batches.read_rows(keyed, "n", name)) for name in "ab"] == [3001 - is_erased] * 2
     assert len(files_that_hold(keyed.folder, "Quimby")) == (0 if is_erased else 2)
+
+
+@ON_SQLITE
+def test_erasing_clears_a_copy_from_the_unused_part_of_a_page(keyed):
+    put(keyed, "a", [MANY[0], MANY[1] | {"id": "Quimby"}])
+    # As SQLite leaves one when it moves rows between pages.
+    with closing(sqlite3.connect(keyed.database.path, isolation_level=None)) as database:
+        database.execute("PRAGMA secure_delete=OFF")
+        database.execute("CREATE TABLE moved AS SELECT 'Quimby' AS name UNION SELECT 'other'")
+        database.execute("DELETE FROM moved WHERE name = 'Quimby'")
+    erasure.erase(keyed, "n", "Quimby")
+    assert not files_that_hold(keyed.folder, "Quimby")
 
 
 @ON_SQLITE

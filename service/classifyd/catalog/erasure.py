@@ -62,6 +62,7 @@ def erase(store: Store, name: str, key: str) -> Reply:
                 new_rows = network.new_rows + bool(rewritten)
                 records.networks.change(transaction, network, new_rows=new_rows)
         store.blobs.discard([*files, *(each.old_file for each in rewritten)])
+    store.database.repack()
     return {"versions": numbers}
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import orjson
 from sqlalchemy import URL, NullPool, create_engine, event, exc
 
+from classifyd.limits import MEBIBYTE
 from classifyd.store.database.reserve import Reserve
 from classifyd.store.database.transactions import (
     PATIENCE_SECONDS,
@@ -22,6 +23,8 @@ from classifyd.store.database.transactions import (
 
 _PAGE_BYTES = 4096
 _READER_SECONDS = 5
+_LARGEST_TO_REPACK = 16 * MEBIBYTE
+"""It takes about 20 ms for each MiB, during which nobody else can write."""
 
 
 class SqliteDatabase(Database):
@@ -105,6 +108,20 @@ class SqliteDatabase(Database):
                 yield
             finally:
                 self._empty_log()
+
+    def repack(self) -> None:
+        """A row that moves to another page may leave a copy, which secure_delete never zeroes."""
+        if self.path.stat().st_size > _LARGEST_TO_REPACK:
+            return
+        with (
+            self._writer,
+            suppress(sqlite3.OperationalError),  # The disk may have no room for it.
+            closing(sqlite3.connect(self.path, timeout=PATIENCE_SECONDS)) as connection,
+        ):
+            self._configure(connection, None)
+            connection.execute("PRAGMA temp_store=MEMORY")
+            connection.execute("VACUUM")
+        self.scrub()
 
     def scrub(self) -> None:
         with self.reserve.held():

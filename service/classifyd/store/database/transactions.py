@@ -133,6 +133,9 @@ class Database(ABC):
         """For a block that deletes rows: room to do so on a full disk, and no trace afterwards."""
         return nullcontext()
 
+    def repack(self) -> None:  # noqa: B027
+        """Write the database afresh if that is quick, so that no page keeps a stale row."""
+
     def scrub(self) -> None:  # noqa: B027
         """Erase the traces of deleted rows, where the database lets a client do so."""
 
