@@ -61,7 +61,7 @@ def show_unlabelled(predictions: Sequence[Unlabelled]) -> None:
         (each["key"], spelled(each["label"]), percent(each["confidence"]), _cells(each["row"]))
         for each in predictions
     ]
-    say_table(("Key", "Predicted", "Confidence", "Cells"), lines, "<<><")
+    say_table(("Key", "Likeliest", "Confidence", "Cells"), lines, "<<><")
 
 
 def _cells(row: Mapping[str, Any]) -> str:

@@ -91,11 +91,10 @@ class Reference:
         if kind == "category":
             bins["are new values"] = slice(LOWEST_BIN + 1)
         else:
-            wording = "are over {:.4g}" if kind == "number" else "have over {:.0f} characters"
+            wording = "are over {:,.10g}" if kind == "number" else "have over {:.0f} characters"
             for place, edge in enumerate(edges):
-                bins[wording.format(edge if abs(edge) > _ROUNDING**2 else 0)] = slice(
-                    place + 1, MISSING_BIN
-                )
+                shown = float(f"{edge:.4g}") if abs(edge) > _ROUNDING**2 else 0
+                bins[wording.format(shown)] = slice(place + 1, MISSING_BIN)
         shares = {text: (now[some].sum(), then[some].sum()) for text, some in bins.items()}
         text = max(shares, key=lambda text: _distance(*shares[text]))
         if _distance(*shares[text]) < _SMALLEST_CHANGE:
