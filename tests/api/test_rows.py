@@ -149,6 +149,19 @@ def test_erasing_names_the_versions_that_learned_and_no_later_one_knows(service)
     service.train(network, from_version=1)
 
 
+def test_erasing_blanks_a_class_in_warnings_only_with_its_last_row(service):
+    rows = orders(100)
+    rows[0]["label"], rows[1]["label"] = "Quimby", "rare"
+    network = service.network(rows, key="order", settings=QUICK)
+    service.upload(network, rows[:1])
+    job = service.train(network)
+    assert "'Quimby'" in str(job["warnings"])
+    ok(service.delete(f"{network}/rows/o0"))
+    for path in (f"/v1/jobs/{job['id']}", f"{network}/versions/1"):
+        said = str(ok(service.get(path))["warnings"])
+        assert "'rare'" in said and "Quimby" not in said
+
+
 def test_erasing_names_a_descendant_whose_parent_and_batch_are_gone(service):
     network = service.network(orders(50), key="order", settings=QUICK)
     gone = service.upload(network, orders(9, first=50))

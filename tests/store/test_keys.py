@@ -151,6 +151,11 @@ def test_a_job_that_erasures_keep_setting_back_is_given_a_time_limit(keyed, seco
         ),
         ("In the batch 'Ann', the label 41 is not", "In the batch ?, the label ? is not"),
         ("The column 'age' has \"it's\", in row 1,200.", "The column 'age' has ?, in row 1,200."),
+        (
+            "It never finds 'Ann': it found 0 of the 1,580 such",
+            "It never finds ?: it found 0 of the 1,580 such",
+        ),
+        ("from 400 rows, and the live version from 6,899.", None),
         ("than version 3 on 600 rows: a log loss of 0.310 against 0.290.", None),
     ],
 )

@@ -59,6 +59,9 @@ def erase(store: Store, name: str, key: str) -> Reply:
                     records.row_keys.erase(transaction, network.id, wanted, batch.added)
                 for each in rewritten:
                     network = _replace(store, transaction, network, each)
+                for batch in (each.batch for each in rewritten):
+                    until = batch.removed or network.clock + 1
+                    records.quotes.erase(transaction, network.id, batch.id, batch.added, until)
                 new_rows = network.new_rows + bool(rewritten)
                 records.networks.change(transaction, network, new_rows=new_rows)
         store.blobs.discard([*files, *(each.old_file for each in rewritten)])
@@ -100,8 +103,6 @@ def _replace(
 ) -> NetworkRecord:
     """In place, since a new revision would make the batch's other rows the latest of their keys."""
     batch = rewritten.batch
-    until = batch.removed or network.clock + 1
-    records.quotes.erase(transaction, network.id, batch.id, batch.added, until)
     records.encoders.erase_vectors(transaction, network.id, rewritten.digests)
     if rewritten.rest:
         blob, summary = rewritten.rest
