@@ -264,3 +264,10 @@ def test_suspects_are_also_found_among_rows_that_no_member_held_out(service, mis
     assert ok(service.get(f"{network}/versions/1/tradeoffs"))["rows"] < 50
     found = ok(service.get(f"{network}/versions/1/suspects"))["items"]
     assert sorted(each["row"] for each in found) == [8, 121, 152]
+
+
+def test_a_job_does_not_advise_costs_that_are_set_already(service):
+    network = service.network(LOANS, label="outcome", decision={"miss_costs": {"bad": 10}})
+    job = service.train(network, settings={"recipe": "plain", "epochs": 10})
+    assert ok(service.get(f"{network}/versions/1"))["metrics"]["per_class"][0]["recall"] == 0
+    assert "class_never_answered" not in codes(job)

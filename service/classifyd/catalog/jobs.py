@@ -44,7 +44,7 @@ def describe(transaction: Transaction, job: Job) -> Reply:
         "promotion_reason": job.promotion_reason,
         "comparison": job.comparison,
         "error": job.error,
-        "warnings": job.warnings,
+        "warnings": versions.without_taken_advice(job.warnings, job.plan.policy),
         "settings": job.plan.settings,
         "from_version": job.plan.from_version,
         "search": search or None,

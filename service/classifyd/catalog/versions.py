@@ -79,12 +79,16 @@ def describe(network: NetworkRecord, version: Version, sources: Sequence[Source]
 
 
 def _warnings(description: dict[str, Any], policy: Policy) -> list[Reply]:
-    """Its own, but for advice that has been taken; and those about today's decision."""
-    taken = NEVER_ANSWERED if "miss_costs" in (policy.decision or {}) else None
+    """Its own, and those about today's decision."""
     current = unknown_classes(policy, description["classes"])
     current += broken_promises(policy.decision, description.get("promisable_accuracy"))
-    own = [warning for warning in description["warnings"] if warning["code"] != taken]
+    own = without_taken_advice(description["warnings"], policy)
     return own + [notice.to_json() for notice in current]
+
+
+def without_taken_advice(warnings: list[Reply], policy: Policy) -> list[Reply]:
+    taken = NEVER_ANSWERED if "miss_costs" in (policy.decision or {}) else None
+    return [warning for warning in warnings if warning["code"] != taken]
 
 
 def read(store: Store, name: str, number: int) -> Reply:
