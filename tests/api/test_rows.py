@@ -85,15 +85,6 @@ def test_the_key_is_no_input_however_it_is_spelled(service):
     assert ok(service.get(network))["columns"]["order"] == "ignore"
 
 
-def test_erasing_leaves_no_number_in_a_summary(service):
-    rows = "id,x,label\nk1,0.5,a\nk2,918273645,b\nk3,1.5,a\nk4,2e9,b\n"
-    network = service.network(rows.encode(), key="id")
-    ok(service.delete(f"{network}/rows/k2"))
-    with service.database() as database:
-        query = "SELECT summary FROM batches UNION ALL SELECT summary FROM networks"
-        assert "918273645" not in str(database.execute(query).fetchall())
-
-
 def test_a_correction_changes_only_the_cells_that_it_names(service):
     rows = orders(50)
     network = service.network(rows, key="order", classes=["small", "large"])

@@ -98,6 +98,14 @@ def test_an_erasure_that_is_killed_is_whole_or_undone(keyed, step, is_erased):
 
 
 @ON_SQLITE
+def test_erasing_leaves_no_number_in_a_summary(keyed):
+    numbers = [0.5, 918273645, 1.5, 2e9]
+    put(keyed, "a", [row | {"x": x} for row, x in zip(MANY, numbers, strict=False)])
+    erasure.erase(keyed, "n", "k1")
+    assert not files_that_hold(keyed.folder, "918273645")
+
+
+@ON_SQLITE
 def test_erasing_clears_a_copy_from_the_unused_part_of_a_page(keyed):
     put(keyed, "a", [MANY[0], MANY[1] | {"id": "Quimby"}])
     # As SQLite leaves one when it moves rows between pages.
