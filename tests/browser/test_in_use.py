@@ -148,7 +148,7 @@ def test_drift_is_seen_and_rows_are_labelled_corrected_and_erased(service, visit
     eventually(lambda: ok(service.get(f"{network}/monitor"))["alerts"])
     some = "".join(outcomes.splitlines(True)[:100])
     visitor.choose_file("Add outcomes", upload("outcomes.csv", f"loan,label\n{some}"))
-    expect(visitor.card("Activity")).to_contain_text(re.compile("Predictions600.*100 outcomes"))
+    expect(visitor.card("Activity")).to_contain_text(re.compile("Predictions600.*100 answers"))
     expect(visitor.role("table", "Drift").get_by_role("row")).to_contain_text(
         ["Column", "ageChanged", "debtSteady"]
     )
