@@ -1,13 +1,13 @@
 """What decides how 1,234 and 03/04/2024 are read, and what must not."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 from classifyd.errors import Invalid
 from classifyd.tables import load_batch, to_csv
 from classifyd.tables.parse.dates import DAY, read_date
-from tests.tables.pipeline import Network, labelled
+from tests.tables.pipeline import Network, as_csv, labelled
 
 OCTOBER_2 = datetime(2024, 10, 2, tzinfo=UTC).timestamp() / DAY
 GERMAN = "amount\trate\tlabel\n7.500\t0,5\ta\n200\t1,25\tb\n"
@@ -38,6 +38,51 @@ def test_a_file_that_overrides_the_version_says_so(day_first):
     assert features.numbers[0, 0] == OCTOBER_2
     assert "'10/02/2024' (row 1)" in warnings["other_notation"].message
     assert not day_first.convert("day,amount\n03/25/2024,1\n")[1]
+
+
+def days_of(features):
+    return [datetime.fromtimestamp(day * DAY, UTC).date() for day in features.numbers[:, 0]]
+
+
+def every(step, count):
+    return [date(2023, 11, 13) + timedelta(step * number) for number in range(count)]
+
+
+def dated(days, form):
+    return as_csv(labelled(day=[day.strftime(form) for day in days]))
+
+
+@pytest.mark.parametrize("form", ["%y/%m/%d", "%y.%m.%d", "%y-%m-%d 00:00", "%d/%m/%y", "%m/%d/%y"])
+@pytest.mark.parametrize("days", [every(1, 7), every(1, 90), every(11, 8), every(-37, 200)])
+def test_a_column_shows_where_its_short_year_is(form, days):
+    network = Network(dated(days, form))
+    network.upload(dated(days[:1], form))
+    assert days_of(network.dataset().features) == [*days, days[0]]
+    for body in (dated(days, form), dated(days[:1], form), {"day": days[0].strftime(form)}):
+        features, warnings = network.convert(body)
+        assert days_of(features) == days[: len(features)] and not warnings
+
+
+@pytest.mark.parametrize(
+    "cells", [["24/01/31"], [f"15/{month:02}/{year}" for year in (22, 23) for month in (1, 5, 9)]]
+)
+def test_a_short_year_that_nothing_places_is_refused(cells):
+    with pytest.raises(Invalid, match="_date_order=ymd") as refusal:
+        Network(labelled(day=cells))
+    assert refusal.value.code == "ambiguous_date_order"
+
+
+def test_another_column_may_place_a_short_year():
+    network = Network(labelled(day=["24/01/31"] * 3, paid=["24/02/01", "24/02/19", "24/03/30"]))
+    assert days_of(network.dataset().features) == [date(2024, 1, 31)] * 3
+
+
+def test_a_version_that_learned_years_as_days_is_given_the_same():
+    network, body = Network(), dated(every(11, 8), "%y/%m/%d")
+    network.upload(body, date_order="dmy")
+    features, warnings = network.convert(body)
+    assert days_of(features) == days_of(network.dataset().features)
+    assert "_date_order=ymd" in warnings["other_notation"].message
 
 
 def test_a_tsv_follows_the_decimal_comma_of_the_past():

@@ -26,7 +26,7 @@ from classifyd.tables.parse.categories import Lookup
 from classifyd.tables.parse.column import ParsedColumn, portable_values, with_decimal_point
 from classifyd.tables.parse.dates import date_parts
 from classifyd.tables.parse.names import align, match_names, name_positions
-from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, Resolver
+from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, YEAR_PLACE, Resolver
 from classifyd.tables.parse.numbers import read_number
 from classifyd.tables.slots import Slot, lay_out
 from classifyd.tables.table import Table
@@ -234,7 +234,7 @@ def _measure(
     """A number's or a date's features, and the rows that have no value."""
     parsed = ParsedColumn.resolve(resolver, position, column.decimal, column.unit)
     if column.kind == "date":
-        parsed = parsed.with_date_order(resolver, column.date_order)
+        parsed = parsed.with_date_order(resolver, column.date_order, trained=True)
     values, strays = replace(parsed, name=column.name).measurements(column.kind)
     notes.count_rows(f"not_a_{column.kind}", column.name, resolver.table, strays, parsed.cells)
     missing = np.isnan(values) & ~strays
@@ -258,6 +258,12 @@ def _note_other_notation(table: Table, column: Column, parsed: ParsedColumn, not
     )
     if question is DECIMAL and table.separator == ",":
         trained = trained or "."
+    if used == "dmy" and not stated and YEAR_PLACE.answers_in(parsed.cells) == {"ymd"}:
+        message = (
+            f"The dates in the column {column.name!r} seem to give the year first, unlike those "
+            "that training read. They were read day first. If that is wrong, add _date_order=ymd."
+        )
+        notes.add(Notice("other_notation", message, column.name))
     if None in (used, trained) or used == trained or stated:
         return
     if found := first_match(parsed.amounts, question.unclear):

@@ -16,7 +16,14 @@ from classifyd.tables import arrays
 from classifyd.tables.arrays import MIXED, Cells, Distinct, distinct
 from classifyd.tables.cells import Cell, comma_to_point, is_missing_measurement, quoted, spell
 from classifyd.tables.parse.dates import as_iso, date_from_number, read_date
-from classifyd.tables.parse.notation import DATE_ORDER, DECIMAL, UNCLEAR, Notation, Resolver
+from classifyd.tables.parse.notation import (
+    DATE_ORDER,
+    DECIMAL,
+    UNCLEAR,
+    YEAR_PLACE,
+    Notation,
+    Resolver,
+)
 from classifyd.tables.parse.numbers import read_bound, read_number
 from classifyd.tables.table import Table
 from classifyd.tables.typed import Kind
@@ -44,10 +51,13 @@ class ParsedColumn:
         mark = resolver.decimal(name, _without_unit(cells, unit), decimal)
         return ParsedColumn(name, cells, Notation(mark, None, unit), resolver.table.row_number)
 
-    def with_date_order(self, resolver: Resolver, before: str | None) -> "ParsedColumn":
+    def with_date_order(
+        self, resolver: Resolver, before: str | None, trained: bool = False
+    ) -> "ParsedColumn":
         """A step of its own, since the search is wasted on columns without dates."""
-        order = resolver.date_order(self.name, self.cells, before)
-        dotted = "dmy" if resolver.rows_apart and not resolver.table.options.date_order else None
+        order = resolver.date_order(self.name, self.cells, before, trained)
+        is_settled = order == "ymd" or resolver.table.options.date_order
+        dotted = "dmy" if resolver.rows_apart and not is_settled else None
         return replace(self, notation=replace(self.notation, date_order=order, dotted_dates=dotted))
 
     @cached_property
@@ -84,14 +94,15 @@ class ParsedColumn:
         return found.rewritten(with_decimal_point) if self.notation.decimal == "," else found
 
     def refuse_unclear(self, kind: Kind) -> None:
-        question = {"number": DECIMAL, "date": DATE_ORDER}.get(kind)
-        if question is None or getattr(self.notation, question.option) != UNCLEAR:
+        option = {"number": DECIMAL.option, "date": DATE_ORDER.option}.get(kind)
+        if option is None or getattr(self.notation, option) != UNCLEAR:
             return
-        if found := arrays.first_match(self.amounts, question.unclear):
-            row = self.row_number(found[0])
-            cell = f"In row {row} of the column {self.name!r}, {quoted([found[1]])}"
-            detail = f"{cell} {question.advice} to the query."
-            raise Invalid(f"ambiguous_{question.option}", detail, row=row, column=self.name)
+        for question in (DATE_ORDER, YEAR_PLACE) if kind == "date" else (DECIMAL,):
+            if found := arrays.first_match(self.amounts, question.unclear):
+                row = self.row_number(found[0])
+                cell = f"In row {row} of the column {self.name!r}, {quoted([found[1]])}"
+                detail = f"{cell} {question.advice} to the query."
+                raise Invalid(f"ambiguous_{option}", detail, row=row, column=self.name)
 
     def _number(self, text: str) -> float | None:
         number = read_number(text, self.notation.decimal)

@@ -5,11 +5,12 @@ request's option, else the column's other cells, else the other columns, else ho
 written before. With none of those, the cell is refused rather than guessed at.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from classifyd.tables.arrays import Cells, first_match, text_bytes
+from classifyd.tables.arrays import Cells, distinct, first_match, text_bytes
 from classifyd.tables.table import Table
 
 UNCLEAR = "?"
@@ -51,6 +52,28 @@ class Question:
         return {answer for answer, clue in self.clues.items() if first_match(cells, clue)}
 
 
+class _YearQuestion(Question):
+    """Most cells such as 24/01/31 are dates either way, so it takes the column as a whole."""
+
+    def answers_in(self, cells: Cells) -> set[str]:
+        if (answers := super().answers_in(cells)) or not first_match(cells, _SHORT_DATE):
+            return answers
+        found = filter(None, map(re.compile(_SHORT_DATE).match, distinct(cells).texts))
+        dates = {tuple(map(int, date.groups())) for date in found}
+        readings = {"ymd": dates, "dmy": {date[::-1] for date in dates}}
+        likely = {order for order, read in readings.items() if _have_likely_days(read)}
+        return likely if len(likely) == 1 else set()
+
+
+def _have_likely_days(dates: set[tuple[int, ...]]) -> bool:
+    """Years that are taken for days keep to a narrower range than chance would have it."""
+    days = [day for _, _, day in dates]
+    if not days or min(days) < 1 or max(days) > 31:
+        return False
+    chance = min(1, (max(days) - min(days) + 1) / 28) ** (len(days) - 1)
+    return chance > 0.01 or len({date[:2] for date in dates}) == 1
+
+
 def _number(digits: str) -> str:
     return rf"^[^0-9A-Za-z.,]*(?:{digits})[^0-9A-Za-z.,]*$"
 
@@ -61,12 +84,13 @@ def _decimal_clue(mark: str, grouping: str) -> str:
     return _number(rf"{not_thousands}|{grouped}|[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}}){{2,}}")
 
 
-def _date(first: str, second: str) -> str:
-    return rf"^\s*(?:{first}){_GAP}(?:{second}){_GAP}(?:\d\d|\d{{4}})(?:$|[ T,:])"
+def _date(first: str, second: str, last: str = r"\d\d|\d{4}") -> str:
+    return rf"^\s*({first}){_GAP}({second}){_GAP}({last})(?:$|[ T,:])"
 
 
 _GAP = "[-/.]"
 _MONTH, _LATE_DAY = r"0?[1-9]|1[0-2]", r"1[3-9]|2\d|3[01]"
+_SHORT_DATE = _date(r"\d\d", _MONTH, r"\d\d")
 _POINT_OR_THOUSANDS = _number(r"[1-9]\d{0,2}\.\d{3}")
 
 DECIMAL = Question(
@@ -87,6 +111,18 @@ DATE_ORDER = Question(
     signs=b"/.-",
     advice="may give the day or the month first. Add _date_order=dmy or _date_order=mdy",
 )
+YEAR_PLACE = _YearQuestion(
+    "year_place",
+    unclear=_date(_LATE_DAY, _MONTH, r"0[1-9]|[12]\d|3[01]"),
+    clues={
+        "dmy": "|".join(
+            [_date(r"\d", _MONTH), _date(_MONTH, _LATE_DAY), _date(r"\d\d", _MONTH, r"\d{4}")]
+        )
+    },
+    signs=b"/.-",
+    advice="may give the day or the year first. Add _date_order=dmy or _date_order=ymd",
+)
+"""Its answer "dmy" says only that the year is last."""
 _UNCLEAR_WITHOUT_POINTS = DATE_ORDER.unclear.replace(_GAP, "[-/]")
 
 
@@ -96,7 +132,7 @@ def _is_dotted(date: str) -> bool:
 
 
 class Resolver:
-    """Answers both questions for the columns of a table, with those at `positions` as its clues.
+    """Answers the questions for the columns of a table, with those at `positions` as its clues.
 
     If `rows_apart`, no cell says anything of another, so a row reads alone as it does among others.
     """
@@ -145,7 +181,8 @@ class Resolver:
             return UNCLEAR if first_match(cells, _POINT_OR_THOUSANDS) else mark
         return mark
 
-    def date_order(self, name: str, cells: Cells, before: str | None) -> str | None:
+    def date_order(self, name: str, cells: Cells, before: str | None, trained: bool) -> str | None:
+        """A `trained` version may have learned years as days, and must be given the same."""
         if answer := DATE_ORDER.known_answer(self.table, name):
             return answer
         if (sample := first_match(cells, _date(r"\d\d?", r"\d\d?"))) is None:
@@ -153,7 +190,13 @@ class Resolver:
         if self.rows_apart:
             return before or (UNCLEAR if first_match(cells, _UNCLEAR_WITHOUT_POINTS) else None)
         usual = "dmy" if _is_dotted(sample[1]) else before or UNCLEAR
-        return self._settle(DATE_ORDER, name, cells, usual)
+        if before == "ymd" or not trained:
+            year = self._settle(YEAR_PLACE, name, cells, before or usual) or before
+            if year == "ymd":
+                self.table.notation.setdefault(DATE_ORDER.option, {})[name] = year
+            if year in ("ymd", UNCLEAR):
+                return year
+        return self._settle(DATE_ORDER, name, cells, UNCLEAR if usual == "ymd" else usual)
 
     def _settle(self, question: Question, name: str, cells: Cells, usual: str) -> str | None:
         answers = question.answers_in(cells)
