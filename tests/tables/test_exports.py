@@ -59,6 +59,39 @@ def test_rows_of_totals_are_left_out_of_batches_and_predictions(ending):
     assert "total_row" in by_code(network.batches[0].warnings)
 
 
+@pytest.mark.parametrize(
+    ("subtotal", "closing"),
+    [
+        ("Subtotal,{sum},", "Total,21,"),
+        ("{name},{sum},Subtotal", ",21,Total"),
+        ("{name} Total,{sum},", "Grand Total,21,"),
+        ("Total for {name},{sum},", "All Total,21,\nAverage,4.2,"),
+        (",{sum},Total", ""),
+    ],
+)
+def test_subtotals_are_left_out_too(subtotal, closing):
+    lines = ["region,amount,label"]
+    for name, amounts in {"East": [1, 2], "North": [7], "West": [5, 6]}.items():
+        lines += [f"{name},{amount},{'ab'[amount % 2]}" for amount in amounts]
+        lines.append(subtotal.format(name=name, sum=sum(amounts)))
+    body = "\n".join([*lines, closing])
+    for sent in (body, workbook([line.split(",") for line in body.splitlines()])):
+        table = read(sent)
+        assert cells(table)["amount"] == ["1", "2", "7", "5", "6"]
+        assert table.row_numbers().tolist() == [1, 2, 4, 6, 7]
+        assert "row 3" in by_code(table.warnings)["total_row"].message
+
+
+def test_a_total_with_a_decimal_comma_is_left_out():
+    assert len(read("Ort;Betrag\nUlm;1.000,5\nHof;2,25\nSumme;1.002,75\n")) == 2
+
+
+def test_a_row_that_only_sounds_like_a_total_is_kept():
+    films = cells(read("film,seats\nUp,4\nTotal Recall,9\nJaws,2\nTotal,15\n"))["film"]
+    assert films == ["Up", "Total Recall", "Jaws"]
+    assert len(read("n,loss\n2,Part\n3,Total\n1,Part\n6,Total\n")) == 4
+
+
 def test_a_brand_called_total_is_a_row():
     assert cells(read("brand,litres\nShell,40\nBP,31\nTotal,55\n"))["brand"][-1] == "Total"
 

@@ -9,10 +9,11 @@ Cell = str | int | float | bool | None
 SCALARS = frozenset({str, int, float, bool, type(None)})
 
 FORMULA_STARTS = "=+-@\t\r"
-TOTAL = re.compile(
-    r"(?i)(?:(?:grand|sub)[ -]?)?(?:total(?:s|e|es|t| général)?|sum|summe|somme|suma|totaal"
-    r"|gesamt(?:summe|ergebnis)?|average|mean|итого|всего|合计|总计|合計)\W*(?:\(.*\))?$"
+TOTAL_WORD = (
+    r"(?:(?:grand|sub|sous)[ -]?)?(?:total(?:s|e|es|t| général)?|sum|(?:zwischen)?summe|somme|suma"
+    r"|totaal|gesamt(?:summe|ergebnis)?|average|mean|итого|всего|合计|总计|小计|合計|小計)"
 )
+TOTAL = re.compile(rf"(?i){TOTAL_WORD}\W*(?:\(.*\))?$")
 """What a spreadsheet's row of totals is called."""
 
 _ERROR_MARKERS = {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}

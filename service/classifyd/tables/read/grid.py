@@ -1,17 +1,27 @@
 """Rows as a spreadsheet shows them: the header among titles, and the totals below the table."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
-from math import isclose
 from statistics import mode
 
 import numpy as np
 
 from classifyd.errors import Invalid, Notice
 from classifyd.tables.arrays import distinct, to_list
-from classifyd.tables.cells import TOTAL, Cell, counted, is_missing_measurement, quoted, spell
+from classifyd.tables.cells import (
+    TOTAL,
+    TOTAL_WORD,
+    Cell,
+    counted,
+    is_missing_measurement,
+    quoted,
+    spell,
+)
 from classifyd.tables.options import ReadOptions
+from classifyd.tables.parse.column import ParsedColumn
+from classifyd.tables.parse.notation import Notation, Resolver
 from classifyd.tables.parse.numbers import read_number
 from classifyd.tables.table import Table, no_rows, unnamed
 
@@ -20,7 +30,9 @@ Grid = Sequence[Sequence[Cell]]
 HEAD_ROWS = 34
 _HEADER_WITHIN = 30
 _MOST_ADDED_ROWS = 3
-"""Of further header rows, and of rows of totals."""
+_MOST_GROUPS = 64
+"""That a subtotal may sum up, unless it sums up all."""
+_NAMES_TOTAL = re.compile(rf"(?i){TOTAL_WORD}\b.{{0,60}}$|.{{1,60}} {TOTAL_WORD}\W*$")
 
 
 @dataclass(frozen=True)
@@ -151,39 +163,51 @@ def _are_row_names(texts: list[str], are_quoted: bool) -> bool:
 
 
 def without_totals(table: Table) -> Table:
-    """The last chunk of a file, without the rows that sum up the others."""
-    found = None
-    for above in range(len(table) - 1, max(1, len(table) - 1 - _MOST_ADDED_ROWS), -1):
-        worded = table.columns.worded(range(len(table.columns)), slice(above, above + 1))
-        row = {at: str(table.columns[at][above].as_py()).strip('" ') for at in worded}
-        if (word_at := next((at for at in row if TOTAL.match(row[at])), None)) is None:
-            break
-        if _sums_up(table, above, word_at):
-            found = above, row[word_at]
-    if found is None:
+    """The last chunk of a file. If it ends in a total, without that and any subtotals."""
+    columns, positions = table.columns, range(len(table.columns))
+    last = (to_list(columns[at][-1:]) for at in columns.worded(positions, slice(-1, None)))
+    if len(table) < 3 or not any(_NAMES_TOTAL.match(spell(cell)) for (cell,) in last):
         return table
-    above, word = found
+    words: dict[int, str] = {}
+    for column in (distinct(columns[at]) for at in columns.worded(positions)):
+        # A word that comes twice running is a value, such as the grade Average.
+        repeated = np.isin(column.index, column.index[1:][np.diff(column.index) == 0])
+        for row in np.flatnonzero(column.each(_NAMES_TOTAL.match, bool) & ~repeated).tolist():
+            words.setdefault(row, column.texts[column.index[row]])
+    if len(table) - 1 not in words or len(table) - 1 not in (totals := _totals(table, words)):
+        return table
     message = (
-        f"Left out, as the totals of the rows above: {counted(len(table) - above, 'row')} at the "
-        f"end (row {table.row_number(above)} says {quoted([word])})."
+        f"Left out, as totals of the rows above: {counted(len(totals), 'row')} "
+        f"(row {table.row_number(totals[0])} says {quoted([words[totals[0]]])})."
     )
     warnings = (*table.warnings, Notice("total_row", message))
-    return replace(table.take(np.arange(above)), warnings=warnings)
+    return replace(table.take(np.delete(np.arange(len(table)), totals)), warnings=warnings)
 
 
-def _sums_up(table: Table, above: int, word_at: int) -> bool:
-    """Total may also be a brand or an answer, in a row like any other."""
-    shown = False
-    for position, cells in enumerate(table.columns):
-        text, column = spell(to_list(cells[above : above + 1])[0]), distinct(cells[:above])
-        if position == word_at:
-            if text in column.texts:
-                return False
-        elif total := read_number(text, None):
-            summed = column.each(lambda other: read_number(other, None) or 0, float).sum()
-            has_earlier_chunks = table.first_row > 1 and total > summed
-            shown |= isclose(total, summed, rel_tol=0.005) or has_earlier_chunks
-        elif total is None and not is_missing_measurement(text):
-            return False
-        shown |= not text and "" not in column.texts
-    return shown
+def _totals(table: Table, words: dict[int, str]) -> list[int]:
+    """Those of the rows that sum up others. Total may also be a brand or an answer."""
+    has_commas = Resolver(table, range(len(table.columns))).has_decimal_commas
+    notation = Notation(table.options.decimal or ("," if has_commas else None))
+    parsed = (ParsedColumn("", cells, notation, table.row_number) for cells in table.columns)
+    values, are_text = map(
+        np.column_stack, zip(*(one.measurements("number") for one in parsed), strict=True)
+    )
+    gaps, values = np.isnan(values) & ~are_text, np.nan_to_num(values)
+    always_filled = ~np.delete(gaps, list(words), axis=0).any(axis=0)
+    found, start = [], 0
+    sums = [np.zeros(len(table.columns))]  # of the ordinary rows above each total
+    for row in sorted(words):
+        above, stated = sums[-1] + values[start:row].sum(axis=0), values[row] != 0
+        runs = above - np.array([sums[0], *sums[-_MOST_GROUPS:]])
+        agree = np.isclose(runs, values[row], rtol=0.005)[:, stated]
+        is_total = agree.any() and (are_text[row].sum() == 1 or agree.all(axis=1).any())
+        if are_text[row].sum() == 1 and TOTAL.match(words[row]):
+            # An average sums up nothing, and a total may count the rows of earlier chunks.
+            is_total |= 0 < start == row or (gaps[row] & always_filled).any()
+            is_total |= table.first_row > 1 and (values[row] > runs[-1]).any()
+        if is_total:
+            found.append(row)
+            sums.append(above)
+            start = row + 1
+    ordinary = {words[row] for row in words.keys() - found}
+    return [row for row in found if words[row] not in ordinary]
