@@ -96,6 +96,32 @@ def test_a_brand_called_total_is_a_row():
     assert cells(read("brand,litres\nShell,40\nBP,31\nTotal,55\n"))["brand"][-1] == "Total"
 
 
+@pytest.mark.parametrize(
+    "comment",
+    ["# Made by Jo, in May, for Al", "# from,to,by", "# a, b", "## v2", "# 1,2,a", "# a;b\n" * 50],
+)
+@pytest.mark.parametrize("separator", ",;")
+def test_a_comment_is_neither_the_header_nor_a_row(comment, separator):
+    header, body = (text.replace(",", separator) for text in ("x,y,label\n", BODY))
+    table = read(f"{comment}\n{header}{body}{comment}\n{body}{comment}\n")
+    assert cells(table) == cells(read(header + body * 2))
+    assert list(by_code(table.warnings)) == ["comment_rows"]
+
+
+def test_a_comment_among_words_is_known_by_its_spaces():
+    table = read("# Colours, by Jo\ncolour,label\nred,a\n# checked, all fine\nblue,b\n")
+    assert cells(table) == {"colour": ["red", "blue"], "label": ["a", "b"]}
+
+
+@pytest.mark.parametrize("name", ["#", "#id", "# of rooms"])
+@pytest.mark.parametrize("first", ["#12", "# 12", "#N/A", "#fff", "# Intro", '"# a, b"'])
+def test_a_cell_may_start_like_a_comment(name, first):
+    table = read(f"{name},y,label\nA3,1,a\n{first},2,b\nB4,3,a\n")
+    assert cells(table)[name] == ["A3", first.strip('"'), "B4"]
+    table = read(f"{name},y,label\n{first},1,a\n{first},2,b\nB4,3,a\n")
+    assert cells(table)[name] == [first.strip('"')] * 2 + ["B4"]
+
+
 def test_further_header_rows_are_left_out_unless_the_option_says_otherwise():
     body = f"x,y,label\nHow wide?,How tall?,Buy it?\ncm,mm,\n{BODY}"
     batch = Network().upload(body)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 from clevercsv import Detector
 
-from classifyd.errors import Malformed, TooLarge
+from classifyd.errors import Malformed, Notice, TooLarge
 from classifyd.limits import MEBIBYTE, Limits
 from classifyd.tables.arrays import (
     Cells,
@@ -24,7 +24,7 @@ from classifyd.tables.arrays import (
 )
 from classifyd.tables.cells import counted, quoted
 from classifyd.tables.options import ReadOptions
-from classifyd.tables.read.grid import HEAD_ROWS, Header, read_header, without_totals
+from classifyd.tables.read.grid import HEAD_ROWS, Header, is_comment, read_header, without_totals
 from classifyd.tables.read.text import undecodable
 from classifyd.tables.scanning import RUNS_ON, UNCLOSED, scan_delimited
 from classifyd.tables.table import Columns, Table, check_width, ragged_row
@@ -66,6 +66,7 @@ def read_delimited(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iter
 def _find_separator(start: bytes, options: ReadOptions) -> str:
     lines = start.splitlines()
     below_title = lines[max(0, (options.header_row or 0) - 1) :] or lines
+    below_title = [line for line in below_title if not line.startswith(b"# ")] or below_title
     sample = re.sub(rb'"[^"]*"?', b"x", b"\n".join(below_title[:16]))
     # With each stretch of text as x and of digits as 1, nothing is taken for a quote or an escape,
     # and a client's requests have the same outline time after time.
@@ -99,6 +100,12 @@ class _Block:
         )
         self._unquoted, self._edges = unquoted, edges
         self._firsts, self.filled = firsts[: rows + 1].astype(np.intp), used[:rows]
+        self._marked = np.zeros(rows, bool)
+        if b"#" in text:
+            starts = edges[2 * self._firsts[:-1][self.filled]]
+            before, first, second = (data.take(starts + at, mode="wrap") for at in (-1, 0, 1))
+            is_marked = (first == ord("#")) & np.isin(second, list(b"# "))
+            self._marked[self.filled] = is_marked & (before != ord('"'))
         self._cells = between(unquoted, edges[: 2 * firsts[rows]])
         self._numbers = read_long_numbers(numbers[: firsts[rows]], self._take)
 
@@ -113,6 +120,7 @@ class _Block:
     def header(self, limits: Limits) -> Header:
         options = self._options
         count = HEAD_ROWS + (options.header_row or 0) + (options.skip_rows or 0)
+        count += int(self._marked.argmin())  # Comments may go on for pages.
         check_width(int(np.diff(self._firsts[: count + 1]).max(initial=0)), limits)
 
         def is_quoted(row: int) -> bool:
@@ -122,7 +130,8 @@ class _Block:
 
     def table(self, header: Header, top: int, above: int) -> Table | None:
         """Of the rows from `top` on. `above` counts those of earlier blocks."""
-        if not len(firsts := self._body(header, top, above)):
+        comments = self._comments(header, top)
+        if not len(firsts := self._body(header, top, above, comments)):
             return None
         positions, width = header.positions, header.width
         has_all, matrix = len(positions) == width, self._numbers[firsts[0] : firsts[-1] + width]
@@ -137,14 +146,27 @@ class _Block:
             header.names, columns, len(firsts), self._options, None, True, self._separator
         )
         table.first_row, table.warnings = above + 1, header.warnings
+        if comments:
+            first = quoted([self._rows(comments[0], comments[0] + 1)[0][0]])
+            message = f"Left out, as comments: lines such as {first}. To keep one, quote its start."
+            table.warnings += (Notice("comment_rows", message),)
         if self._text.find(b'"', max(0, self._edges[2 * firsts[0]] - 1)) >= 0:
             _refuse_swallowed_rows(table, self._separator)
         elif has_all and self._separator == "," and not self._options.escape:
             table.lines = Columns.lazy(1, lambda _: self._lines(firsts, width))
         return table
 
-    def _body(self, header: Header, top: int, above: int) -> Rows:
-        """The first cell of each row that is not blank."""
+    def _comments(self, header: Header, top: int) -> list[int]:
+        if header.width == 1 or not (marked := top + np.flatnonzero(self._marked[top:])).size:
+            return []
+        usual = self.filled & ~self._marked & (np.diff(self._firsts) == header.width)
+        others = [self._rows(at, at + 1)[0] for at in top + np.flatnonzero(usual[top:])[:8]]
+        rows = {at: self._rows(at, at + 1)[0] for at in marked.tolist()}
+        return [at for at, row in rows.items() if others and is_comment(row, others)]
+
+    def _body(self, header: Header, top: int, above: int, comments: list[int]) -> Rows:
+        """The first cell of each row that is not blank or a comment."""
+        self.filled[comments] = False
         lengths = np.diff(self._firsts[top:])
         # A file of one column writes a missing value as "", which is a cell, unlike an empty line.
         rows = np.flatnonzero(self.filled[top:] | ((lengths == 1) & (header.width == 1)))

@@ -58,7 +58,8 @@ def read_header(
 ) -> Header:
     """`rows` are a file's first. `is_quoted` tells whether a row's first cell was in quotes."""
     skipped = options.skip_rows or 0
-    filled = (at for at, row in enumerate(rows) if not is_blank(row))
+    start = 0 if options.header_row is not None else _count_comments(rows)
+    filled = (at for at in range(start, len(rows)) if not is_blank(rows[at]))
     top = list(islice(filled, HEAD_ROWS + (options.header_row or 0) + skipped))
     if not top:
         raise no_rows()
@@ -93,8 +94,55 @@ def read_header(
     return Header(at, first, len(names), positions, kept, ends_in_separator, warnings)
 
 
+def _count_comments(rows: Grid) -> int:
+    """How many leading rows are blank or comments. A header may start with # too: # of rooms."""
+    unmarked = (at for at, row in enumerate(rows) if not is_blank(row) and not _is_marked(row))
+    if not (start := next(unmarked, 0)):
+        return 0
+    # Rows of values may start with # as well.
+    while start > 1 and _holds_numbers(rows[start - 1]) and _holds_numbers(rows[start]):
+        start -= 1
+    first, *body = (row for row in rows[start : start + HEAD_ROWS] if not is_blank(row))
+    last = max((at for at in range(start) if not is_blank(rows[at])), default=start)
+    if len(rows[last]) != len(first) or not any(map(spell, rows[last][1:])):
+        return start if len(first) > 1 else last
+    names_columns = _is_prose(rows[last], first) or _words_among_numbers(first, body)
+    is_header = names_columns and not _holds_numbers(first) and all(map(spell, first[1:]))
+    return start if is_header else last
+
+
+def _is_marked(row: Sequence[Cell]) -> bool:
+    return bool(re.match(r"#(?!\w+$|N/A$)\D", spell(row[0])))
+
+
+def is_comment(row: Sequence[Cell], others: Grid) -> bool:
+    """Of a row in the table that starts with "# ", as a Markdown heading also does."""
+    is_ragged = len(row) != len(others[0])
+    return is_ragged or _is_prose(row, others[0]) or bool(_words_among_numbers(row, others))
+
+
+def _is_prose(row: Sequence[Cell], other: Sequence[Cell]) -> bool:
+    """A sentence has a space after each comma."""
+    spaced = [all(str(cell).startswith(" ") for cell in one[1:]) for one in (row, other)]
+    return spaced == [True, False]
+
+
+def _words_among_numbers(row: Sequence[Cell], others: Grid) -> set[str]:
+    return {
+        text
+        for text, column in zip(map(spell, row), _values(others, len(row)), strict=False)
+        if not (is_missing_measurement(text) or _is_numeral(text))
+        and 2 * sum(map(_is_numeral, column)) > len(column)
+    }
+
+
+def _values(rows: Grid, width: int) -> list[set[str]]:
+    columns = zip(*(row for row in rows if len(row) == width), strict=True)
+    return [set(map(spell, column)) - {""} for column in columns]
+
+
 def _find(rows: Grid, candidates: list[int]) -> int:
-    """The first row that is not a title, a comment or a row of group names."""
+    """The first row that is not a title or a row of group names."""
     lengths = [len(rows[at]) for at in reversed(candidates)]
     usual_length = mode(length for length in lengths if length > 1 or lengths[0] == 1)
     if len(top := rows[candidates[0]]) == usual_length and all(map(spell, top)):
@@ -135,15 +183,10 @@ def _count_headers(rows: Grid) -> int:
     starts = (at for at, row in enumerate(rows[: _MOST_ADDED_ROWS + 1]) if _holds_numbers(row))
     if not (count := next(starts, 0)):
         return 0
-    body = [list(map(spell, row)) for row in rows[count:] if len(row) == len(rows[0])]
-    columns = [set(column) - {""} for column in zip(*body, strict=True)]
+    body = [row for row in rows[count:] if len(row) == len(rows[0])]
     for at, row in enumerate(rows[:count]):
-        cells = list(zip(map(spell, row), columns, strict=False))
-        words = {
-            text
-            for text, column in cells
-            if not is_missing_measurement(text) and 2 * sum(map(_is_numeral, column)) > len(column)
-        }
+        cells = list(zip(map(spell, row), _values(body, len(rows[0])), strict=False))
+        words = _words_among_numbers(row, body)
         # One word might be a stray cell, unless it is beside a value unlike any of a few others,
         # or beside nothing but gaps.
         is_odd = any(text and 0 < 5 * len(column) <= len(body) for text, column in cells)
