@@ -17,7 +17,7 @@ from benchmarks.service import started_service
 from classifyd.catalog import summaries
 from classifyd.store import Store, records
 from classifyd.store.files.blobs import Blob
-from classifyd.tables.row_keys import hash_keys
+from classifyd.store.key_index import hash_keys
 from tests.harness import PENGUIN, PENGUINS, Service, eventually, ok
 
 QUICK = {"recipe": "plain", "epochs": 1}

@@ -11,12 +11,12 @@ from classifyd.errors import NotFound, PreconditionFailed
 from classifyd.limits import Limits
 from classifyd.store import Store, Transaction, records
 from classifyd.store.files.blobs import Blob
+from classifyd.store.key_index import index_batch, joined
 from classifyd.store.records.batches import BatchRecord
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.paging import Window
 from classifyd.store.records.retries import Retry
 from classifyd.tables import Summary, Table, load_batch, prepare_batch
-from classifyd.tables.row_keys import index_batch, joined
 
 # Small batches live in the database: a file each would cost two more syncs and a slow job start.
 _INLINE_BYTES = 32 * 1024

@@ -10,12 +10,13 @@ from classifyd.catalog.rows import not_found
 from classifyd.errors import Conflict, Overtaken
 from classifyd.store import Store, Transaction, records
 from classifyd.store.files.blobs import Blob
+from classifyd.store.key_index import hash_keys
 from classifyd.store.records.batches import BatchRecord
 from classifyd.store.records.jobs import Job, Plan
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.store.records.row_keys import Keys
 from classifyd.tables import BatchFile, Summary, erase_row
-from classifyd.tables.row_keys import hash_keys, key_text
+from classifyd.tables.row_keys import key_text
 
 _SETBACK_SECONDS = 10
 """Starting over is a setback for a job that has run this long."""

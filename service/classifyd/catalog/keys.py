@@ -10,10 +10,7 @@ from dataclasses import replace
 
 from classifyd.errors import Conflict, Invalid
 from classifyd.store import Store, Transaction, records
-from classifyd.store.records.batches import BatchRecord
-from classifyd.store.records.networks import NetworkRecord
-from classifyd.tables import Summary
-from classifyd.tables.row_keys import (
+from classifyd.store.key_index import (
     Index,
     are_current,
     count_changed,
@@ -22,6 +19,9 @@ from classifyd.tables.row_keys import (
     index_batch,
     joined,
 )
+from classifyd.store.records.batches import BatchRecord
+from classifyd.store.records.networks import NetworkRecord
+from classifyd.tables import Summary
 
 
 def key_column(network: NetworkRecord) -> str:

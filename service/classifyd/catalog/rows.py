@@ -8,13 +8,14 @@ from classifyd.catalog.replies import Reply
 from classifyd.errors import Invalid, NotFound, Overtaken, suggestion
 from classifyd.limits import Limits
 from classifyd.store import Store, Transaction, records
+from classifyd.store.key_index import hash_keys
 from classifyd.store.records.networks import NetworkRecord
 from classifyd.tables import BatchFile, ReadOptions, Summary, Table, table_from_rows
 from classifyd.tables.arrays import to_list
 from classifyd.tables.cells import Cell, quoted
 from classifyd.tables.parse.column import portable_values
 from classifyd.tables.parse.notation import DECIMAL
-from classifyd.tables.row_keys import column_named, hash_keys, key_text
+from classifyd.tables.row_keys import column_named, key_text
 
 
 def not_found(network: NetworkRecord, key: str) -> NotFound:

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from classifyd.errors import Invalid
 from classifyd.policy import TrainOn
+from classifyd.store.key_index import Index, are_current
 from classifyd.store.records.batches import Source
 from classifyd.store.records.jobs import Job
 from classifyd.tables import BatchFile, Kind, Summary
 from classifyd.tables.batch_file import schema_of
-from classifyd.tables.row_keys import Index, are_current, column_named
+from classifyd.tables.row_keys import column_named
 
 Mask = NDArray[np.bool_]
 Times = NDArray[np.float64]

@@ -17,7 +17,7 @@ from sqlalchemy import Select, bindparam, delete, exists, select
 
 from classifyd.store.database.schema import batches, row_keys
 from classifyd.store.database.transactions import Transaction, append_rows, in_parts
-from classifyd.tables.row_keys import Index, are_among, joined
+from classifyd.store.key_index import Index, are_among, joined
 
 Keys = NDArray[np.uint64]
 
