@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from classifyd.errors import Invalid, suggestion
 from classifyd.tables.hashing import scramble, text_numbers
 from classifyd.tables.slots import lay_out
-from classifyd.tables.typed import Cells, Dataset
+from classifyd.tables.typed import Dataset, Series
 
 Mask = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
@@ -141,7 +141,7 @@ def draws(dataset: Dataset, scheme: Scheme, rows: NDArray[np.integer[Any]]) -> R
     return np.unique(stretches, return_inverse=True)[1]
 
 
-def cells_of(dataset: Dataset, names: Collection[str]) -> dict[str, Cells]:
+def cells_of(dataset: Dataset, names: Collection[str]) -> dict[str, Series]:
     """Those columns, whether they are inputs or not."""
     found = {name: cells for name, cells in dataset.ignored.items() if name in names}
     features, texts = dataset.features, iter(dataset.features.texts)
@@ -158,11 +158,11 @@ def cells_of(dataset: Dataset, names: Collection[str]) -> dict[str, Cells]:
             values = hashes[features.codes[:, slot.place]]
         else:
             values = features.numbers[:, slot.place]
-        found[name] = Cells(kind, values)
+        found[name] = Series(kind, values)
     return found
 
 
-def _column(dataset: Dataset, name: str) -> Cells:
+def _column(dataset: Dataset, name: str) -> Series:
     if found := cells_of(dataset, [name]):
         return found[name]
     names = [column.name for column in dataset.columns]

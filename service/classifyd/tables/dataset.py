@@ -22,7 +22,7 @@ from classifyd.tables.parse.labels import classes_of, exact_key, label_places, r
 from classifyd.tables.parse.names import match_names
 from classifyd.tables.parse.notation import UNCLEAR
 from classifyd.tables.slots import Slot, lay_out
-from classifyd.tables.typed import MISSING, Cells, Column, Dataset, Features, Kind, Label, Texts
+from classifyd.tables.typed import MISSING, Column, Dataset, Features, Kind, Label, Series, Texts
 
 
 def build_dataset(
@@ -146,17 +146,17 @@ class _ColumnReader:
             if slot.column.keyed:
                 self.row_hashes += keys
 
-    def ignored(self, column: Column) -> Cells:
+    def ignored(self, column: Column) -> Series:
         profile = self._batches.summary.profiles[column.name]
         kind: Kind = "date" if profile.dates > profile.numbers else "number"
         if 2 * max(profile.dates, profile.numbers) > profile.filled and not profile.codes:
             as_input = replace(column, kind=kind, unit=profile.unit)
             with suppress(Invalid):  # An unclear notation is no reason to refuse what is no input.
-                return Cells(kind, self._measure(as_input, Notes()))
+                return Series(kind, self._measure(as_input, Notes()))
         cells = self._texts(column)
         hashes = text_numbers(map(caseless_key, cells.texts))
         hashes[list(map(is_missing_category, cells.texts))] = np.nan
-        return Cells("category", hashes[cells.index])
+        return Series("category", hashes[cells.index])
 
     def _measure(self, column: Column, notes: Notes) -> NDArray[np.float64]:
         values = np.full(self._rows, np.nan)

@@ -61,7 +61,7 @@ class Features:
 
 
 @dataclass(frozen=True)
-class Cells:
+class Series:
     """A column as one float for each row, enough to sort or to group the rows by it."""
 
     kind: Kind
@@ -85,12 +85,14 @@ class Dataset:
     """[rows]: a hash of the row's keyed cells. Repeats share one, and from_version keeps it."""
     origins: NDArray[np.int32]
     """[rows, 2]: the place of the row's batch among the job's, and its number there, from 1."""
-    ignored: Mapping[str, Cells] = field(default_factory=dict)
+    ignored: Mapping[str, Series] = field(default_factory=dict)
     """The columns that are no inputs, of the kinds that they would have. A split may use them."""
     warnings: tuple[Notice, ...] = ()
 
     def take(self, rows: NDArray[np.int64]) -> "Dataset":
-        ignored = {name: Cells(each.kind, each.values[rows]) for name, each in self.ignored.items()}
+        ignored = {
+            name: Series(each.kind, each.values[rows]) for name, each in self.ignored.items()
+        }
         return replace(
             self,
             features=self.features.take(rows),

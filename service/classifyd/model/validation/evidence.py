@@ -13,7 +13,7 @@ from classifyd.model.splits import Ranks, Scheme, cells_of, times
 from classifyd.tables.hashing import scramble
 from classifyd.tables.parse.names import name_hint
 from classifyd.tables.slots import lay_out
-from classifyd.tables.typed import Cells, Dataset
+from classifyd.tables.typed import Dataset, Series
 
 _SAMPLE_ROWS = 20_000
 _MOST_PAIRS = 4_000
@@ -97,7 +97,7 @@ def _standardised(values: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.ascontiguousarray(centred / np.maximum(centred.std(axis=0), 0.2))
 
 
-def _group_evidence(signals: _Signals, name: str, cells: Cells, rows: Dataset) -> float:
+def _group_evidence(signals: _Signals, name: str, cells: Series, rows: Dataset) -> float:
     """0 unless each value covers a run or a handful of rows, and those rows are alike."""
     values = cells.values[~np.isnan(cells.values)]
     counts = np.unique(values, return_counts=True)[1]
@@ -145,7 +145,7 @@ def _likeness(
     return float(excess[is_label].sum()), float(excess[~is_label].sum())
 
 
-def _orders(rows: Dataset, cells: dict[str, Cells]) -> list[Scheme]:
+def _orders(rows: Dataset, cells: dict[str, Series]) -> list[Scheme]:
     """The orders that may be those of time. Of several dates, the latest is that of the event."""
     dates = {
         name: float(np.nanmedian(each.values))
@@ -167,7 +167,7 @@ def _is_by_class(targets: NDArray[np.int32]) -> bool:
     return bool(np.count_nonzero(np.diff(targets)) < 3 * len(shares) or shares @ is_lacking > 0.2)
 
 
-def _is_sorted(cells: Cells) -> bool:
+def _is_sorted(cells: Series) -> bool:
     """A category counts if it is a few long runs. Many runs are entities, arriving in turn."""
     values = cells.values[~np.isnan(cells.values)]
     steps = np.diff(values)
