@@ -122,6 +122,16 @@ def test_a_cell_may_start_like_a_comment(name, first):
     assert cells(table)[name] == [first.strip('"')] * 2 + ["B4"]
 
 
+@pytest.mark.parametrize("body", ["x,label\n-,-----\n1,a\n", "|x|label|\n|:--|--:|\n|1|a|\n"])
+def test_a_line_drawn_below_the_header_is_no_row(body):
+    assert cells(read(body)) == {"x": ["1"], "label": ["a"]}
+
+
+def test_the_details_above_a_bank_statement_are_not_its_header():
+    table = read(f"Account,DE12\nHolder,Jo\n\nx,y,label\n{BODY}")
+    assert (table.names, len(table)) == (("x", "y", "label"), 12)
+
+
 def test_further_header_rows_are_left_out_unless_the_option_says_otherwise():
     body = f"x,y,label\nHow wide?,How tall?,Buy it?\ncm,mm,\n{BODY}"
     batch = Network().upload(body)

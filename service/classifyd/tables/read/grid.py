@@ -149,12 +149,12 @@ def _find(rows: Grid, candidates: list[int]) -> int:
         return candidates[0]
     filled = {at: sum(1 for cell in rows[at] if spell(cell)) for at in candidates}
     widest = max(filled[at] for at in candidates if len(rows[at]) == usual_length)
+    first_usual = next(at for at in candidates if len(rows[at]) == usual_length)
     for at in candidates:
         first = spell(rows[at][0])
         above_index = widest == usual_length == len(rows[at]) == 2 and not first
-        aside = len(rows[at]) != usual_length and (
-            first.startswith("#") or (at + 1 not in filled and at != candidates[-1])
-        )
+        is_set_apart = not filled.keys() >= set(range(at, first_usual))
+        aside = is_set_apart or (len(rows[at]) != usual_length and first.startswith("#"))
         if above_index or not (aside or 2 * filled[at] <= widest):
             break
     later = [rows[other] for other in candidates if other > at]
@@ -178,8 +178,10 @@ def _holds_numbers(row: Sequence[Cell]) -> bool:
 def _count_headers(rows: Grid) -> int:
     """How many leading rows have words where the others have numbers, and nothing that those hold.
 
-    Surveys put their questions there, and instruments their units.
+    Surveys put their questions there, and instruments their units. SQL clients draw a line.
     """
+    if rows and re.fullmatch(r"[-=:]+", "".join(map(spell, rows[0]))):
+        return int(any(len(spell(cell)) > 2 for cell in rows[0]))
     starts = (at for at, row in enumerate(rows[: _MOST_ADDED_ROWS + 1]) if _holds_numbers(row))
     if not (count := next(starts, 0)):
         return 0
