@@ -132,6 +132,11 @@ def test_the_details_above_a_bank_statement_are_not_its_header():
     assert (table.names, len(table)) == (("x", "y", "label"), 12)
 
 
+def test_a_spreadsheets_accounting_format_is_a_number():
+    network = Network(as_csv(labelled(net=[" $ (1,200.50)", " $   7.00 ", "$(3.00)"])))
+    assert network.dataset().features.numbers[:, 0].tolist() == [-1200.5, 7, -3]
+
+
 def test_further_header_rows_are_left_out_unless_the_option_says_otherwise():
     body = f"x,y,label\nHow wide?,How tall?,Buy it?\ncm,mm,\n{BODY}"
     batch = Network().upload(body)

@@ -6,9 +6,9 @@ import unicodedata
 
 from classifyd.tables.cells import is_boolean
 
-_CURRENCY = r"(?:[$€£¥₹₩₽₺] ?)?"
+_CURRENCY = r"(?:[$€£¥₹₩₽₺] *)?"
 _FORMATTED = re.compile(
-    rf"(?P<open>\()?{_CURRENCY}(?P<sign>[+-])?{_CURRENCY}"
+    rf"(?P<open>{_CURRENCY}\()?{_CURRENCY}(?P<sign>[+-])?{_CURRENCY}"
     r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)(?P<exponent>[eE][+-]?[0-9]+)?"
     rf" ?{_CURRENCY}(?P<percent>%)?(?P<after>-)?(?(open)\))"
 )
