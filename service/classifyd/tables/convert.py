@@ -66,7 +66,7 @@ class Converter:
         for parent, notice in match.parents:
             if filled(table.columns[parent]).any():
                 notes.add(notice)
-        resolver = Resolver(table, match.measured, rows_apart=not table.has_header)
+        resolver = Resolver(table, match.measured, trained=True)
         if table.columns.row is not None and table.options.decimal is None:
             numbers, codes, unread = self._read_row(table.columns.row, match)
         else:
@@ -122,7 +122,7 @@ class Converter:
         options, row = table.options, table.columns.row
         if row is not None and not (options.decimal or options.date_order or self._knows_commas):
             return {name: (row[position],) for name, position in match.positions.items()}
-        resolver = Resolver(table, match.measured, rows_apart=not table.has_header)
+        resolver = Resolver(table, match.measured, trained=True)
 
         def values(column: Column, at: int) -> list[Cell]:
             if column.name == key:
@@ -234,7 +234,7 @@ def _measure(
     """A number's or a date's features, and the rows that have no value."""
     parsed = ParsedColumn.resolve(resolver, position, column.decimal, column.unit)
     if column.kind == "date":
-        parsed = parsed.with_date_order(resolver, column.date_order, trained=True)
+        parsed = parsed.with_date_order(resolver, column.date_order)
     values, strays = replace(parsed, name=column.name).measurements(column.kind)
     notes.count_rows(f"not_a_{column.kind}", column.name, resolver.table, strays, parsed.cells)
     missing = np.isnan(values) & ~strays

@@ -16,14 +16,7 @@ from classifyd.tables import arrays
 from classifyd.tables.arrays import MIXED, Cells, Distinct, distinct
 from classifyd.tables.cells import Cell, comma_to_point, is_missing_measurement, quoted, spell
 from classifyd.tables.parse.dates import as_iso, date_from_number, read_date
-from classifyd.tables.parse.notation import (
-    DATE_ORDER,
-    DECIMAL,
-    UNCLEAR,
-    YEAR_PLACE,
-    Notation,
-    Resolver,
-)
+from classifyd.tables.parse.notation import QUESTIONS, UNCLEAR, Notation, Resolver
 from classifyd.tables.parse.numbers import read_bound, read_number
 from classifyd.tables.table import Table
 from classifyd.tables.typed import Kind
@@ -51,11 +44,9 @@ class ParsedColumn:
         mark = resolver.decimal(name, _without_unit(cells, unit), decimal)
         return ParsedColumn(name, cells, Notation(mark, None, unit), resolver.table.row_number)
 
-    def with_date_order(
-        self, resolver: Resolver, before: str | None, trained: bool = False
-    ) -> "ParsedColumn":
+    def with_date_order(self, resolver: Resolver, before: str | None) -> "ParsedColumn":
         """A step of its own, since the search is wasted on columns without dates."""
-        order = resolver.date_order(self.name, self.cells, before, trained)
+        order = resolver.date_order(self.name, self.cells, before)
         is_settled = order == "ymd" or resolver.table.options.date_order
         dotted = "dmy" if resolver.rows_apart and not is_settled else None
         return replace(self, notation=replace(self.notation, date_order=order, dotted_dates=dotted))
@@ -94,10 +85,9 @@ class ParsedColumn:
         return found.rewritten(with_decimal_point) if self.notation.decimal == "," else found
 
     def refuse_unclear(self, kind: Kind) -> None:
-        option = {"number": DECIMAL.option, "date": DATE_ORDER.option}.get(kind)
-        if option is None or getattr(self.notation, option) != UNCLEAR:
-            return
-        for question in (DATE_ORDER, YEAR_PLACE) if kind == "date" else (DECIMAL,):
+        for question in QUESTIONS.get(kind, ()):
+            if getattr(self.notation, option := QUESTIONS[kind][0].option) != UNCLEAR:
+                return
             if found := arrays.first_match(self.amounts, question.unclear):
                 row = self.row_number(found[0])
                 cell = f"In row {row} of the column {self.name!r}, {quoted([found[1]])}"
@@ -118,7 +108,7 @@ class ParsedColumn:
 def portable_cells(table: Table, position: int) -> Cells:
     """The cells with decimal points and ISO dates, if they would be misread away from the file."""
     name, cells = table.name(position), table.columns[position]
-    mark, order = (question.known_answer(table, name) for question in (DECIMAL, DATE_ORDER))
+    mark, order = (QUESTIONS[kind][0].known_answer(table, name) for kind in ("number", "date"))
     if arrays.strings(cells) is None or (mark != "," and order in (None, UNCLEAR)):
         return cells
     found = distinct(cells).rewritten(lambda text: as_iso(text, order) if order else text)

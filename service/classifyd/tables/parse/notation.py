@@ -91,6 +91,7 @@ def _date(first: str, second: str, last: str = r"\d\d|\d{4}") -> str:
 _GAP = "[-/.]"
 _MONTH, _LATE_DAY = r"0?[1-9]|1[0-2]", r"1[3-9]|2\d|3[01]"
 _SHORT_DATE = _date(r"\d\d", _MONTH, r"\d\d")
+_YEAR_LAST = _date(r"\d", _MONTH), _date(_MONTH, _LATE_DAY), _date(r"\d\d", _MONTH, r"\d{4}")
 _POINT_OR_THOUSANDS = _number(r"[1-9]\d{0,2}\.\d{3}")
 
 DECIMAL = Question(
@@ -114,15 +115,12 @@ DATE_ORDER = Question(
 YEAR_PLACE = _YearQuestion(
     "year_place",
     unclear=_date(_LATE_DAY, _MONTH, r"0[1-9]|[12]\d|3[01]"),
-    clues={
-        "dmy": "|".join(
-            [_date(r"\d", _MONTH), _date(_MONTH, _LATE_DAY), _date(r"\d\d", _MONTH, r"\d{4}")]
-        )
-    },
+    clues={"dmy": "|".join(_YEAR_LAST)},
     signs=b"/.-",
     advice="may give the day or the year first. Add _date_order=dmy or _date_order=ymd",
 )
 """Its answer "dmy" says only that the year is last."""
+QUESTIONS = {"number": (DECIMAL,), "date": (DATE_ORDER, YEAR_PLACE)}
 _UNCLEAR_WITHOUT_POINTS = DATE_ORDER.unclear.replace(_GAP, "[-/]")
 
 
@@ -134,11 +132,13 @@ def _is_dotted(date: str) -> bool:
 class Resolver:
     """Answers the questions for the columns of a table, with those at `positions` as its clues.
 
-    If `rows_apart`, no cell says anything of another, so a row reads alone as it does among others.
+    A `trained` version may have learned years as days, so the cells cannot put its year first. It
+    reads JSON `rows_apart`: no cell says anything of another, so a row reads alone as among others.
     """
 
-    def __init__(self, table: Table, positions: Sequence[int], rows_apart: bool = False) -> None:
-        self.table, self.rows_apart = table, rows_apart
+    def __init__(self, table: Table, positions: Sequence[int], trained: bool = False) -> None:
+        self.table, self._trained = table, trained
+        self.rows_apart = trained and not table.has_header
         self._positions = positions
         self._answers: dict[Question, set[str]] = {}
 
@@ -181,8 +181,7 @@ class Resolver:
             return UNCLEAR if first_match(cells, _POINT_OR_THOUSANDS) else mark
         return mark
 
-    def date_order(self, name: str, cells: Cells, before: str | None, trained: bool) -> str | None:
-        """A `trained` version may have learned years as days, and must be given the same."""
+    def date_order(self, name: str, cells: Cells, before: str | None) -> str | None:
         if answer := DATE_ORDER.known_answer(self.table, name):
             return answer
         if (sample := first_match(cells, _date(r"\d\d?", r"\d\d?"))) is None:
@@ -190,7 +189,7 @@ class Resolver:
         if self.rows_apart:
             return before or (UNCLEAR if first_match(cells, _UNCLEAR_WITHOUT_POINTS) else None)
         usual = "dmy" if _is_dotted(sample[1]) else before or UNCLEAR
-        if before == "ymd" or not trained:
+        if before == "ymd" or not self._trained:
             year = self._settle(YEAR_PLACE, name, cells, before or usual) or before
             if year == "ymd":
                 self.table.notation.setdefault(DATE_ORDER.option, {})[name] = year

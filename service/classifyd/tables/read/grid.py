@@ -234,9 +234,8 @@ def _totals(table: Table, words: dict[int, str]) -> list[int]:
     has_commas = Resolver(table, range(len(table.columns))).has_decimal_commas
     notation = Notation(table.options.decimal or ("," if has_commas else None))
     parsed = (ParsedColumn("", cells, notation, table.row_number) for cells in table.columns)
-    values, are_text = map(
-        np.column_stack, zip(*(one.measurements("number") for one in parsed), strict=True)
-    )
+    read = (one.measurements("number") for one in parsed)
+    values, are_text = map(np.column_stack, zip(*read, strict=True))
     gaps, values = np.isnan(values) & ~are_text, np.nan_to_num(values)
     always_filled = ~np.delete(gaps, list(words), axis=0).any(axis=0)
     found, start = [], 0
