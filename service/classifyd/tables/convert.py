@@ -258,7 +258,7 @@ def _note_other_notation(table: Table, column: Column, parsed: ParsedColumn, not
     )
     if question is DECIMAL and table.separator == ",":
         trained = trained or "."
-    if used == "dmy" and not stated and YEAR_PLACE.answers_in(parsed.cells) == {"ymd"}:
+    if used == "dmy" and not stated and YEAR_PLACE.answers_in(parsed.cells[:8]) == {"ymd"}:
         message = (
             f"The dates in the column {column.name!r} seem to give the year first, unlike those "
             "that training read. They were read day first. If that is wrong, add _date_order=ymd."

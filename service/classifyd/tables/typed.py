@@ -90,9 +90,7 @@ class Dataset:
     warnings: tuple[Notice, ...] = ()
 
     def take(self, rows: NDArray[np.int64]) -> "Dataset":
-        ignored = {
-            name: Series(each.kind, each.values[rows]) for name, each in self.ignored.items()
-        }
+        ignored = {name: Series(one.kind, one.values[rows]) for name, one in self.ignored.items()}
         return replace(
             self,
             features=self.features.take(rows),

@@ -100,12 +100,12 @@ class _Block:
         )
         self._unquoted, self._edges = unquoted, edges
         self._firsts, self.filled = firsts[: rows + 1].astype(np.intp), used[:rows]
-        self._marked = np.zeros(rows, bool)
+        self._marked: list[int] = []  # the rows that start as a comment does
         if b"#" in text:
             starts = edges[2 * self._firsts[:-1][self.filled]]
             before, first, second = (data.take(starts + at, mode="wrap") for at in (-1, 0, 1))
             is_marked = (first == ord("#")) & np.isin(second, list(b"# "))
-            self._marked[self.filled] = is_marked & (before != ord('"'))
+            self._marked = np.flatnonzero(self.filled)[is_marked & (before != ord('"'))].tolist()
         self._cells = between(unquoted, edges[: 2 * firsts[rows]])
         self._numbers = read_long_numbers(numbers[: firsts[rows]], self._take)
 
@@ -120,7 +120,7 @@ class _Block:
     def header(self, limits: Limits) -> Header:
         options = self._options
         count = HEAD_ROWS + (options.header_row or 0) + (options.skip_rows or 0)
-        count += int(self._marked.argmin())  # Comments may go on for pages.
+        count += min(len(self._marked), 1000)  # Comments may go on for pages.
         check_width(int(np.diff(self._firsts[: count + 1]).max(initial=0)), limits)
 
         def is_quoted(row: int) -> bool:
@@ -130,8 +130,8 @@ class _Block:
 
     def table(self, header: Header, top: int, above: int) -> Table | None:
         """Of the rows from `top` on. `above` counts those of earlier blocks."""
-        comments = self._comments(header, top)
-        if not len(firsts := self._body(header, top, above, comments)):
+        comments = self._blank_comments(header, top)
+        if not len(firsts := self._body(header, top, above)):
             return None
         positions, width = header.positions, header.width
         has_all, matrix = len(positions) == width, self._numbers[firsts[0] : firsts[-1] + width]
@@ -156,17 +156,17 @@ class _Block:
             table.lines = Columns.lazy(1, lambda _: self._lines(firsts, width))
         return table
 
-    def _comments(self, header: Header, top: int) -> list[int]:
-        if header.width == 1 or not (marked := top + np.flatnonzero(self._marked[top:])).size:
+    def _blank_comments(self, header: Header, top: int) -> list[int]:
+        if header.width == 1 or not (marked := [at for at in self._marked if at >= top]):
             return []
-        usual = self.filled & ~self._marked & (np.diff(self._firsts) == header.width)
-        others = [self._rows(at, at + 1)[0] for at in top + np.flatnonzero(usual[top:])[:8]]
-        rows = {at: self._rows(at, at + 1)[0] for at in marked.tolist()}
-        return [at for at, row in rows.items() if others and is_comment(row, others)]
+        usual = np.flatnonzero(self.filled & (np.diff(self._firsts) == header.width))
+        others = [self._rows(at, at + 1)[0] for at in np.setdiff1d(usual[usual >= top], marked)[:8]]
+        found = [at for at in marked if others and is_comment(self._rows(at, at + 1)[0], others)]
+        self.filled[found] = False
+        return found
 
-    def _body(self, header: Header, top: int, above: int, comments: list[int]) -> Rows:
-        """The first cell of each row that is not blank or a comment."""
-        self.filled[comments] = False
+    def _body(self, header: Header, top: int, above: int) -> Rows:
+        """The first cell of each row that is not blank."""
         lengths = np.diff(self._firsts[top:])
         # A file of one column writes a missing value as "", which is a cell, unlike an empty line.
         rows = np.flatnonzero(self.filled[top:] | ((lengths == 1) & (header.width == 1)))
