@@ -118,6 +118,13 @@ _DECLARED = (
         needs=("optimizer", "sgd"),
     ),
     Setting(
+        "beta1",
+        "How much of its average of gradients Adam keeps at each step.",
+        _number(0, 0.9999),
+        _by_recipe(0.0, 0.9, 0.9),
+        needs=("optimizer", "adam"),
+    ),
+    Setting(
         "beta2",
         "How much of its average of squared gradients Adam keeps at each step.",
         _number(0.5, 0.99999),
@@ -270,6 +277,12 @@ _DECLARED = (
         "The share of hidden neurons that is silenced for each training row.",
         _number(0, 0.95),
         _by_recipe(0.2, 0.0, 0.0),
+    ),
+    Setting(
+        "text_dropout",
+        "The share of a text's terms that is silenced for each training row.",
+        _number(0, 0.95),
+        _by_recipe(0.5, 0.0, 0.0),
     ),
     Setting(
         "weight_decay",

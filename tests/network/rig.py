@@ -32,6 +32,7 @@ DESCENT = Plan(
     whitener=np.zeros((0, 0), np.float32),
     weight_decay=0.0,
     dropout=0.0,
+    text_dropout=0.0,
     fading=False,
     averaging=0.0,
     eager_inputs=0,

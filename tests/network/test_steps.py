@@ -64,12 +64,12 @@ def test_weight_decay_shrinks_weights_and_spares_biases():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("solver", ["sgd", "adam"])
+@pytest.mark.parametrize(("solver", "momentum"), [("sgd", 0.9), ("adam", 0.9), ("adam", 0.0)])
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [("sigmoid", "logistic"), ("tanh", "tanh"), ("relu", "relu"), ("linear", "identity")],
 )
-def test_agreement_with_scikit_learn_from_the_same_weights(ours, theirs, solver):
+def test_agreement_with_scikit_learn_from_the_same_weights(ours, theirs, solver, momentum):
     random = np.random.default_rng(0)
     numbers, targets = random.normal(size=(50, 5)), np.arange(50) % 4
     peer = MLPClassifier(
@@ -79,6 +79,8 @@ def test_agreement_with_scikit_learn_from_the_same_weights(ours, theirs, solver)
         alpha=0,
         batch_size=16,
         learning_rate_init=0.002,
+        momentum=momentum,
+        beta_1=momentum,
         nesterovs_momentum=False,
         shuffle=False,
         max_iter=5,
@@ -86,7 +88,7 @@ def test_agreement_with_scikit_learn_from_the_same_weights(ours, theirs, solver)
         random_state=0,
     ).fit(numbers, targets)
     plan = {"epochs": 5, "batch_size": 16, "learning_rate": 0.002, "adam": solver == "adam"}
-    plan |= {"momentum": 0.9, "final_momentum": 0.9}
+    plan |= {"momentum": momentum, "final_momentum": momentum}
     rig = Rig(numbers, targets, [70, 9], 4, activation=ours, loss="cross_entropy", plan=plan)
     for layer, weights, biases in zip(rig.layers, peer.coefs_, peer.intercepts_, strict=True):
         layer.weights[:], layer.biases[:] = weights, biases
@@ -126,6 +128,23 @@ def test_half_way_through_fading_a_quarter_of_the_restraint_is_left():
     for rig in fading, steady:
         rig.train(5, 6)
     np.testing.assert_allclose(fading.weights, steady.weights, atol=1e-6)
+
+
+def test_a_step_under_text_dropout_is_that_of_a_text_of_the_kept_terms():
+    terms = np.arange(400, dtype=np.int32)
+
+    def changes(values, text_dropout):
+        rig = Rig([[1.0]], [0], [3], 2, codes=[400], plan={"text_dropout": text_dropout})
+        text = {"word_starts": np.array([0, 400]), "word_inputs": 1 + terms}
+        rig.rows = rig.rows._replace(**text, word_values=values.astype(np.float32))
+        before = rig.layers[0].weights.copy()
+        rig.train()
+        return rig.layers[0].weights - before
+
+    thinned = changes(np.full(400, 0.03), 0.25)
+    kept = thinned[1 + terms].any(axis=1)
+    assert kept.mean() == pytest.approx(0.75, abs=0.06)
+    np.testing.assert_allclose(thinned, changes(kept * 0.04, 0.0), atol=1e-6)
 
 
 def test_the_average_follows_the_weights_over_its_share_of_the_steps():

@@ -112,7 +112,7 @@ def _add_net_inputs(
 ) -> None:
     activations = _aligned(scratch)
     for start in range(0, len(chosen), CHUNK_ROWS):
-        chunk = Chunk(chosen[start : start + CHUNK_ROWS], activations, 0.0, 0)
+        chunk = Chunk(chosen[start : start + CHUNK_ROWS], activations, 0.0, 0.0, 0)
         count = len(chunk.chosen)
         spare = activations[count * network.level_starts[-1] :]
         if network.dense:

@@ -73,7 +73,7 @@ def _add_gradient(
     spare: Floats,
 ) -> None:
     for start in range(0, len(chosen), CHUNK_ROWS):
-        chunk = Chunk(chosen[start : start + CHUNK_ROWS], activations, 0.0, 0)
+        chunk = Chunk(chosen[start : start + CHUNK_ROWS], activations, 0.0, 0.0, 0)
         count = len(chunk.chosen)
         expand(encoder, rows, chunk.chosen, level(network, activations, 0, count), spare)
         forward(network, encoder, rows, weights, chunk)

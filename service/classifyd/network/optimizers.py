@@ -7,6 +7,7 @@ from classifyd.network.compiling import Floats, Matrix, compiled, inlined
 from classifyd.network.matrices import add_product, matrix
 from classifyd.network.vectors import (
     LANES,
+    Vector,
     absolute,
     aligned_zeros,
     clip,
@@ -18,9 +19,10 @@ from classifyd.network.vectors import (
     store,
 )
 
-BETA1 = 0.9
 EPSILON = 1e-8
 SMALLEST_GAIN = 1e-3
+_GAIN_MOMENTUM = 0.9
+"""A gain moves all of an input's weights at once, so its steps must be steadier than theirs."""
 _NEGLIGIBLE = 1e-30
 """Decaying averages stop here. Some CPUs are many times slower on denormal floats."""
 
@@ -42,6 +44,7 @@ class Update(NamedTuple):
     rate: float
     """Under Adam, with the correction for its averages' start at zero."""
     momentum: float
+    """Under Adam, its first beta."""
     beta2: float
     retention: float
     """What weight decay leaves of each weight."""
@@ -62,6 +65,11 @@ def varied(
     return Update(update.adam, rate, update.momentum, update.beta2, retention, blend, proportional)
 
 
+@inlined
+def _flushed(value: Vector) -> Vector:
+    return if_greater(_NEGLIGIBLE, absolute(value), 0.0, value)
+
+
 @compiled
 def apply_gradient(parameters: Parameters, update: Update, start: int, stop: int) -> None:
     """Changes the weights from `start` to `stop`, and clears their gradient."""
@@ -70,17 +78,18 @@ def apply_gradient(parameters: Parameters, update: Update, start: int, stop: int
         weight, slope = load(weights, at), load(gradient, at)
         store(gradient, at, splat(0.0))
         if update.adam:
-            moving = BETA1 * load(velocity, at) + (1 - BETA1) * slope
             square = update.beta2 * load(variance, at) + (1 - update.beta2) * slope * slope
             store(variance, at, square + _NEGLIGIBLE)
-            change = -update.rate * moving / (sqrt(square) + EPSILON)
+            if update.momentum:
+                slope = update.momentum * load(velocity, at) + (1 - update.momentum) * slope
+                store(velocity, at, _flushed(slope))
+            change = -update.rate * slope / (sqrt(square) + EPSILON)
         else:
-            change = moving = update.momentum * load(velocity, at) - update.rate * slope
-        store(velocity, at, if_greater(_NEGLIGIBLE, absolute(moving), 0.0, moving))
+            change = update.momentum * load(velocity, at) - update.rate * slope
+            store(velocity, at, _flushed(change))
         if update.proportional:
             change = change * clip(0.25 + 10.0 * absolute(weight), 0.0, 3.0)
-        weight = update.retention * weight + change
-        weight = if_greater(_NEGLIGIBLE, absolute(weight), 0.0, weight)
+        weight = _flushed(update.retention * weight + change)
         store(weights, at, weight)
         if len(average):
             store(average, at, weight + (1 - update.blend) * (load(average, at) - weight))
@@ -102,7 +111,7 @@ def apply_with_gains(
             products = products + load(parameters.weights, at) * load(parameters.gradient, at)
         old, velocity, variance = gains[index, 0], gains[index, 1], gains[index, 2]
         slope = lane_sum(products) / old
-        moving = BETA1 * velocity + (1 - BETA1) * slope + _NEGLIGIBLE
+        moving = _GAIN_MOMENTUM * velocity + (1 - _GAIN_MOMENTUM) * slope + _NEGLIGIBLE
         square = update.beta2 * variance + (1 - update.beta2) * slope * slope + _NEGLIGIBLE
         change = update.rate * gain_rate * moving / (math.sqrt(square) + EPSILON)
         gain = max(old * update.retention - change, SMALLEST_GAIN)

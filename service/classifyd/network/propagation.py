@@ -7,7 +7,7 @@ import numpy as np
 from classifyd.network.activations import activate, pass_back
 from classifyd.network.architecture import Network
 from classifyd.network.compiling import Floats, Indices, Matrix, inlined, view
-from classifyd.network.inputs import NO_INPUT, Encoder, Rows, sparse_count, sparse_input
+from classifyd.network.inputs import NO_INPUT, Encoder, Rows, sparse_input
 from classifyd.network.matrices import (
     add_product,
     add_row_sum,
@@ -26,8 +26,27 @@ class Chunk(NamedTuple):
     activations: Floats
     """Every level's, one level after another. The last level holds net inputs."""
     dropout: float
+    text_dropout: float
     key: int
-    """Decides which neurons drop out."""
+    """Decides which neurons and terms drop out."""
+
+
+@inlined
+def random_bits(seed: int, counter: int) -> int:
+    """Number `counter` of the seed's SplitMix64 sequence, cut to 63 bits."""
+    bits = np.uint64(seed) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1)))
+
+
+@inlined
+def _kept(chunk: Chunk, word: int) -> float:
+    """The factor on one of the rows' words: 0 if it drops out."""
+    if not chunk.text_dropout:
+        return np.float32(1)
+    is_kept = random_bits(chunk.key, word) >= np.int64(chunk.text_dropout * 2.0**63)
+    return np.float32(is_kept) * np.float32(1 / (1 - chunk.text_dropout))
 
 
 @view
@@ -71,14 +90,12 @@ def _plus_row(sums: Vector, stored: Matrix, places: Vector, index: int, value: f
 
 
 @inlined
-def _add_sparse(
-    encoder: Encoder, rows: Rows, chosen: Indices, stored: Matrix, nets: Matrix
-) -> None:
+def _add_sparse(encoder: Encoder, rows: Rows, chunk: Chunk, stored: Matrix, nets: Matrix) -> None:
     """Sums four vectors at a time in registers. Where fewer are left, the last is repeated."""
     last = nets.shape[1] - LANES
     for at in range(0, nets.shape[1], 4 * LANES):
         a, b, c, d = at, min(at + LANES, last), min(at + 2 * LANES, last), min(at + 3 * LANES, last)
-        for position, row in enumerate(chosen):
+        for position, row in enumerate(chunk.chosen):
             net = nets[position]
             sums = load(net, a), load(net, b), load(net, c), load(net, d)
             for entry in range(rows.codes.shape[1]):
@@ -89,7 +106,10 @@ def _add_sparse(
                 for word in range(
                     np.uint64(rows.word_starts[row]), np.uint64(rows.word_starts[row + 1])
                 ):
-                    index, value = rows.word_inputs[word], rows.word_values[word]
+                    index, value = (
+                        rows.word_inputs[word],
+                        rows.word_values[word] * _kept(chunk, word),
+                    )
                     sums = _plus_row(sums, stored, (a, b, c, d), index, value)
             store(net, a, sums[0])
             store(net, b, sums[1])
@@ -107,7 +127,7 @@ def forward(network: Network, encoder: Encoder, rows: Rows, weights: Floats, chu
         for position in range(count):
             set_scaled(nets[position], stored[0], network.bias_input)
         if layer == 0 and network.dense < network.widths[0]:
-            _add_sparse(encoder, rows, chunk.chosen, stored, nets)
+            _add_sparse(encoder, rows, chunk, stored, nets)
         upstream = level(network, chunk.activations, layer, count)
         add_product(nets, upstream, _dense_part(network, stored, layer))
         if layer + 1 < layers:
@@ -143,11 +163,22 @@ def backward(
             )
             signals = earlier
         elif network.dense < network.widths[0]:
-            for position, row in enumerate(chunk.chosen):
-                for entry in range(sparse_count(rows, row)):
-                    index, value = sparse_input(encoder, rows, row, entry)
-                    if index != NO_INPUT:
-                        add_scaled(stored[1 + index], signals[position], value)
+            _add_sparse_gradient(encoder, rows, chunk, signals, stored)
+
+
+@inlined
+def _add_sparse_gradient(
+    encoder: Encoder, rows: Rows, chunk: Chunk, signals: Matrix, stored: Matrix
+) -> None:
+    for position, row in enumerate(chunk.chosen):
+        for entry in range(rows.codes.shape[1]):
+            index, value = sparse_input(encoder, rows, row, entry)
+            if index != NO_INPUT:
+                add_scaled(stored[1 + index], signals[position], value)
+        if len(rows.word_starts):
+            for word in range(rows.word_starts[row], rows.word_starts[row + 1]):
+                value = rows.word_values[word] * _kept(chunk, word)
+                add_scaled(stored[1 + rows.word_inputs[word]], signals[position], value)
 
 
 @inlined

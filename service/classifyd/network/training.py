@@ -19,7 +19,6 @@ from classifyd.network.compiling import (
 )
 from classifyd.network.inputs import Encoder, Rows, expand, sparse_count, sparse_input
 from classifyd.network.optimizers import (
-    BETA1,
     Parameters,
     Update,
     apply_gradient,
@@ -29,7 +28,7 @@ from classifyd.network.optimizers import (
     zero_parameters,
 )
 from classifyd.network.outputs import Goal, error_signals
-from classifyd.network.propagation import Chunk, backward, forward, level
+from classifyd.network.propagation import Chunk, backward, forward, level, random_bits
 from classifyd.network.vectors import LANES, aligned_zeros
 
 WARM_UP = 0.05
@@ -54,6 +53,7 @@ class Plan(NamedTuple):
     """[k, k]: decorrelates the first k inputs. It may be empty."""
     weight_decay: float
     dropout: float
+    text_dropout: float
     fading: bool
     averaging: float
     eager_inputs: int
@@ -105,19 +105,10 @@ def new_learner(network: Network, rows: Rows, plan: Plan, own_rows: Indices, see
 
 
 @inlined
-def _random(seed: int, counter: int) -> int:
-    """Number `counter` of the seed's SplitMix64 sequence, cut to 63 bits."""
-    bits = np.uint64(seed) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1)))
-
-
-@inlined
 def _shuffle(learner: Learner, epoch: int) -> None:
-    seed, order = _random(learner.seed, -1 - epoch), learner.order
+    seed, order = random_bits(learner.seed, -1 - epoch), learner.order
     for index, row in enumerate(learner.rows):
-        other = (_random(seed, index) >> 31) * (index + 1) >> 32
+        other = (random_bits(seed, index) >> 31) * (index + 1) >> 32
         order[index] = order[other]
         order[other] = row
     learner.ordered_for[0] = epoch
@@ -138,7 +129,7 @@ def _update_at(plan: Plan, step: int, steps_per_epoch: int) -> Update:
         rate *= min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
     retention = max(1 - rate * plan.weight_decay * _restraint(plan, step, steps_per_epoch), 0.0)
     if plan.adam:
-        rate *= math.sqrt(1 - plan.beta2 ** (step + 1.0)) / (1 - BETA1 ** (step + 1.0))
+        rate *= math.sqrt(1 - plan.beta2 ** (step + 1.0)) / (1 - plan.momentum ** (step + 1.0))
     fall = (plan.final_momentum - plan.momentum) / max(plan.epochs - 1, 1)
     momentum = plan.momentum + fall * (step // steps_per_epoch)
     blend = 1 / max(min(plan.averaging * steps, (step + 1) / 2), 1.0)
@@ -218,8 +209,8 @@ def train_steps(
         dropout = plan.dropout * _restraint(plan, step, steps_per_epoch)
         for start in range(0, len(batch), CHUNK_ROWS):
             chosen = batch[start : start + CHUNK_ROWS]
-            key = _random(learner.seed + start, step)
-            chunk = Chunk(chosen, learner.activations, dropout, key)
+            key = random_bits(learner.seed + start, step)
+            chunk = Chunk(chosen, learner.activations, dropout, plan.text_dropout, key)
             inputs = level(network, learner.activations, 0, len(chosen))
             expand(encoder, rows, chosen, inputs, learner.spare)
             forward(network, encoder, rows, weights, chunk)

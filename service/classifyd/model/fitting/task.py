@@ -170,7 +170,8 @@ def _goal(dataset: Dataset, settings: Mapping[str, Any]) -> Goal:
 
 
 def _plan(inputs: Inputs, rows: Rows, settings: Mapping[str, Any]) -> Plan:
-    momentum, final_momentum = settings["momentum"] or 0, settings["final_momentum"]
+    momentum = settings["momentum"] or settings["beta1"] or 0
+    final_momentum = settings["final_momentum"]
     gains = rare_gains(inputs, rows, shrink=bool(settings["gain_rate"]))
     return Plan(
         epochs=settings["epochs"],
@@ -187,6 +188,7 @@ def _plan(inputs: Inputs, rows: Rows, settings: Mapping[str, Any]) -> Plan:
         whitener=whitener(inputs, rows, settings["whitening"] or 0),
         weight_decay=float(settings["weight_decay"]),
         dropout=float(settings["dropout"]),
+        text_dropout=float(settings["text_dropout"]),
         fading=settings["fading"],
         averaging=float(settings["averaging"]),
         eager_inputs=count_eager_inputs(inputs, gains),
