@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from classifyd.limits import Limits
-from classifyd.model.fitting.task import prepare
+from classifyd.model.fitting.task import prepare, resolve_for
 from classifyd.model.inputs.codes import code_columns
 from classifyd.model.inputs.left_out import LeftOut
 from classifyd.model.splits import Scheme
@@ -126,3 +126,14 @@ def test_a_number_whose_values_differ_only_through_their_few_groups_is_no_code()
     assert code_columns(data, Scheme("rows")).keys() == {"n0"}
     by_group = prepare(data, {}, Scheme("group", "c0"), LeftOut(categories=(0,)), None, Limits())
     assert by_group.inputs.sparse == 0
+
+
+def test_many_columns_of_0_and_1_leave_the_other_numbers_their_bins():
+    random = np.random.default_rng(0)
+    flags, measures = random.random((200, 900)) < 0.05, random.normal(size=(200, 900))
+    mixed = np.column_stack([flags, measures[:, :3]])
+    bins = [
+        resolve_for(dataset(np.arange(200) % 2, numbers), {}, None)["bins"]
+        for numbers in (mixed, measures)
+    ]
+    assert bins == [8, 0]

@@ -46,6 +46,8 @@ class Size:
     other_columns: int = 0
     vectors: int = 0
     """The dense inputs that a text encoder would add."""
+    flags: int = 0
+    """The numbers that have at most two values, and so get no bins."""
 
 
 def resolve(given: Mapping[str, Any], size: Size, parent: Classifier | None) -> dict[str, Any]:
@@ -96,9 +98,10 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     """Each choice may depend on those before it, whether they were given or made here."""
     rows, choose = size.rows, chosen.setdefault
     large = rows >= 50_000
-    wanted_bins = 16 if rows >= 1_000 and size.numbers <= 24 else 8
-    affordable_bins = min(wanted_bins, _MOST_BINS // max(size.numbers, 1))
-    dense = size.numbers * (1 + choose("bins", affordable_bins if affordable_bins > 1 else 0))
+    binned = size.numbers - size.flags
+    wanted_bins = 16 if rows >= 1_000 and binned <= 24 else 8
+    affordable_bins = min(wanted_bins, _MOST_BINS // max(binned, 1))
+    dense = size.numbers + binned * choose("bins", affordable_bins if affordable_bins > 1 else 0)
     dense += size.vectors * choose("text_encoder", size.vectors > 0)
     # Text can tell any rows apart, so at full strength it is learned by heart before the rest.
     choose("text_scale", round(max(1 / (1 + size.other_columns / 2), 0.1), 2))

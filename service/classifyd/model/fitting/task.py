@@ -23,7 +23,7 @@ from classifyd.model.fitting.start import (
     inherit_weights,
     lineage,
 )
-from classifyd.model.inputs.choice import choose_dense, choose_sparse
+from classifyd.model.inputs.choice import choose_dense, choose_sparse, count_flags
 from classifyd.model.inputs.codes import as_codes, code_columns
 from classifyd.model.inputs.encoding import Inputs
 from classifyd.model.inputs.left_out import NOTHING, LeftOut
@@ -85,7 +85,8 @@ def _size(dataset: Dataset, sparse: Mapping[str, Any]) -> Size:
     encoder, texts = encoder_of(dataset), len(dataset.features.texts)
     others = sum(column.kind not in ("text", "ignore") for column in dataset.columns)
     vectors = texts * encoder.width if encoder else 0
-    return Size(rows, numbers, len(sparse["keys"]), len(dataset.classes), texts, others, vectors)
+    classes, flags = len(dataset.classes), count_flags(dataset.features.numbers)
+    return Size(rows, numbers, len(sparse["keys"]), classes, texts, others, vectors, flags)
 
 
 def prepare(

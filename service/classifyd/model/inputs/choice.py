@@ -59,6 +59,13 @@ def choose_dense(
     return fields
 
 
+def count_flags(numbers: Numbers) -> int:
+    """The columns in which a sample of the rows has nothing between the extremes."""
+    sample = numbers[:: 1 + numbers.size // _SAMPLE_CELLS]
+    between = (sample > np.fmin.reduce(sample)) & (sample < np.fmax.reduce(sample))
+    return int(np.count_nonzero(~between.any(axis=0)))
+
+
 def _after(parent: Inputs | None, fields: dict[str, Any]) -> dict[str, Any]:
     """A parent's inputs are kept as they are, and the new ones follow them."""
     if parent is None:
