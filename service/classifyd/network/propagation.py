@@ -41,7 +41,7 @@ def random_bits(seed: int, counter: int) -> int:
 
 
 @inlined
-def _kept(chunk: Chunk, word: int) -> float:
+def _kept(chunk: Chunk, word: int) -> np.float32:
     """The factor on one of the rows' words: 0 if it drops out."""
     if not chunk.text_dropout:
         return np.float32(1)
