@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from classifyd.tables.arrays import Cells, distinct, first_match, text_bytes
+from classifyd.tables.arrays import Cells, first_match, strings, text_bytes
 from classifyd.tables.table import Table
 
 UNCLEAR = "?"
@@ -56,9 +56,12 @@ class _YearQuestion(Question):
     """Most cells such as 24/01/31 are dates either way, so it takes the column as a whole."""
 
     def answers_in(self, cells: Cells) -> set[str]:
-        if (answers := super().answers_in(cells)) or not first_match(cells, _SHORT_DATE):
-            return answers
-        found = filter(None, map(re.compile(_SHORT_DATE).match, distinct(cells).texts))
+        if (texts := strings(cells)) is None:
+            return set()
+        spelled = texts.unique().drop_null().tolist()
+        if any(map(_YEAR_LAST.match, spelled)):
+            return {"dmy"}
+        found = filter(None, map(_SHORT_DATE.match, spelled))
         dates = {tuple(map(int, date.groups())) for date in found}
         readings = {"ymd": dates, "dmy": {date[::-1] for date in dates}}
         likely = {order for order, read in readings.items() if _have_likely_days(read)}
@@ -90,8 +93,10 @@ def _date(first: str, second: str, last: str = r"\d\d|\d{4}") -> str:
 
 _GAP = "[-/.]"
 _MONTH, _LATE_DAY = r"0?[1-9]|1[0-2]", r"1[3-9]|2\d|3[01]"
-_SHORT_DATE = _date(r"\d\d", _MONTH, r"\d\d")
-_YEAR_LAST = _date(r"\d", _MONTH), _date(_MONTH, _LATE_DAY), _date(r"\d\d", _MONTH, r"\d{4}")
+_SHORT_DATE = re.compile(_date(r"\d\d", _MONTH, r"\d\d"))
+_YEAR_LAST = re.compile(
+    "|".join([_date(r"\d", _MONTH), _date(_MONTH, _LATE_DAY), _date(r"\d\d", _MONTH, r"\d{4}")])
+)
 _POINT_OR_THOUSANDS = _number(r"[1-9]\d{0,2}\.\d{3}")
 
 DECIMAL = Question(
@@ -115,8 +120,8 @@ DATE_ORDER = Question(
 YEAR_PLACE = _YearQuestion(
     "year_place",
     unclear=_date(_LATE_DAY, _MONTH, r"0[1-9]|[12]\d|3[01]"),
-    clues={"dmy": "|".join(_YEAR_LAST)},
-    signs=b"/.-",
+    clues={},
+    signs=b"",
     advice="may give the day or the year first. Add _date_order=dmy or _date_order=ymd",
 )
 """Its answer "dmy" says only that the year is last."""

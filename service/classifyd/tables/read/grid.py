@@ -9,7 +9,7 @@ from statistics import mode
 import numpy as np
 
 from classifyd.errors import Invalid, Notice
-from classifyd.tables.arrays import distinct, to_list
+from classifyd.tables.arrays import distinct
 from classifyd.tables.cells import (
     TOTAL,
     TOTAL_WORD,
@@ -210,8 +210,8 @@ def _are_row_names(texts: list[str], are_quoted: bool) -> bool:
 def without_totals(table: Table) -> Table:
     """The last chunk of a file. If it ends in a total, without that and any subtotals."""
     columns, positions = table.columns, range(len(table.columns))
-    last = (to_list(columns[at][-1:]) for at in columns.worded(positions, slice(-1, None)))
-    if len(table) < 3 or not any(_NAMES_TOTAL.match(spell(cell)) for (cell,) in last):
+    last = (str(columns[at][-1].as_py()) for at in columns.worded(positions, slice(-1, None)))
+    if len(table) < 3 or not any(_NAMES_TOTAL.match(text.strip('" ')) for text in last):
         return table
     words: dict[int, str] = {}
     for column in (distinct(columns[at]) for at in columns.worded(positions)):
