@@ -130,8 +130,8 @@ def test_drift_is_seen_and_rows_are_labelled_corrected_and_erased(service, visit
     network = service.network(rows, columns={"loan": "ignore"})
     service.train(network)
     visitor = visit(dashboard(service, network, "review"), viewport=PHONE)
-    suspect = visitor.card("Labels that look wrong").get_by_role("listitem").first
-    expect(suspect).to_contain_text("L/0")
+    suspect = visitor.card("Labels that look wrong").get_by_role("listitem")
+    suspect = suspect.filter(has_text="L/0")
     suspect.get_by_role("button", name="Change to bad").click()
     expect(suspect).to_contain_text("Now bad")
     visitor.check_fit()

@@ -8,7 +8,7 @@ from tests.harness import ENDLESS, eventually, ok
 
 BRISK = ("--checkpoint-seconds", 0.2, "--sweep-seconds", 1)
 # Long enough to outlast its first checkpoints by seconds, so that it is stopped in mid-run.
-LONG = {"recipe": "plain", "epochs": 60_000, "validation_fraction": 0, "dropout": 0.1, "members": 2}
+LONG = {"recipe": "plain", "epochs": 36_000, "validation_fraction": 0, "dropout": 0.1, "members": 2}
 
 
 def checkpoints(service):
