@@ -122,7 +122,7 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     affordable_epochs = _MOST_WORK // max(rows * members * weights, 1)
     wanted_epochs = max(40 if rows < 20_000 else 24, math.ceil(_FEWEST_AUTO_STEPS / per_epoch))
     epochs = choose("epochs", max(min(wanted_epochs, affordable_epochs), 3))
-    choose("patience", max(round(epochs / 4), 4))
+    choose("patience", max(round(epochs / 6), 6))
 
     choose("learning_rate", 0.015 if chosen["optimizer"] == "adam" else 0.05)
     choose("whitening", 0.25 if size.numbers <= MOST_WHITENED else 0.0)
