@@ -276,7 +276,7 @@ _DECLARED = (
         "dropout",
         "The share of hidden neurons that is silenced for each training row.",
         _number(0, 0.95),
-        _by_recipe(0.2, 0.0, 0.0),
+        _by_recipe(FROM_THE_DATA, 0.0, 0.0),
     ),
     Setting(
         "text_dropout",

@@ -125,6 +125,7 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     choose("patience", max(round(epochs / 6), 6))
 
     choose("learning_rate", 0.015 if chosen["optimizer"] == "adam" else 0.05)
+    choose("dropout", 0.2)
     choose("whitening", 0.25 if size.numbers <= MOST_WHITENED else 0.0)
     # Plenty of rows bound the confidence by themselves, and smoothing then only biases it.
     choose("label_smoothing", 0.03 if rows < 100_000 else 0.0)
@@ -137,6 +138,7 @@ def _auto_for_text(chosen: dict[str, Any], size: Size) -> None:
     if size.other_columns <= 4 and chosen["encoding"] == "argmax":
         is_wide = size.classes >= 20 and size.sparse_inputs <= 40_000
         chosen.setdefault("hidden_layers", [128 if is_wide else 64])
+        chosen.setdefault("dropout", 0.4)
         chosen.setdefault("patience", 4 if size.rows >= 500 else 10)
     weights = size.sparse_inputs * (chosen.get("hidden_layers") or [64])[0]
     for members in (8, 4):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from classifyd.model.inputs.text_encoder import TextEncoder
 from classifyd.tables.typed import Texts
 
-_TYPICAL_LENGTH = 5.0
+_TYPICAL_LENGTH = 3.0
 """Of a centred and scaled vector, as a multiple of the length of a group of the text's terms."""
 _SAMPLE_TEXTS = 5_000
 
