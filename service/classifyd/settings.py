@@ -121,7 +121,7 @@ _DECLARED = (
         "beta1",
         "How much of its average of gradients Adam keeps at each step.",
         _number(0, 0.9999),
-        _by_recipe(0.0, 0.9, 0.9),
+        _by_recipe(FROM_THE_DATA, 0.9, 0.9),
         needs=("optimizer", "adam"),
     ),
     Setting(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from classifyd.limits import Limits
+from classifyd.model.fitting.recipes import Size, resolve
 from classifyd.model.fitting.task import prepare, resolve_for
 from classifyd.model.inputs.codes import code_columns
 from classifyd.model.inputs.left_out import LeftOut
@@ -137,3 +138,8 @@ def test_many_columns_of_0_and_1_leave_the_other_numbers_their_bins():
         for numbers in (mixed, measures)
     ]
     assert bins == [8, 0]
+
+
+@pytest.mark.parametrize(("rows", "beta1"), [(5_000, 0), (1_000_000, 0.9)])
+def test_only_a_huge_table_is_trained_with_momentum(rows, beta1):
+    assert resolve({}, Size(rows, numbers=50, sparse_inputs=0, classes=5), None)["beta1"] == beta1

@@ -97,7 +97,7 @@ def _textbook(chosen: dict[str, Any], size: Size, given: Mapping[str, Any]) -> N
 def _auto(chosen: dict[str, Any], size: Size) -> None:
     """Each choice may depend on those before it, whether they were given or made here."""
     rows, choose = size.rows, chosen.setdefault
-    large = rows >= 50_000
+    large, huge = rows >= 50_000, rows >= 300_000
     binned = size.numbers - size.flags
     wanted_bins = 16 if rows >= 1_000 and binned <= 24 else 8
     affordable_bins = min(wanted_bins, _MOST_BINS // max(binned, 1))
@@ -113,7 +113,7 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     # One output neuron has to rise in steps from class to class, and steps take depth.
     stepped = chosen["encoding"] == "floor" and size.classes > 2
     hidden = choose("hidden_layers", [first_width, *([64] * 3 if stepped else [width])])
-    members = choose("members", 2 if vocabulary or rows >= 300_000 else 4 if large else 8)
+    members = choose("members", 2 if vocabulary or huge else 4 if large else 8)
     choose("validation_fraction", min(1 / 8, _ENOUGH_VALIDATION_ROWS / max(rows, 1)))
 
     usual_batch = 2 ** round(math.log2(math.sqrt(max(rows, 1)) * 1.3))
@@ -125,6 +125,8 @@ def _auto(chosen: dict[str, Any], size: Size) -> None:
     choose("patience", max(round(epochs / 6), 6))
 
     choose("learning_rate", 0.015 if chosen["optimizer"] == "adam" else 0.05)
+    # Without momentum the steps are noisier, which regularises. A huge table needs the progress.
+    choose("beta1", 0.9 if huge else 0.0)
     choose("dropout", 0.2)
     choose("whitening", 0.25 if size.numbers <= MOST_WHITENED else 0.0)
     # Plenty of rows bound the confidence by themselves, and smoothing then only biases it.
