@@ -252,6 +252,8 @@ def test_suspects_are_the_mislabelled_rows_that_are_still_stored(service, mislab
         ("b", 21),
         ("b", 52),
     ]
+    confidences = [each["confidence"] for each in found]
+    assert confidences == sorted(set(confidences), reverse=True)
     for each in found:
         assert each["cells"] in mislabelled and each["suggested"] is not each["label"]
     ok(service.put(f"{network}/batches/b", json=mislabelled[160:]))
